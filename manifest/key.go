@@ -1,0 +1,82 @@
+// Package manifest holds the vocabulary that every stage shares: how an object is identified, which
+// of a work's options apply to it, and what of it may never be shown.
+package manifest
+
+import (
+	"cmp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+// Key identifies an object on a spoke, whichever API version it is read in.
+type Key workv1.ResourceIdentifier
+
+// String gives the key as messages show it: "deployments.apps shop/web".
+func (k Key) String() string {
+	name := k.Name
+	if k.Namespace != "" {
+		name = k.Namespace + "/" + name
+	}
+	return strings.TrimSpace(k.GroupResource().String() + " " + name)
+}
+
+// GroupResource returns the key's resource type.
+func (k Key) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: k.Group, Resource: k.Resource}
+}
+
+// Is reports whether the key is of the given resource type, such as "deployments.apps".
+func (k Key) Is(groupResource string) bool {
+	resource, group, _ := strings.Cut(groupResource, ".")
+	return k.Resource == resource && k.Group == group
+}
+
+// Compare orders keys by group, resource, namespace and name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(
+		cmp.Compare(k.Group, other.Group),
+		cmp.Compare(k.Resource, other.Resource),
+		cmp.Compare(k.Namespace, other.Namespace),
+		cmp.Compare(k.Name, other.Name),
+	)
+}
+
+// Matches reports whether the pattern selects the key. Group and resource must be equal; in the
+// pattern's namespace and name, * stands for any run of characters.
+func (k Key) Matches(pattern workv1.ResourceIdentifier) bool {
+	return k.Group == pattern.Group && k.Resource == pattern.Resource &&
+		matchWildcard(pattern.Namespace, k.Namespace) && matchWildcard(pattern.Name, k.Name)
+}
+
+// BearsData reports whether deleting the object destroys more than the object itself.
+func (k Key) BearsData() bool {
+	return k.IsNamespace() || k.IsCRD() || k.Is("persistentvolumeclaims") || k.Is("persistentvolumes")
+}
+
+// IsNamespace reports whether the key names a Namespace.
+func (k Key) IsNamespace() bool { return k.Is("namespaces") }
+
+// IsCRD reports whether the key names a CustomResourceDefinition.
+func (k Key) IsCRD() bool { return k.Is("customresourcedefinitions.apiextensions.k8s.io") }
+
+// Contains reports whether deleting this object, a Namespace or a CRD, would delete the other.
+func (k Key) Contains(other Key) bool {
+	return k.IsNamespace() && other.Namespace == k.Name || k.IsCRD() && other.Is(k.Name)
+}
+
+func matchWildcard(pattern, text string) bool {
+	literal, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return literal == text
+	}
+	text, found := strings.CutPrefix(text, literal)
+	for found {
+		if literal, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(text, literal)
+		}
+		_, text, found = strings.Cut(text, literal)
+	}
+	return false
+}
