@@ -1,0 +1,70 @@
+package v1alpha1
+
+import "time"
+
+// Settings of a ManifestWork. Each is read from the work's label, or else from its annotation.
+const (
+	// TierKey ranks the work against others that claim the same object: an integer from 1, and the lowest wins.
+	TierKey = GroupName + "/tier"
+	// RequiresKey names the OverrideSets that must select the work before it is applied.
+	RequiresKey = GroupName + "/requires"
+	// ProgressDeadlineKey says how long a revision may progress before it is Degraded.
+	ProgressDeadlineKey = GroupName + "/progress-deadline"
+
+	// DefaultTier is the tier of a work, and the reference tier of a manifest, that states none.
+	DefaultTier = 100
+	// DefaultProgressDeadline applies to a work without ProgressDeadlineKey.
+	DefaultProgressDeadline = 10 * time.Minute
+)
+
+// Annotations that people put on objects.
+const (
+	// OnImmutableKey, in a manifest, says what to do about a change to an immutable field.
+	OnImmutableKey = GroupName + "/on-immutable"
+	// OnImmutableRecreate is the value of OnImmutableKey that has the object deleted and created again.
+	OnImmutableRecreate = "recreate"
+	// PausedUntilKey, on a live object, suspends all writes to it until an RFC 3339 time.
+	PausedUntilKey = GroupName + "/paused-until"
+)
+
+// PoolLabel is in the selector and the pod labels of a workload that is a node pool.
+const PoolLabel = GroupName + "/pool"
+
+// Annotations that the agent puts on the objects it writes. They are a record for people, and never
+// justify a deletion.
+const (
+	OwnerWorkKey     = GroupName + "/owner-work"
+	OwnerTierKey     = GroupName + "/owner-tier"
+	ReferenceKindKey = GroupName + "/reference-kind"
+	ReferenceNameKey = GroupName + "/reference-name"
+	ReferenceTierKey = GroupName + "/reference-tier"
+	OverridesKey     = GroupName + "/overrides"
+)
+
+// Condition types. Ready is an OverrideSet's; the others are a ManifestWork's.
+const (
+	ConditionReady            = "Ready"
+	ConditionConflict         = "Conflict"
+	ConditionDrifted          = "Drifted"
+	ConditionOverridesApplied = "OverridesApplied"
+)
+
+// Condition reasons.
+const (
+	// ReasonOutranked means that a work of a lower tier holds the object.
+	ReasonOutranked = "Outranked"
+	// ReasonTierTie means that a work of the same tier holds the object, with different content.
+	ReasonTierTie = "TierTie"
+	// ReasonContested means that another writer keeps undoing the agent's repairs.
+	ReasonContested = "Contested"
+	// ReasonPaused means that PausedUntilKey suspends writes to the object.
+	ReasonPaused = "Paused"
+	// ReasonFrozen means that the work changed after it was Complete.
+	ReasonFrozen = "Frozen"
+	// ReasonOverridesApplied means that every set that selects the work was applied.
+	ReasonOverridesApplied = "OverridesApplied"
+	// ReasonOverrideFailed means that a set is invalid, or one of its rules could not be applied.
+	ReasonOverrideFailed = "OverrideFailed"
+	// ReasonOverrideSetMissing means that a set named by RequiresKey doesn't select the work.
+	ReasonOverrideSetMissing = "OverrideSetMissing"
+)
