@@ -3,6 +3,10 @@
 //
 // All API servers share one etcd and one certificate authority, and enforce RBAC. Every process is
 // a child that dies with its parent, and every file lives in one folder that Stop removes.
+//
+// With the pinned etcd, an API server fails a watch that names no resource version, and refuses
+// streaming lists. Informers fall back to listing by themselves; a bare watch must start from "0"
+// or from a list's version.
 package fleet
 
 import (
