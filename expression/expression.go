@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
 	"github.com/google/cel-go/interpreter"
@@ -23,6 +24,11 @@ const (
 	timeLimit = 750 * time.Millisecond
 	// interruptCheckFrequency is the number of loop steps between looks at the clock.
 	interruptCheckFrequency = 100
+
+	// Type checking has no cost limit. Its time grows with the square of the length, and each {x: x}
+	// doubles the size of a type.
+	maxLength       = 10_000
+	maxComputedKeys = 10
 )
 
 // LimitError reports an evaluation that was stopped. It never quotes the expression or its data.
@@ -58,6 +64,7 @@ type Environment struct {
 func NewEnvironment(declarations ...cel.EnvOption) *Environment {
 	return &Environment{load: sync.OnceValues(func() (*cel.Env, error) {
 		return cel.NewEnv(append([]cel.EnvOption{
+			cel.ParserExpressionSizeLimit(maxLength),
 			cel.OptionalTypes(),
 			cel.CrossTypeNumericComparisons(true),
 			ext.Strings(),
@@ -86,10 +93,9 @@ func (e *Environment) Compile(source string) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up CEL: %w", err)
 	}
-	checked, issues := env.Compile(source)
-	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, fmt.Errorf("column %d: %s", first.Location.Column()+1, first.Message)
+	checked, err := check(env, source)
+	if err != nil {
+		return nil, err
 	}
 	reads := map[string]bool{}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
@@ -106,6 +112,33 @@ func (e *Environment) Compile(source string) (*Program, error) {
 		return nil, err
 	}
 	return &Program{program: program, reads: reads}, nil
+}
+
+func check(env *cel.Env, source string) (*cel.Ast, error) {
+	tree, issues := env.Parse(source)
+	if issues.Err() == nil {
+		if computedKeys(tree.NativeRep()) > maxComputedKeys {
+			return nil, &LimitError{Limit: fmt.Sprintf("limit of %d computed keys in map literals", maxComputedKeys)}
+		}
+		tree, issues = env.Check(tree)
+	}
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("column %d: %s", first.Location.Column()+1, first.Message)
+	}
+	return tree, nil
+}
+
+func computedKeys(tree *ast.AST) int {
+	count := 0
+	for _, literal := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.MapKind)) {
+		for _, entry := range literal.AsMap().Entries() {
+			if entry.AsMapEntry().Key().Kind() != ast.LiteralKind {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // Reads reports whether the expression mentions the variable.

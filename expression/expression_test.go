@@ -104,6 +104,7 @@ func TestRunawaysAreStopped(t *testing.T) {
 		"nested list":       doubled("dyn(1)", "dyn([x, x])"),
 		"nested comparison": doubled("dyn(1)", "dyn([x, x])") + ".all(x, x == x)",
 		"nested format":     "'%s'.format([" + doubled("dyn(1)", "dyn([x, x])") + "])",
+		"doubled type":      doubled("1", "{x: x}"),
 		"replace":           "object.text.replace('a', object.text)",
 		"join":              "object.text.split('').join(object.text)",
 		"search":            "(object.text + object.text).indexOf(object.text + 'b')",

@@ -45,7 +45,7 @@ type Result struct {
 	Entries []Entry
 	// Omitted are the objects that a rule keeps from this cluster.
 	Omitted []Omission
-	// Sets are the sets that select the work, in the order in which they apply.
+	// Sets are the valid sets that select the work, in the order in which they apply.
 	Sets []SetUse
 }
 
@@ -75,7 +75,7 @@ type Object struct {
 	Reference Reference
 	// Rules are the rules that matched the object, in the order in which they were applied.
 	Rules []RuleID
-	// Origins tells, by JSON Pointer, which rules set or removed a field, in order. It needs Input.Trace.
+	// Origins tells, by JSON Pointer, which rules changed or removed a field, in order. It needs Input.Trace.
 	Origins map[string][]RuleID
 	// Err says why this manifest alone can't be applied: it doesn't parse, it lacks a namespace, or
 	// its kind is unknown (an *UnknownKindError, and Key.Resource is empty).

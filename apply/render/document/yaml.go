@@ -1,0 +1,80 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
+)
+
+const (
+	// MaxDepth limits nesting, since the patch libraries copy a value once for each level above it.
+	MaxDepth = 200
+	// nodeBytes is what a node that an alias repeats counts for, apart from its text.
+	nodeBytes = 32
+)
+
+// fromYAML converts one document the way that kubectl does. That conversion expands aliases however
+// large they are, and ignores whatever follows the first document, so the syntax tree is checked first.
+func (p *Parser) fromYAML(text []byte) ([]byte, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var root, next yaml.Node
+	err := decoder.Decode(&root)
+	if errors.Is(err, io.EOF) {
+		return []byte("null"), nil
+	}
+	if err != nil {
+		return nil, syntaxError(err)
+	}
+	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) {
+		return nil, errors.New("has text after its end; separate documents with ---")
+	}
+	if err := p.inspect(&root, 0, false); err != nil {
+		return nil, err
+	}
+	converted, err := kubeyaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, syntaxError(err)
+	}
+	return converted, nil
+}
+
+func (p *Parser) inspect(node *yaml.Node, depth int, repeated bool) error {
+	if depth > MaxDepth {
+		return fmt.Errorf("passes the limit of %d levels of nesting", MaxDepth)
+	}
+	if repeated {
+		if p.aliasBytes += nodeBytes + len(node.Value); p.aliasBytes > maxAliasBytes {
+			return fmt.Errorf("passes the limit of %d MiB for what YAML aliases expand to", maxAliasBytes>>20)
+		}
+	}
+	if node.Alias != nil {
+		return p.inspect(node.Alias, depth+1, true)
+	}
+	keys := map[string]bool{}
+	for i, child := range node.Content {
+		if p.UniqueKeys && node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode {
+			if keys[child.Value] {
+				return fmt.Errorf("repeats a key in line %d", child.Line)
+			}
+			keys[child.Value] = true
+		}
+		if err := p.inspect(child, depth+1, repeated); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// syntaxError shows the scanner's and the parser's messages, which are fixed phrases after a line
+// number. The libraries' other messages quote the text.
+func syntaxError(err error) error {
+	if found := regexp.MustCompile(`^yaml: (line \d+: .*)$`).FindStringSubmatch(err.Error()); found != nil {
+		return errors.New("is not valid YAML: " + found[1])
+	}
+	return Withhold("is not valid YAML", err)
+}

@@ -1,0 +1,110 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// step is a rule that selects this cluster and an object of the work.
+type step struct {
+	*rule
+	id RuleID
+}
+
+// fail attributes an error, which reads on from the rule's name, to the step.
+func (s *step) fail(format string, args ...any) error {
+	return &SetError{Set: s.id.Set, Err: fmt.Errorf("rule %s%w", s.name, fmt.Errorf(format, args...))}
+}
+
+// selectSets returns the sets that select the work, in the order in which they apply within a level,
+// or the error of the first invalid one that holds the work.
+func selectSets(in Input, own []*Set, objects []*draft) ([]*Set, error) {
+	sets := own
+	for _, set := range in.Sets {
+		if (set.ID.Carrier == "" || set.ID.Carrier != in.Work.Name) && set.Selects(in.Work) {
+			sets = append(sets, set)
+		}
+	}
+	distance := func(set *Set) int {
+		switch set.ID.Carrier {
+		case in.Work.Name:
+			return 0
+		case "":
+			return 2
+		}
+		return 1
+	}
+	slices.SortFunc(sets, func(a, b *Set) int {
+		return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.ID.Name, b.ID.Name), cmp.Compare(a.ID.Carrier, b.ID.Carrier))
+	})
+	for _, set := range sets {
+		if set.Err != nil && (set.ID.Carrier == in.Work.Name || set.couldPatch(in, objects)) {
+			return nil, &SetError{Set: set.ID, Err: set.Err}
+		}
+	}
+	return slices.DeleteFunc(sets, func(set *Set) bool { return !set.Selects(in.Work) }), nil
+}
+
+func (s *Set) couldPatch(in Input, objects []*draft) bool {
+	return slices.ContainsFunc(s.rules, func(r *rule) bool {
+		selected, unknown := r.clusters.selects(in.Work, in.Cluster)
+		return (selected || unknown != nil) && slices.ContainsFunc(objects, r.couldSelect)
+	})
+}
+
+func checkRequired(names []string, sets []*Set) error {
+	for _, name := range names {
+		if !slices.ContainsFunc(sets, func(set *Set) bool { return set.ID.Name == name }) {
+			return &MissingSetError{Name: name}
+		}
+	}
+	return nil
+}
+
+// plan returns the steps in the order in which they apply, and what each valid set matched.
+func plan(in Input, sets []*Set, objects []*draft) (steps []*step, uses []SetUse, err error) {
+	for _, set := range sets {
+		if set.Err != nil {
+			continue
+		}
+		use := SetUse{ID: set.ID, Digest: set.Digest}
+		for _, rule := range set.rules {
+			selected, unknown := rule.clusters.selects(in.Work, in.Cluster)
+			if !selected && unknown == nil {
+				continue
+			}
+			step := &step{rule: rule, id: RuleID{Set: set.ID, Name: rule.name}}
+			var lacking *target
+			if !set.Shared() {
+				lacking = rule.lacking(objects)
+			}
+			matched := slices.ContainsFunc(objects, rule.couldSelect)
+			switch {
+			case unknown != nil && (matched || lacking != nil):
+				return nil, nil, step.fail(": %w", unknown)
+			case unknown != nil:
+				// Whichever clusters the rule is for, it has nothing to do here.
+			case lacking != nil:
+				return nil, nil, step.fail(": the work has no %s", lacking)
+			case matched:
+				steps, use.Matched = append(steps, step), append(use.Matched, rule.name)
+			default:
+				use.Unmatched = append(use.Unmatched, rule.name)
+			}
+		}
+		uses = append(uses, use)
+	}
+	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Compare(a.clusters.level, b.clusters.level) })
+	return steps, uses, nil
+}
+
+// lacking returns a target that names, with no wildcard, an object that isn't there.
+func (r *rule) lacking(objects []*draft) *target {
+	for i := range r.targets {
+		if target := &r.targets[i]; target.exact() && !slices.ContainsFunc(objects, target.couldSelect) {
+			return target
+		}
+	}
+	return nil
+}
