@@ -1,0 +1,26 @@
+package render
+
+import "slices"
+
+// Patchers returns the sets from outside the named work that matched one of its objects.
+func (r *Result) Patchers(work string) []SetID {
+	var sets []SetID
+	for _, use := range r.Sets {
+		if len(use.Matched) > 0 && use.ID.Carrier != work {
+			sets = append(sets, use.ID)
+		}
+	}
+	return sets
+}
+
+// Carriers returns the works, other than the named one, whose sets matched the object.
+func (o *Object) Carriers(work string) []string {
+	var carriers []string
+	for _, rule := range o.Rules {
+		if carrier := rule.Set.Carrier; carrier != "" && carrier != work {
+			carriers = append(carriers, carrier)
+		}
+	}
+	slices.Sort(carriers)
+	return slices.Compact(carriers)
+}
