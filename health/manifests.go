@@ -1,0 +1,198 @@
+package health
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+const (
+	manifestApplied = "Apply manifest complete"
+	// yieldsAvailable also tells a consumed manifest's entry from an object's.
+	yieldsAvailable = "All that the manifest yields is available"
+	// notRecreated also tells an object that went after completion from one that was missing before.
+	notRecreated = "Resource is not available, and is not recreated after completion"
+)
+
+// describeObject fills in an object's row.
+func (p *pass) describeObject(r *row) {
+	r.ruled = p.evaluateRules(r)
+	shown, show := p.judgeObject(r)
+
+	conditions := make([]metav1.Condition, 0, 5+len(r.ruled))
+	exists := available(r.object)
+	if exists.Status == metav1.ConditionFalse && p.goneAfterCompletion(r) {
+		exists.Message = notRecreated
+	}
+	conditions = append(conditions, p.applied(r), exists)
+	if synced, known := p.readFeedback(r); known {
+		conditions = append(conditions, synced)
+	}
+	conditions = append(conditions, r.ruled...)
+	if show {
+		for _, condition := range p.progress(shown) {
+			if meta.FindStatusCondition(r.ruled, condition.Type) == nil {
+				conditions = append(conditions, condition)
+			}
+		}
+	}
+	p.finishRow(r, conditions)
+}
+
+func (p *pass) finishRow(r *row, conditions []metav1.Condition) {
+	r.status.Conditions = p.merge(r.previous.Conditions, conditions, maxManifestMessage)
+}
+
+func (p *pass) applied(r *row) metav1.Condition {
+	o := r.object
+	switch o.Outcome {
+	case Applied:
+		return p.stampApplied(r, metav1.ConditionTrue, workv1.AppliedManifestComplete, manifestApplied)
+	case Waiting:
+		return p.stampApplied(r, metav1.ConditionFalse, workv1.WorkProgressingReasonApplying, o.explanation())
+	case Outranked:
+		return p.stampApplied(r, metav1.ConditionFalse, v1alpha1.ReasonOutranked, o.explanation())
+	case Tied:
+		return p.stampApplied(r, metav1.ConditionFalse, v1alpha1.ReasonTierTie, o.explanation())
+	case Untouched:
+		return p.lastApplied(r)
+	}
+	return p.stampApplied(r, metav1.ConditionFalse, validReason(o.Reason, workv1.AppliedManifestFailed),
+		"Failed to apply manifest: "+o.explanation())
+}
+
+func (p *pass) lastApplied(r *row) metav1.Condition {
+	if last := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestApplied); last != nil {
+		return *last
+	}
+	return p.stampApplied(r, metav1.ConditionFalse, workv1.AppliedManifestFailed, "The work is held or frozen, so nothing is applied")
+}
+
+// stampApplied makes a manifest's Applied condition, whose time moves with each generation, as under OCM.
+func (p *pass) stampApplied(r *row, status metav1.ConditionStatus, reason, message string) metav1.Condition {
+	applied := p.condition(workv1.ManifestApplied, status, reason, message)
+	if last := meta.FindStatusCondition(r.previous.Conditions, applied.Type); last != nil && last.ObservedGeneration != p.Generation {
+		applied.LastTransitionTime = p.stamp
+	}
+	return applied
+}
+
+func available(o *Object) metav1.Condition {
+	switch {
+	case o.Meta.Resource == "" || o.Meta.Name == "":
+		return availability(metav1.ConditionUnknown, reasonIncompleteMeta, "Resource meta is incomplete")
+	case o.ReadErr != nil:
+		return availability(metav1.ConditionUnknown, reasonFetchFailed, "Failed to fetch resource: "+o.ReadErr.Error())
+	case o.Live == nil:
+		return availability(metav1.ConditionFalse, reasonNotAvailable, "Resource is not available")
+	}
+	return availability(metav1.ConditionTrue, reasonAvailable, "Resource is available")
+}
+
+// availability makes a manifest's Available condition, which has no generation, as under OCM.
+func availability(status metav1.ConditionStatus, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: workv1.ManifestAvailable, Status: status, Reason: reason, Message: message}
+}
+
+func noFeedback() metav1.Condition {
+	return metav1.Condition{Type: conditionFeedback, Status: metav1.ConditionTrue, Reason: reasonNoFeedback}
+}
+
+// readFeedback fills in the row's values, and returns the condition that goes with them, if any is known.
+func (p *pass) readFeedback(r *row) (metav1.Condition, bool) {
+	o := r.object
+	last := meta.FindStatusCondition(r.previous.Conditions, conditionFeedback)
+	synced := noFeedback()
+	switch {
+	case !o.exists() && last == nil:
+		return synced, false
+	case len(o.FeedbackRules) == 0:
+	case last != nil && (!o.exists() || r.keepsFinalReport() && len(r.previous.StatusFeedbacks.Values) > 0):
+		r.status.StatusFeedbacks = r.previous.StatusFeedbacks
+		return *last, true
+	default:
+		var problems []string
+		r.status.StatusFeedbacks.Values, problems = p.feedback.Read(o.Live, o.FeedbackRules)
+		if synced.Reason = reasonFeedback; len(problems) > 0 {
+			synced.Status, synced.Reason, synced.Message = metav1.ConditionFalse, reasonFeedbackFailed, Summarize(problems)
+		}
+	}
+	if values, before := r.status.StatusFeedbacks.Values, r.previous.StatusFeedbacks.Values; len(values)+len(before) > 0 &&
+		!reflect.DeepEqual(values, before) {
+		synced.LastTransitionTime = p.stamp
+	}
+	return synced, true
+}
+
+// keepsFinalReport reports whether the object is a remembered Job whose entry was written after it
+// finished. That entry says more than what is left of the Job.
+func (r *row) keepsFinalReport() bool { return r.object.Remembered && !r.wasUnderway() }
+
+// describeEntries fills in the rows of consumed manifests from those of the objects that they yield.
+func (p *pass) describeEntries(rows []*row) {
+	if len(p.Entries) == 0 {
+		return
+	}
+	objects := make(map[manifest.Key][]*Object, len(p.Objects))
+	for i := range p.Objects {
+		objects[p.Objects[i].Key] = append(objects[p.Objects[i].Key], &p.Objects[i])
+	}
+	for _, r := range rows {
+		if r.entry == nil {
+			continue
+		}
+		var yields []*Object
+		for _, key := range r.entry.Yields {
+			if yields = append(yields, objects[key]...); len(objects[key]) == 0 {
+				yields = append(yields, &Object{Key: key})
+			}
+		}
+		p.finishRow(r, []metav1.Condition{p.entryApplied(r, yields), entryAvailable(yields), noFeedback()})
+	}
+}
+
+func (p *pass) entryApplied(r *row, yields []*Object) metav1.Condition {
+	if p.Hold != nil || slices.ContainsFunc(yields, func(o *Object) bool { return o.Outcome == Untouched }) {
+		return p.lastApplied(r)
+	}
+	var blocked []string
+	reason := workv1.WorkProgressingReasonApplying
+	for _, o := range yields {
+		if o.Outcome.blocks() {
+			if blocked = append(blocked, o.explanation()); o.Outcome != Waiting {
+				reason = workv1.AppliedManifestFailed
+			}
+		}
+	}
+	if len(blocked) > 0 {
+		return p.stampApplied(r, metav1.ConditionFalse, reason, Summarize(blocked))
+	}
+	return p.stampApplied(r, metav1.ConditionTrue, workv1.AppliedManifestComplete, cmp.Or(r.entry.Note, manifestApplied))
+}
+
+func entryAvailable(yields []*Object) metav1.Condition {
+	var missing, unknown []string
+	var unknownReason string
+	for _, o := range yields {
+		switch condition := available(o); condition.Status {
+		case metav1.ConditionFalse:
+			missing = append(missing, o.name())
+		case metav1.ConditionUnknown:
+			unknown, unknownReason = append(unknown, o.name()), condition.Reason
+		}
+	}
+	switch {
+	case len(missing) > 0:
+		return availability(metav1.ConditionFalse, reasonNotAvailable, "Not available: "+Summarize(missing))
+	case len(unknown) > 0:
+		return availability(metav1.ConditionUnknown, unknownReason, "Not known to be available: "+Summarize(unknown))
+	}
+	return availability(metav1.ConditionTrue, reasonAvailable, yieldsAvailable)
+}

@@ -1,0 +1,116 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+// maxRuleConditions bounds the conditions that rules give one object, and those that they give the work.
+const maxRuleConditions = 64
+
+// evaluateRules returns the conditions that an object's rules yield, or last did if it can't be seen.
+func (p *pass) evaluateRules(r *row) []metav1.Condition {
+	o := r.object
+	if len(o.ConditionRules) == 0 {
+		return nil
+	}
+	rules, refused := usableRules(o.ConditionRules)
+	var conditions []metav1.Condition
+	if o.exists() {
+		conditions = p.run.Evaluate(o.Live, rules)
+	}
+	for _, rule := range rules {
+		last := meta.FindStatusCondition(r.previous.Conditions, rule.Condition)
+		if last == nil || !byRule(last) {
+			continue
+		}
+		fresh := meta.FindStatusCondition(conditions, rule.Condition)
+		switch {
+		case fresh != nil && r.keepsFinalReport() && rule.Type == workv1.CelConditionExpressionsType:
+			*fresh = *last
+		case !o.exists() && (last.ObservedGeneration == p.Generation || o.Outcome == Untouched):
+			// Dropping Complete from an untouched object would thaw the work, and run it again.
+			conditions = append(conditions, *last)
+		}
+	}
+	if len(refused) > 0 {
+		conditions = append(conditions,
+			p.condition(conditionRulesValid, metav1.ConditionUnknown, workv1.ConditionRuleInvalid, Summarize(refused)))
+	}
+	for i := range conditions {
+		conditions[i].ObservedGeneration, conditions[i].LastTransitionTime = p.Generation, metav1.Time{}
+		conditions[i].Message = bound(conditions[i].Message, maxManifestMessage)
+	}
+	return conditions
+}
+
+// usableRules sets aside the rules whose conditions the hub would refuse, or that would pass for the agent's own.
+func usableRules(rules []workv1.ConditionRule) (usable []workv1.ConditionRule, refused []string) {
+	for _, rule := range rules {
+		var problem string
+		switch {
+		case rule.Type == workv1.WellKnownConditionsType && rule.Condition != workv1.ManifestComplete:
+			continue
+		case len(content.IsLabelKey(rule.Condition)) > 0 || len(rule.Condition) > maxConditionType:
+			problem = "is not a valid condition type"
+		case reserved(rule.Condition) || rule.Condition == workv1.WorkDeleting:
+			problem = "is set by the agent"
+		case slices.ContainsFunc(usable, func(other workv1.ConditionRule) bool { return other.Condition == rule.Condition }):
+			problem = "already has a rule"
+		case len(usable) >= maxRuleConditions && !steers(rule.Condition):
+			problem = fmt.Sprintf("is past the limit of %d rules", maxRuleConditions)
+		default:
+			usable = append(usable, rule)
+			continue
+		}
+		refused = append(refused, fmt.Sprintf("%q %s", bound(rule.Condition, maxConditionType), problem))
+	}
+	return usable, refused
+}
+
+// steers reports whether a rule's condition changes what happens to the work.
+func steers(conditionType string) bool {
+	return conditionType == workv1.ManifestComplete || isVerdict(conditionType)
+}
+
+// aggregateRules gives the work a condition for each type that rules yield, other than the two that
+// make up its verdict. False beats Unknown, which beats True.
+func (p *pass) aggregateRules(rows []*row) []metav1.Condition {
+	var types []string
+	byType := map[string][]*metav1.Condition{}
+	for _, row := range rows {
+		for i := range row.status.Conditions {
+			condition := &row.status.Conditions[i]
+			if !byRule(condition) || isVerdict(condition.Type) || reserved(condition.Type) && condition.Type != conditionRulesValid {
+				continue
+			}
+			if byType[condition.Type] == nil {
+				if len(types) >= maxRuleConditions && !steers(condition.Type) {
+					continue
+				}
+				types = append(types, condition.Type)
+			}
+			byType[condition.Type] = append(byType[condition.Type], condition)
+		}
+	}
+
+	conditions := make([]metav1.Condition, 0, len(types))
+	for _, conditionType := range types {
+		var tally tally
+		for _, condition := range byType[conditionType] {
+			tally.add(condition.Status)
+		}
+		status, count := tally.worst()
+		message := byType[conditionType][0].Message
+		if tally.total > 1 {
+			message = fmt.Sprintf("%s is %s for %d of %d manifests", conditionType, status, count, tally.total)
+		}
+		conditions = append(conditions, p.condition(conditionType, status, reasonAggregated, bound(message, maxManifestMessage)))
+	}
+	return conditions
+}

@@ -1,0 +1,139 @@
+package health
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// Input is all that is known about one work after an apply pass.
+type Input struct {
+	Generation int64
+	// Previous is the status on the hub.
+	Previous workv1.ManifestWorkStatus
+	// Memory is what the last verdict asked to have remembered, after Begin.
+	Memory           Memory
+	Now              time.Time
+	ProgressDeadline time.Duration
+
+	Objects []Object
+	Entries []Entry
+	// Hold is set when the work could not be rendered. Objects are then those of Previous, Untouched.
+	Hold *Hold
+	// Frozen says that the work, or a manifest of it, changed after it was Complete.
+	Frozen bool
+	// Overrides becomes the OverridesApplied condition; nil leaves that out.
+	Overrides *Overrides
+	// Concerns are what the work waits for, or fails by, other than its own objects: a pool to retire,
+	// or the objects that its sets patch in other works.
+	Concerns []Concern
+}
+
+// Hold says why a work's objects are left as they are.
+type Hold struct {
+	Message string
+	// Waiting holds are expected to pass, like a required set that hasn't arrived. They count as
+	// progress until the deadline.
+	Waiting bool
+}
+
+// Overrides says what override sets did to a work.
+type Overrides struct {
+	Applied         bool
+	Reason, Message string
+}
+
+// Outcome is what the apply pass did about an object.
+type Outcome int
+
+const (
+	// Applied objects are on the cluster in this revision. ReadOnly ones always count as Applied.
+	Applied Outcome = iota
+	// Failed objects could not be applied.
+	Failed
+	// Waiting objects will be applied once something passes: a pause, a deletion, another pool's rollout.
+	Waiting
+	// Outranked objects are held by a work of a lower tier.
+	Outranked
+	// Tied objects are held, with other content, by a work of the same tier.
+	Tied
+	// Untouched objects were only looked at, because the work is held or frozen.
+	Untouched
+)
+
+// blocks reports whether the outcome keeps the work from being Applied.
+func (o Outcome) blocks() bool { return o == Failed || o == Waiting || o == Tied }
+
+// Object is one of a work's objects, with what is on the cluster.
+type Object struct {
+	Key  manifest.Key
+	Meta workv1.ManifestResourceMeta
+	// Bundled objects are listed only when they have trouble, feedback or rules.
+	Bundled        bool
+	FeedbackRules  []workv1.FeedbackRule
+	ConditionRules []workv1.ConditionRule
+
+	Outcome Outcome
+	// Reason overrides AppliedManifestFailed as the reason of a Failed object.
+	Reason string
+	// Message explains any Outcome but Applied and Untouched, and names the object.
+	Message string
+	// Drift is set while the object is paused or contested.
+	Drift *Drift
+
+	// Live is at least as new as the last write. It is nil if the object is absent or can't be read.
+	Live *unstructured.Unstructured
+	// ReadErr is set when it is not known whether the object exists.
+	ReadErr error
+	// Remembered says that Live is a finished Job that its TTL removed, rebuilt from its recorded outcome.
+	Remembered bool
+	// HasStatus says that the object's resource has a status subresource.
+	HasStatus bool
+	// Answer is the latest answer to a Question about this object.
+	Answer *Answer
+}
+
+// Drift becomes the Drifted condition.
+type Drift struct {
+	Reason, Message string
+}
+
+// Entry is a manifest that is consumed rather than applied: a Bundle, a carried set, an omitted manifest.
+type Entry struct {
+	Meta workv1.ManifestResourceMeta
+	Note string
+	// Yields are the Objects that must exist for the entry to count as Available.
+	Yields []manifest.Key
+}
+
+// State is how something fares.
+type State int
+
+// The states, from best to worst.
+const (
+	Healthy State = iota
+	Progressing
+	Degraded
+)
+
+// Concern is a state with its explanation.
+type Concern struct {
+	State   State
+	Message string
+}
+
+// Verdict is the judgement of one work.
+type Verdict struct {
+	Status workv1.ManifestWorkStatus
+	// Memory must be stored, and handed back as Input.Memory.
+	Memory Memory
+	// Objects tells how each object fares, with how it was applied taken into account.
+	Objects map[manifest.Key]Concern
+	// Questions need an Answer: judge again with those before using this verdict.
+	Questions []Question
+	// After is when the verdict may change with nothing but time passing. Zero means never.
+	After time.Duration
+}

@@ -1,0 +1,181 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+)
+
+// Deleting returns the status of a work that is being deleted, naming what it still waits for.
+func Deleting(previous workv1.ManifestWorkStatus, generation int64, blockers []string, now time.Time) workv1.ManifestWorkStatus {
+	message := "ManifestWork is being deleted"
+	if len(blockers) > 0 {
+		message += ": " + Summarize(blockers)
+	}
+	previous.Conditions = slices.Clone(previous.Conditions)
+	meta.SetStatusCondition(&previous.Conditions, metav1.Condition{
+		Type: workv1.WorkDeleting, Status: metav1.ConditionTrue, Reason: reasonDeleting, Message: message,
+		ObservedGeneration: generation, LastTransitionTime: metav1.Unix(now.Unix(), 0),
+	})
+	return previous
+}
+
+// status puts the work's conditions and its rows together.
+func (p *pass) status(overall Concern, rows []*row) workv1.ManifestWorkStatus {
+	conditions := p.merge(p.Previous.Conditions, slices.Concat(
+		p.workApplied(), []metav1.Condition{p.workAvailable(rows)}, p.workProgress(overall),
+		p.conflict(), p.drifted(), p.overridesApplied(), p.aggregateRules(rows),
+	), maxWorkMessage)
+	manifests, omitted := fit(rows, maxStatusBytes-conditionsSize(conditions))
+	if omitted > 0 {
+		meta.FindStatusCondition(conditions, workv1.WorkAvailable).Message +=
+			fmt.Sprintf("; %d are left out of resourceStatus, which would be too large for the hub", omitted)
+	}
+	return workv1.ManifestWorkStatus{Conditions: conditions, ResourceStatus: workv1.ManifestResourceStatus{Manifests: manifests}}
+}
+
+func (p *pass) empty() bool { return len(p.Objects)+len(p.Entries) == 0 }
+
+func (p *pass) workApplied() []metav1.Condition {
+	var blocked []string
+	for i := range p.Objects {
+		if o := &p.Objects[i]; o.Outcome.blocks() {
+			blocked = append(blocked, o.explanation())
+		}
+	}
+	applied := p.condition(workv1.WorkApplied, metav1.ConditionFalse, reasonWorkNotApplied, "")
+	switch {
+	case p.Hold != nil:
+		applied.Message = p.Hold.Message
+	case p.empty() && !p.Frozen:
+		if last := meta.FindStatusCondition(p.Previous.Conditions, workv1.WorkApplied); last != nil {
+			return []metav1.Condition{*last}
+		}
+		return nil
+	case len(blocked) > 0 && !p.Frozen:
+		applied.Message = "Failed to apply manifest work: " + Summarize(blocked)
+	default:
+		applied.Status, applied.Reason, applied.Message = metav1.ConditionTrue, reasonWorkApplied, "Apply manifest work complete"
+	}
+	return []metav1.Condition{applied}
+}
+
+func (p *pass) workAvailable(rows []*row) metav1.Condition {
+	var tally tally
+	for _, row := range rows {
+		if available := meta.FindStatusCondition(row.status.Conditions, workv1.ManifestAvailable); available != nil {
+			tally.add(available.Status)
+		} else {
+			tally.add(metav1.ConditionUnknown)
+		}
+	}
+	switch status, count := tally.worst(); {
+	case status == metav1.ConditionTrue:
+		return p.condition(workv1.WorkAvailable, status, reasonWorkAvailable, "All resources are available")
+	case status == metav1.ConditionFalse:
+		return p.condition(workv1.WorkAvailable, status, reasonWorkNotAvailable,
+			fmt.Sprintf("%d of %d resources are not available", count, tally.total))
+	case tally.total == 0:
+		return p.condition(workv1.WorkAvailable, status, reasonWorkUnknown, "There are no resources")
+	default:
+		return p.condition(workv1.WorkAvailable, status, reasonWorkUnknown,
+			fmt.Sprintf("%d of %d resources have unknown status", count, tally.total))
+	}
+}
+
+// workProgress gives Progressing and Degraded. The hub's soak and its timeouts run from their times, so
+// a revision inherits neither.
+func (p *pass) workProgress(overall Concern) []metav1.Condition {
+	conditions := p.progress(overall)
+	progressing := &conditions[0]
+	var notes []string
+	for _, concern := range p.Concerns {
+		if concern.State == Healthy && concern.Message != "" {
+			notes = append(notes, concern.Message)
+		}
+	}
+	if len(notes) > 0 {
+		progressing.Message += separator + Summarize(notes)
+	}
+
+	moment := max(p.Now.Unix(), p.Memory.Earliest)
+	switch last := meta.FindStatusCondition(p.Previous.Conditions, workv1.WorkProgressing); {
+	case last == nil:
+	case p.reported == nil:
+		moment = max(moment, last.LastTransitionTime.Unix()+1)
+	case last.Status == progressing.Status && last.LastTransitionTime.Unix() >= p.Memory.Earliest:
+		moment = last.LastTransitionTime.Unix()
+	default:
+		moment = max(moment, last.LastTransitionTime.Unix())
+	}
+	progressing.LastTransitionTime = metav1.Unix(moment, 0)
+
+	if overall.State == Degraded {
+		degraded := &conditions[1]
+		if p.Frozen && p.Hold == nil {
+			degraded.Reason = v1alpha1.ReasonFrozen
+		}
+		if p.reported == nil {
+			degraded.LastTransitionTime = p.stamp
+		}
+	}
+	return conditions
+}
+
+func (p *pass) conflict() []metav1.Condition {
+	var tied, outranked []string
+	for i := range p.Objects {
+		switch o := &p.Objects[i]; o.Outcome {
+		case Tied:
+			tied = append(tied, o.explanation())
+		case Outranked:
+			outranked = append(outranked, o.explanation())
+		}
+	}
+	return p.flag(v1alpha1.ConditionConflict, v1alpha1.ReasonTierTie, tied, v1alpha1.ReasonOutranked, outranked)
+}
+
+func (p *pass) drifted() []metav1.Condition {
+	var contested, paused []string
+	for i := range p.Objects {
+		switch drift := p.Objects[i].Drift; {
+		case drift == nil:
+		case drift.Reason == v1alpha1.ReasonPaused:
+			paused = append(paused, drift.Message)
+		default:
+			contested = append(contested, drift.Message)
+		}
+	}
+	return p.flag(v1alpha1.ConditionDrifted, v1alpha1.ReasonContested, contested, v1alpha1.ReasonPaused, paused)
+}
+
+// flag gives a condition that is present only while True. What needs fixing goes before what was meant.
+func (p *pass) flag(conditionType, faultReason string, faults []string, intentReason string, intents []string) []metav1.Condition {
+	reason := faultReason
+	switch {
+	case len(faults)+len(intents) == 0:
+		return nil
+	case len(faults) == 0:
+		reason = intentReason
+	}
+	return []metav1.Condition{p.condition(conditionType, metav1.ConditionTrue, reason, Summarize(slices.Concat(faults, intents)))}
+}
+
+func (p *pass) overridesApplied() []metav1.Condition {
+	if p.Overrides == nil {
+		return nil
+	}
+	status, reason := metav1.ConditionFalse, v1alpha1.ReasonOverrideFailed
+	if p.Overrides.Applied {
+		status, reason = metav1.ConditionTrue, v1alpha1.ReasonOverridesApplied
+	}
+	return []metav1.Condition{
+		p.condition(v1alpha1.ConditionOverridesApplied, status, validReason(p.Overrides.Reason, reason), p.Overrides.Message),
+	}
+}
