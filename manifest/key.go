@@ -66,6 +66,17 @@ func (k Key) Contains(other Key) bool {
 	return k.IsNamespace() && other.Namespace == k.Name || k.IsCRD() && other.Is(k.Name)
 }
 
+// Containers returns the Namespace and the CRD that would contain the object, whether or not they exist.
+func (k Key) Containers() []Key { return []Key{k.NamespaceKey(), k.CRD()} }
+
+// NamespaceKey returns the key of the object's Namespace.
+func (k Key) NamespaceKey() Key { return Key{Resource: "namespaces", Name: k.Namespace} }
+
+// CRD returns the key of the CRD that defines the object's kind, if it is a custom one.
+func (k Key) CRD() Key {
+	return Key{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions", Name: k.GroupResource().String()}
+}
+
 func matchWildcard(pattern, text string) bool {
 	literal, pattern, wild := strings.Cut(pattern, "*")
 	if !wild {

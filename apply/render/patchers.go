@@ -1,6 +1,10 @@
 package render
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/bespoke-agent/bespoke/manifest"
+)
 
 // Patchers returns the sets from outside the named work that matched one of its objects.
 func (r *Result) Patchers(work string) []SetID {
@@ -23,4 +27,12 @@ func (o *Object) Carriers(work string) []string {
 	}
 	slices.Sort(carriers)
 	return slices.Compact(carriers)
+}
+
+// CouldSelect reports whether a rule of the set could select the object with this key on some cluster.
+// A key doesn't tell whether its object has pods, so a rule for every workload selects any.
+func (s *Set) CouldSelect(key manifest.Key) bool {
+	return slices.ContainsFunc(s.rules, func(r *rule) bool {
+		return slices.ContainsFunc(r.targets, func(t target) bool { return t.workloads || t.partial || key.Matches(t.pattern) })
+	})
 }

@@ -1,0 +1,290 @@
+// Package agent runs the reconcile: one queue keyed by work, and for each work one pass that pulls,
+// renders, settles, applies and reports.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/bespoke-agent/bespoke/apply"
+	"github.com/bespoke-agent/bespoke/apply/executor"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/health/probe"
+	"github.com/bespoke-agent/bespoke/hubclient"
+)
+
+// Config says how to run an agent.
+type Config struct {
+	ClusterName string
+	// AgentID is the hub's hash by default.
+	AgentID    string
+	Hub, Spoke *rest.Config
+	Workers    int
+	// PollInterval is how often objects are read that the agent may not watch.
+	PollInterval  time.Duration
+	EvictionGrace time.Duration
+	// DataGrace is how long a dropped object that bears data stays.
+	DataGrace time.Duration
+	Health    health.Options
+	Log       logr.Logger
+	Metrics   prometheus.Registerer
+}
+
+// Agent keeps one cluster as its works say.
+type Agent struct {
+	config Config
+	log    logr.Logger
+	queue  workqueue.TypedRateLimitingInterface[string]
+
+	hub       *hubclient.Hub
+	kinds     *spoke.Kinds
+	objects   *spoke.Objects
+	sheets    *inventory.Store
+	executors *executor.Checker
+	planner   *planner
+	applier   *apply.Applier
+	judge     *health.Judge
+	prober    *probe.Prober
+	events    record.EventRecorder
+	metrics   *metrics
+	// broadcaster sends what events records.
+	broadcaster record.EventBroadcaster
+
+	mu     sync.Mutex
+	states map[string]*workState
+	// outcomes tell carriers how their sets fare in other works.
+	outcomes map[string]outcome
+}
+
+// workState is what is kept about a work between passes. Only the work's own reconcile touches it.
+type workState struct {
+	statusWrites *rate.Limiter
+	answers      answers
+	// blindSince is when the work began to wait for a read from the hub.
+	blindSince time.Time
+	lookups    lookups
+}
+
+// New wires an agent. It sends no request.
+func New(config Config) (a *Agent, err error) {
+	a = &Agent{
+		config: config, log: config.Log, judge: health.New(config.Health),
+		states: map[string]*workState{}, outcomes: map[string]outcome{}, broadcaster: record.NewBroadcaster(),
+		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 30*time.Second),
+			workqueue.TypedRateLimitingQueueConfig[string]{Name: "works"}),
+	}
+	a.events = a.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "bespoke"})
+	p := &planner{
+		clusterName: config.ClusterName, claims: tier.NewLedger(a.queue.Add), changed: a.queue.Add, reportDue: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1), dirty: map[string]bool{}, allDirty: true,
+		plans: map[string]*plan{}, carried: map[string]carried{}, targets: map[string]map[string]bool{},
+	}
+	a.planner = p
+	if a.hub, err = hubclient.New(a.log, config.Hub, config.ClusterName, hubclient.Handlers{
+		Work: a.workChanged, Sets: p.touchHub, Cluster: p.touchHub, Connected: a.connectionChanged,
+	}); err != nil {
+		return nil, err
+	}
+	if a.kinds, err = spoke.NewKinds(config.Spoke, p.touchAll); err != nil {
+		return nil, err
+	}
+	if a.objects, err = spoke.NewObjects(a.log, config.Spoke, config.PollInterval, a.queue.Add); err != nil {
+		return nil, err
+	}
+	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, a.hub.Hash, cmp.Or(config.AgentID, a.hub.Hash), a.sheetChanged); err != nil {
+		return nil, err
+	}
+	if a.executors, err = executor.New(config.Spoke, a.rightsChanged); err != nil {
+		return nil, err
+	}
+	if a.prober, err = probe.New(config.Spoke); err != nil {
+		return nil, err
+	}
+	p.hub, p.kinds, p.objects, p.sheets = a.hub, a.kinds, a.objects, a.sheets
+	a.applier = apply.New(apply.Config{
+		Objects: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
+		Claims: p.claims, RefreshClaims: p.refresh, Events: a.events, DataGrace: config.DataGrace,
+	})
+	a.metrics, err = newMetrics(config.Metrics, a)
+	return a, err
+}
+
+// Run works until the context ends, and returns once nothing more will be written.
+func (a *Agent) Run(ctx context.Context) error {
+	core, err := coreclient.NewForConfig(a.config.Spoke)
+	if err != nil {
+		return fmt.Errorf("events client: %w", err)
+	}
+	a.broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: core.Events("")})
+	defer a.broadcaster.Shutdown()
+
+	var running sync.WaitGroup
+	defer a.objects.Wait()
+	defer running.Wait()
+	defer a.queue.ShutDown()
+	running.Go(func() { a.hub.Run(ctx) })
+	running.Go(func() { a.sheets.Run(ctx) })
+	running.Go(func() { a.executors.Run(ctx) })
+	if !a.awaitFirstReads(ctx) {
+		return nil
+	}
+
+	// Every claim is known before anything is written, so a restart moves nothing.
+	for _, sheet := range a.sheets.All() {
+		a.follow(sheet.Spec.ManifestWorkName)
+	}
+	a.planner.refresh()
+	a.objects.Start(ctx)
+	a.log.Info("Applying works", "cluster", a.config.ClusterName, "works", len(a.hub.Works()))
+	running.Go(func() { a.planner.run(ctx) })
+	running.Go(func() { a.reportSets(ctx) })
+	for range a.config.Workers {
+		running.Go(func() {
+			for a.work(ctx) {
+			}
+		})
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// awaitFirstReads returns false if the context ends first.
+func (a *Agent) awaitFirstReads(ctx context.Context) bool {
+	for {
+		_, err := a.kinds.Load(ctx)
+		if err == nil {
+			break
+		}
+		if ctx.Err() == nil {
+			a.log.Info("Cannot read from the cluster; retrying", "cause", err.Error())
+		}
+		if !sleep(ctx, 2*time.Second) {
+			return false
+		}
+	}
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		return a.hub.Connected() && a.hub.Tried() && a.sheets.Err() == nil, nil
+	}) == nil
+}
+
+func (a *Agent) work(ctx context.Context) bool {
+	name, stopped := a.queue.Get()
+	if stopped {
+		return false
+	}
+	defer a.queue.Done(name)
+	if ctx.Err() != nil {
+		return false
+	}
+	began := time.Now()
+	after, err := a.reconcile(ctx, name)
+	a.metrics.reconciled(time.Since(began), err)
+	if after > 0 {
+		a.queue.AddAfter(name, after)
+	}
+	switch {
+	case err == nil:
+		a.queue.Forget(name)
+	case ctx.Err() == nil:
+		if !stale(err) {
+			a.log.Error(err, "Cannot finish a pass; retrying", "work", name)
+		}
+		a.queue.AddRateLimited(name)
+	}
+	return true
+}
+
+func (a *Agent) workChanged(name string) {
+	a.planner.touch(name)
+	a.queue.Add(name)
+}
+
+func (a *Agent) sheetChanged(work, sheet string) {
+	if work != "" {
+		a.objects.Follow(spoke.Follower{Work: work, For: sheet}, a.sheets.Refs(sheet))
+		a.workChanged(work)
+	}
+}
+
+// connectionChanged catches up with the status writes and evictions that an outage put off.
+func (a *Agent) connectionChanged() {
+	a.planner.touchAll()
+	if !a.hub.Connected() {
+		return
+	}
+	for _, work := range a.hub.Works() {
+		a.queue.Add(work.Name)
+	}
+	for _, sheet := range a.sheets.All() {
+		a.queue.Add(sheet.Spec.ManifestWorkName)
+	}
+}
+
+func (a *Agent) rightsChanged() {
+	for _, work := range a.hub.Works() {
+		if work.Spec.Executor != nil {
+			a.queue.Add(work.Name)
+		}
+	}
+}
+
+// follow watches all that a work's sheets list.
+func (a *Agent) follow(work string) {
+	for _, sheet := range append(a.sheets.Of(work), a.sheets.Current(work)) {
+		if sheet != nil {
+			a.objects.Follow(spoke.Follower{Work: work, For: sheet.Name}, a.sheets.Refs(sheet.Name))
+		}
+	}
+}
+
+func (a *Agent) stateOf(name string) *workState {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.states[name] == nil {
+		a.states[name] = &workState{statusWrites: rate.NewLimiter(rate.Every(statusInterval), statusBurst)}
+	}
+	return a.states[name]
+}
+
+func (a *Agent) forget(name string) {
+	a.applier.Forget(name)
+	a.publish(name, nil)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.states, name)
+}
+
+func signal(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
+
+// sleep returns false if the context ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

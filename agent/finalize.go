@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/health"
+)
+
+// finalize releases the objects of a work that was deleted, and then lets the work go.
+func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.Duration, error) {
+	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || !a.hub.Connected() {
+		return 0, nil
+	}
+	a.planner.plan(work.Name)
+	if !meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDeleting) {
+		var err error
+		if work, err = a.hub.WriteStatus(ctx, work, health.Deleting(work.Status, work.Generation, nil, time.Now())); err != nil {
+			return 0, err
+		}
+	}
+	var report apply.Report
+	for _, sheet := range a.sheetsOfDeleted(work.Name) {
+		blocked, err := a.dissolve(ctx, a.subject(work), sheet)
+		if err != nil {
+			return 0, err
+		}
+		report.Blockers = append(report.Blockers, blocked.Blockers...)
+		report.Again(blocked.After)
+	}
+	if len(report.Blockers) > 0 {
+		after, err := a.writeStatus(ctx, work, health.Deleting(work.Status, work.Generation, report.Blockers, time.Now()), a.stateOf(work.Name), nil)
+		report.Again(after)
+		return report.After, err
+	}
+	if a.sheets.Err() != nil {
+		// A sheet that was created without a reply may not have been seen.
+		return time.Second, nil
+	}
+	if err := a.hub.RemoveFinalizer(ctx, work); err != nil {
+		return 0, err
+	}
+	a.log.Info("Work deleted", "work", work.Name)
+	a.forget(work.Name)
+	return 0, nil
+}
+
+// sheetsOfDeleted includes the work's sheets from earlier hubs. Left to eviction, they would keep its
+// objects for a while and then delete them without knowing its last policy.
+func (a *Agent) sheetsOfDeleted(work string) []*inventory.Sheet {
+	sheets := a.sheets.Of(work)
+	if current := a.sheets.Current(work); current != nil && !a.sheets.Ours(current) {
+		sheets = append(sheets, current)
+	}
+	return sheets
+}
+
+// dissolve deletes a sheet and releases its objects. The report has no blockers once the sheet is gone.
+func (a *Agent) dissolve(ctx context.Context, work apply.Work, sheet *inventory.Sheet) (apply.Report, error) {
+	draft := a.sheets.Edit(sheet)
+	if sheet.DeletionTimestamp == nil {
+		report := a.applier.Spare(ctx, work, draft)
+		// Saving also makes the sheet this agent's, with the finalizer that keeps the garbage collector off.
+		a.sheets.Adopt(draft)
+		if err := draft.Save(ctx); err != nil || len(report.Blockers) > 0 {
+			return report, err
+		}
+		var err error
+		if draft.Sheet, err = a.sheets.Delete(ctx, draft.Sheet); err != nil || draft.Sheet == nil {
+			return report, err
+		}
+	}
+	a.planner.plan(sheet.Spec.ManifestWorkName)
+	report := a.applier.Release(ctx, work, draft)
+	if len(report.Blockers) > 0 || ctx.Err() != nil {
+		return report, errors.Join(ctx.Err(), draft.Save(ctx))
+	}
+	if err := a.sheets.Finish(ctx, draft.Sheet); err != nil {
+		return report, err
+	}
+	a.objects.Follow(spoke.Follower{Work: sheet.Spec.ManifestWorkName, For: sheet.Name}, nil)
+	return report, nil
+}

@@ -1,0 +1,110 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/health"
+)
+
+// errSuperseded ends a pass whose work has changed on the hub. The next pass is already queued.
+var errSuperseded = errors.New("the work has changed")
+
+// stale reports whether a pass failed only because something moved on while it ran.
+func stale(err error) bool {
+	return errors.Is(err, errSuperseded) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// reconcile brings everything that goes by one work's name up to date. It returns when to come back
+// even if nothing happens, or zero.
+func (a *Agent) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	var due apply.Report
+	defer a.follow(name)
+	work := a.hub.Work(name)
+	previous := a.sheets.Latest(name)
+
+	after, err := a.retireSheets(ctx, name, work)
+	due.Again(after)
+	switch {
+	case err != nil:
+	case work == nil:
+		a.forget(name)
+	case work.DeletionTimestamp != nil:
+		after, err = a.finalize(ctx, work)
+	default:
+		after, err = a.sync(ctx, work, previous)
+	}
+	due.Again(after)
+	return due.After, err
+}
+
+// sync is the pass over a work that is on the hub.
+func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *inventory.Sheet) (time.Duration, error) {
+	if !a.hub.Connected() && !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
+		return 0, nil
+	}
+	work, err := a.hub.AddFinalizer(ctx, work)
+	if err != nil {
+		return 0, err
+	}
+	state := a.stateOf(work.Name)
+	plan, after := a.planFor(ctx, work, state)
+	if plan == nil {
+		return after, nil
+	}
+
+	draft := a.sheets.Open(work, previous)
+	draft.Record.Health = health.Begin(draft.Record.Health, plan.revision, work.Status, time.Now())
+	report, err := a.apply(ctx, work, plan, draft)
+	if spoke.Rejected(err) {
+		return 0, errors.Join(err, a.reportUnrecordable(ctx, work, plan, draft, err))
+	}
+	if err != nil {
+		return 0, err
+	}
+	a.metrics.repairs.Add(float64(report.Repairs))
+	report.Again(after)
+
+	concerns, known := a.concernsOfCarrier(work.Name)
+	report.Concerns = append(report.Concerns, concerns...)
+	verdict := a.assess(ctx, state, plan.input(work, draft.Record.Health, report))
+	report.Again(verdict.After)
+	draft.Record.Health = verdict.Memory
+	a.publish(work.Name, outcomeOf(plan, draft, verdict))
+	if err := draft.Save(ctx); err != nil || !known {
+		return report.After, err
+	}
+
+	after, err = a.writeStatus(ctx, work, verdict.Status, state, draft.Sheet)
+	report.Again(after)
+	return report.After, err
+}
+
+// apply writes the work's objects or, if the work is held or Complete, only looks at them.
+func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *plan, draft *inventory.Draft) (apply.Report, error) {
+	subject := a.subject(work)
+	if subject.Rendered = plan.rendered; plan.hold != nil || plan.complete {
+		return a.applier.Observe(ctx, subject, draft)
+	}
+	return a.applier.Apply(ctx, subject, draft)
+}
+
+func (a *Agent) subject(work *workv1.ManifestWork) apply.Work {
+	return apply.Work{ManifestWork: work, Current: func() bool { return sameInputs(work, a.hub.Work(work.Name)) }}
+}
+
+// reportUnrecordable tells the hub about a work whose AppliedManifestWork the spoke refuses.
+func (a *Agent) reportUnrecordable(ctx context.Context, work *workv1.ManifestWork, plan *plan, draft *inventory.Draft, cause error) error {
+	input := plan.input(work, draft.Record.Health, apply.Report{})
+	input.Entries, input.Hold = nil, &health.Hold{Message: cause.Error()}
+	_, err := a.writeStatus(ctx, work, a.judge.Work(input).Status, a.stateOf(work.Name), nil)
+	return err
+}

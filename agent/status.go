@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// A status that flaps reaches the hub once a second. A rollout's few steps go at once.
+const (
+	statusInterval = time.Second
+	statusBurst    = 4
+)
+
+// input gathers what the judge needs.
+func (p *plan) input(work *workv1.ManifestWork, memory health.Memory, report apply.Report) health.Input {
+	in := health.Input{
+		Generation: work.Generation, Previous: work.Status, Memory: memory, Now: time.Now(),
+		Objects: report.Objects, Frozen: report.Frozen && p.hold == nil, Concerns: report.Concerns, Overrides: p.overrides(),
+	}
+	if p.hold != nil {
+		settings, _ := render.ReadSettings(work) // a malformed setting is the hold, or will be the next one
+		if in.ProgressDeadline = settings.ProgressDeadline; in.ProgressDeadline == 0 {
+			in.ProgressDeadline = v1alpha1.DefaultProgressDeadline
+		}
+		in.Hold = &health.Hold{Message: p.hold.Error(), Waiting: p.waiting()}
+		return in
+	}
+	in.ProgressDeadline = p.rendered.Settings.ProgressDeadline
+	for _, entry := range p.rendered.Entries {
+		in.Entries = append(in.Entries, health.Entry(entry))
+	}
+	return in
+}
+
+func (p *plan) overrides() *health.Overrides {
+	if _, missing := errors.AsType[*render.MissingSetError](p.hold); missing {
+		return &health.Overrides{Reason: v1alpha1.ReasonOverrideSetMissing, Message: p.hold.Error()}
+	}
+	if _, failed := errors.AsType[*render.SetError](p.hold); failed {
+		return &health.Overrides{Reason: v1alpha1.ReasonOverrideFailed, Message: p.hold.Error()}
+	}
+	if p.rendered == nil || len(p.rendered.Sets) == 0 {
+		return nil
+	}
+	var matched, unmatched []string
+	for _, use := range p.rendered.Sets {
+		for _, rule := range use.Matched {
+			matched = append(matched, use.ID.Name+"/"+rule)
+		}
+		for _, rule := range use.Unmatched {
+			unmatched = append(unmatched, use.ID.Name+"/"+rule)
+		}
+	}
+	message := "No rule applies on this cluster"
+	if len(matched) > 0 {
+		message = "Applied " + health.Summarize(matched)
+	}
+	if len(unmatched) > 0 {
+		message += ". Matched no object here: " + health.Summarize(unmatched)
+	}
+	return &health.Overrides{Applied: true, Reason: v1alpha1.ReasonOverridesApplied, Message: message}
+}
+
+// answers are what the prober found out about a revision's objects.
+type answers struct {
+	revision string
+	byKey    map[manifest.Key]*health.Answer
+}
+
+// assess judges a work, and looks at its pods if the verdict depends on them.
+func (a *Agent) assess(ctx context.Context, state *workState, in health.Input) health.Verdict {
+	known := &state.answers
+	if known.revision != in.Memory.Revision || known.byKey == nil {
+		*known = answers{in.Memory.Revision, map[manifest.Key]*health.Answer{}}
+	}
+	judge := func() health.Verdict {
+		for i := range in.Objects {
+			in.Objects[i].Answer = known.byKey[in.Objects[i].Key]
+		}
+		return a.judge.Work(in)
+	}
+	verdict := judge()
+	if len(verdict.Questions) > 0 {
+		for _, question := range verdict.Questions {
+			known.byKey[question.Key] = new(a.prober.Ask(ctx, question, in.Now))
+		}
+		verdict = judge()
+	}
+	return verdict
+}
+
+// writeStatus returns how long to wait if the write is put off.
+func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, state *workState, sheet *inventory.Sheet) (time.Duration, error) {
+	if !a.hub.Connected() || equality.Semantic.DeepEqual(work.Status, status) {
+		return 0, nil
+	}
+	if latest := a.hub.Work(work.Name); latest == nil || latest.ResourceVersion != work.ResourceVersion {
+		return 0, errSuperseded
+	}
+	applied := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
+	if news := applied == nil || applied.ObservedGeneration != work.Generation; !state.statusWrites.Allow() && !news {
+		return time.Duration((1 - state.statusWrites.Tokens()) * float64(statusInterval)), nil
+	}
+	if _, err := a.hub.WriteStatus(ctx, work, status); err != nil {
+		return 0, err
+	}
+	a.announce(work, status, sheet)
+	return 0, nil
+}
+
+// announce logs a change of verdict, and tells the spoke's own admins about a failure.
+func (a *Agent) announce(work *workv1.ManifestWork, status workv1.ManifestWorkStatus, sheet *inventory.Sheet) {
+	before, now := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(status.Conditions, workv1.WorkProgressing)
+	if now == nil || before != nil && before.Reason == now.Reason && before.ObservedGeneration == now.ObservedGeneration {
+		return
+	}
+	a.log.Info("Work "+strings.ToLower(now.Reason), "work", work.Name, "generation", work.Generation, "detail", now.Message)
+	if degraded := meta.FindStatusCondition(status.Conditions, workv1.WorkDegraded); degraded != nil && sheet != nil {
+		a.sheetEvent(sheet, "WorkFailed", fmt.Sprintf("Work %s: %s", work.Name, degraded.Message))
+	}
+}
+
+func (a *Agent) sheetEvent(sheet *inventory.Sheet, reason, message string) {
+	owner := sheet.Owner()
+	a.events.Event(&corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID},
+		corev1.EventTypeWarning, reason, message)
+}

@@ -1,0 +1,106 @@
+// Package apply writes a work's objects to the spoke, and releases those that it no longer has.
+package apply
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/client-go/tools/record"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/executor"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// Config is what an Applier works with.
+type Config struct {
+	Objects   *spoke.Objects
+	Kinds     *spoke.Kinds
+	Inventory *inventory.Store
+	Executors *executor.Checker
+	Claims    *tier.Ledger
+	// RefreshClaims brings Claims up to date with all that has come from the hub. It is called before
+	// each deletion, since the work that claims an object may still be waiting for its turn.
+	RefreshClaims func()
+	Events        record.EventRecorder
+	// DataGrace is how long an object that bears data stays after it was dropped from a work.
+	DataGrace time.Duration
+}
+
+// Applier writes to the spoke. Calls for different works may run at the same time.
+type Applier struct {
+	Config
+
+	mu       sync.Mutex
+	memories map[string]map[manifest.Key]*memory
+	busy     map[manifest.Key]chan struct{}
+}
+
+// New returns an Applier.
+func New(config Config) *Applier {
+	return &Applier{Config: config, memories: map[string]map[manifest.Key]*memory{}, busy: map[manifest.Key]chan struct{}{}}
+}
+
+// Work is a ManifestWork with what it renders to.
+type Work struct {
+	*workv1.ManifestWork
+	// Rendered is nil for a work that is held.
+	Rendered *render.Result
+	// Current reports whether the hub still has the work like this.
+	Current func() bool
+}
+
+// Report is what a pass did and found.
+type Report struct {
+	Objects  []health.Object
+	Concerns []health.Concern
+	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
+	Frozen bool
+	// Blockers say what keeps a release from ending.
+	Blockers []string
+	// Repairs counts the objects whose drift was undone.
+	Repairs int
+	// After is when another pass is due even if nothing happens. Zero means never.
+	After time.Duration
+}
+
+// Again asks for another pass within the given time, unless that is zero.
+func (r *Report) Again(after time.Duration) {
+	if after != 0 && (r.After == 0 || after < r.After) {
+		r.After = max(after, time.Millisecond)
+	}
+}
+
+// Forget drops what is remembered about a work that is gone.
+func (a *Applier) Forget(work string) {
+	a.Objects.Follow(spoke.Follower{Work: work, For: alsoFollowed}, nil)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.memories, work)
+}
+
+// lock makes settling an object and writing it one step, among all works.
+func (a *Applier) lock(key manifest.Key) (unlock func()) {
+	for {
+		a.mu.Lock()
+		released, taken := a.busy[key]
+		if !taken {
+			released = make(chan struct{})
+			a.busy[key] = released
+			a.mu.Unlock()
+			return func() {
+				a.mu.Lock()
+				defer a.mu.Unlock()
+				delete(a.busy, key)
+				close(released)
+			}
+		}
+		a.mu.Unlock()
+		<-released
+	}
+}

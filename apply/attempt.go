@@ -1,0 +1,228 @@
+package apply
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/health"
+)
+
+const (
+	shortestBackoff = 250 * time.Millisecond
+	longestBackoff  = time.Minute
+	// quietRetries is how often a server's passing trouble is retried before it fails the work.
+	quietRetries = 3
+)
+
+// strategy is one way of writing an object.
+type strategy interface {
+	// plan returns the write that the target needs, given what is live, or nil.
+	plan(ctx context.Context, t *target) (*change, error)
+}
+
+// change is a write that is called for.
+type change struct {
+	fields.Difference
+	// send returns the object as written, or nil if it was deleted to be created anew.
+	send func(context.Context) (*unstructured.Unstructured, error)
+	// revised is false if the object already has this revision, and has only drifted from it.
+	revised bool
+}
+
+// memory is what is worth knowing about an object between passes. A restart can do without it.
+type memory struct {
+	// applied is the revision last written or found in place, and checked the resource version at
+	// which it was last compared.
+	applied, checked string
+	written          time.Time
+	// accepted is how the object departed from the manifest right after it was written, as when a
+	// webhook rewrites a value. Writing again would not change that.
+	accepted string
+	// inDoubt is set while a creation may have gone through without a reply.
+	inDoubt    bool
+	failure    *failure
+	unreadable backoff
+	contest    contest
+	access     access
+	notice     string
+}
+
+func (m *memory) inPlace(revision string) bool {
+	return m.failure == nil && m.applied != "" && strings.HasPrefix(m.applied, revision)
+}
+
+// failure keeps a write that failed from being repeated while nothing has changed.
+type failure struct {
+	backoff
+	err error
+	// revision and circumstances are what it failed with.
+	revision, circumstances string
+}
+
+type backoff struct {
+	count int
+	due   time.Time
+}
+
+// next counts a failure, unless the last one's delay is still running, and returns the time left.
+func (b *backoff) next(now time.Time) time.Duration {
+	if !now.Before(b.due) {
+		b.due = now.Add(min(shortestBackoff<<min(b.count, 10), longestBackoff))
+		b.count++
+	}
+	return b.due.Sub(now)
+}
+
+// attempt makes the write that plan calls for, unless a pause, a recent failure or a contest forbids it.
+func (p *pass) attempt(ctx context.Context, t *target, revision string, plan func(context.Context, *target) (*change, error)) error {
+	now, m := time.Now(), t.memory
+	pause, paused := pauseOf(t.Live, now)
+	if paused {
+		t.Drift = &health.Drift{Reason: v1alpha1.ReasonPaused, Message: t.Key.String() + " " + pause.message}
+		p.Again(pause.left)
+	} else {
+		defer p.reportContest(t)
+	}
+	if m.applied == revision && t.Live != nil && m.checked == t.Live.GetResourceVersion() {
+		return nil
+	}
+	if f := m.failure; f != nil && f.revision != revision {
+		m.failure = nil
+	} else if f != nil && !paused && !p.progressed && now.Before(f.due) && f.circumstances == p.circumstances(ctx, t, f.err) {
+		p.reportFailure(t)
+		return nil
+	}
+	change, err := plan(ctx, t)
+	switch {
+	case err != nil:
+		return m.blame(revision, err)
+	case change == nil || m.applied == revision && change.Fingerprint == m.accepted:
+		m.applied, m.checked, m.failure = revision, t.Live.GetResourceVersion(), nil
+		return nil
+	case paused && change.revised && m.applied != revision:
+		t.wait("it %s", pause.message)
+		return nil
+	case paused:
+		return nil
+	}
+	repair := m.applied == revision || !change.revised
+	if repair && !m.contest.allows(now, change.Writer) {
+		if t.Live == nil {
+			t.wait("it keeps being deleted, and is created again in a while")
+		}
+		return nil
+	}
+	if err := p.write(ctx, t, change, repair); err != nil {
+		return m.blame(revision, err)
+	}
+	m.applied, m.checked, m.accepted, m.written, m.failure = revision, t.Live.GetResourceVersion(), "", now, nil
+	if residue, err := plan(ctx, t); err == nil && residue != nil {
+		m.accepted = residue.Fingerprint
+	}
+	return nil
+}
+
+func (p *pass) write(ctx context.Context, t *target, change *change, repair bool) error {
+	if err := p.intend(ctx, t); err != nil {
+		return err
+	}
+	before := t.Live
+	live, err := change.send(ctx)
+	if before == nil {
+		t.memory.inDoubt = err != nil && !spoke.Rejected(err) && !apierrors.IsNotFound(err)
+		t.mayExist = err == nil || t.memory.inDoubt
+	}
+	if apierrors.IsInvalid(err) && before != nil {
+		return p.recreate(ctx, t, err)
+	}
+	if err != nil {
+		return err
+	}
+	t.Live = live
+	if before != nil && before.GetResourceVersion() == live.GetResourceVersion() {
+		return nil
+	}
+	p.progressed = p.progressed || !repair || before == nil
+	previous, holder := holderOf(before), holderOf(live)
+	switch {
+	case previous != "" && previous != holder:
+		p.event(live, corev1.EventTypeNormal, "Handover", "Work %s took over from work %s", holder, previous)
+	case repair:
+		t.memory.contest.strike(time.Now())
+		p.Repairs++
+		p.event(live, corev1.EventTypeNormal, "DriftRepaired", "Work %s %s", p.work.Name, describeRepair(before, change.Difference))
+	}
+	return nil
+}
+
+// blame starts a record of failure for the revision, which failed completes.
+func (m *memory) blame(revision string, err error) error {
+	if m.failure == nil {
+		m.failure = &failure{revision: revision}
+	}
+	m.failure.due, m.checked = time.Time{}, ""
+	return err
+}
+
+// failed reports an error, and has the write retried with a growing delay.
+func (p *pass) failed(ctx context.Context, t *target, err error) {
+	if errors.Is(err, spoke.ErrNotServed) {
+		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion()) // the work is rendered again if the kind has gone
+	}
+	_ = t.memory.blame("", err)
+	f := t.memory.failure
+	f.err, f.circumstances = err, p.circumstances(ctx, t, err)
+	f.next(time.Now())
+	p.reportFailure(t)
+}
+
+func (p *pass) reportFailure(t *target) {
+	f := t.memory.failure
+	p.Again(max(time.Until(f.due), time.Millisecond))
+	switch {
+	case apierrors.HasStatusCause(f.err, corev1.NamespaceTerminatingCause):
+		t.wait("its namespace is terminating")
+	case passing(t, f.err) && f.count <= quietRetries:
+		t.wait("retrying: %s", explain(t, f.err))
+	default:
+		t.fail(f.err)
+	}
+}
+
+// circumstances changes when a failed write is worth another try: when the object has changed in more
+// than its status, or when the namespace that it lacked has.
+func (p *pass) circumstances(ctx context.Context, t *target, err error) string {
+	subject := t.Live
+	if t.Key.Namespace != "" && (apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)) {
+		namespace := spoke.Ref{Key: t.Key.NamespaceKey(), Version: "v1"}
+		p.also = append(p.also, namespace)
+		subject, _ = p.Applier.Objects.Peek(ctx, namespace)
+	}
+	if subject == nil {
+		return ""
+	}
+	stable := maps.Clone(subject.Object)
+	delete(stable, "status")
+	var owners []string
+	for _, entry := range subject.GetManagedFields() {
+		if entry.Subresource != "status" && entry.FieldsV1 != nil {
+			owners = append(owners, entry.Manager+entry.FieldsV1.GetRawString())
+		}
+	}
+	stable["metadata"] = []any{subject.GetUID(), subject.GetLabels(), subject.GetAnnotations(), owners}
+	text, _ := json.Marshal(stable) // it came from JSON
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}

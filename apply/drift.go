@@ -1,0 +1,114 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/health"
+)
+
+const (
+	// freeRepairs is how many repairs in a row are made at once. A person's few edits stay below it.
+	freeRepairs = 5
+	// truce is how long a repair must last to end a contest.
+	truce = 30 * time.Second
+)
+
+// contest tracks a writer that keeps undoing repairs.
+type contest struct {
+	strikes  int
+	repaired time.Time
+	// undone is set while the object has drifted again and its repair is put off.
+	undone bool
+	writer string
+}
+
+// allows reports whether to repair now.
+func (c *contest) allows(now time.Time, writer string) bool {
+	if !c.undone && now.Sub(c.repaired) > truce {
+		c.strikes = 0
+	}
+	c.writer = cmp.Or(writer, c.writer)
+	c.undone = now.Before(c.due())
+	return !c.undone
+}
+
+func (c *contest) strike(now time.Time) {
+	c.strikes++
+	c.repaired = now
+}
+
+func (c *contest) due() time.Time {
+	if c.strikes < freeRepairs {
+		return time.Time{}
+	}
+	return c.repaired.Add(min(time.Second<<min(c.strikes-freeRepairs, 10), longestBackoff))
+}
+
+func (p *pass) reportContest(t *target) {
+	c, now := &t.memory.contest, time.Now()
+	if t.Live != nil && t.memory.checked == t.Live.GetResourceVersion() {
+		c.undone = false
+	}
+	switch peace := c.repaired.Add(truce); {
+	case c.undone:
+		p.Again(max(c.due().Sub(now), time.Millisecond))
+	case c.strikes > freeRepairs && now.Before(peace):
+		p.Again(peace.Sub(now))
+	default:
+		return
+	}
+	writer := "a writer that left no name"
+	if c.writer != "" {
+		writer = fmt.Sprintf("field manager %q", c.writer)
+	}
+	t.Drift = &health.Drift{
+		Reason:  v1alpha1.ReasonContested,
+		Message: fmt.Sprintf("%s keeps being changed back by %s; repairs are slowed down", t.Key, writer),
+	}
+}
+
+func describeRepair(before *unstructured.Unstructured, difference fields.Difference) string {
+	switch {
+	case before == nil:
+		return "created the object again"
+	case difference.Path == "":
+		return "restored its ownership"
+	case difference.Writer == "":
+		return "restored " + difference.Path
+	}
+	return fmt.Sprintf("restored %s, changed by field manager %q", difference.Path, difference.Writer)
+}
+
+// pause is a request, on a live object, not to write to it.
+type pause struct {
+	// left is zero for a pause without an end.
+	left    time.Duration
+	message string
+}
+
+// pauseOf takes a malformed time for a pause too: whoever set it wants to keep what is there.
+func pauseOf(live *unstructured.Unstructured, now time.Time) (pause, bool) {
+	text, asked := annotation(live, v1alpha1.PausedUntilKey)
+	if !asked {
+		return pause{}, false
+	}
+	until, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return pause{message: "is paused until its " + v1alpha1.PausedUntilKey + " annotation is removed or holds an RFC 3339 time"}, true
+	}
+	return pause{left: until.Sub(now), message: "is paused until " + until.Format(time.RFC3339)}, now.Before(until)
+}
+
+func (a *Applier) event(object *unstructured.Unstructured, kind, reason, format string, args ...any) {
+	a.Events.Eventf(&corev1.ObjectReference{
+		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+	}, kind, reason, format, args...)
+}

@@ -1,0 +1,151 @@
+package apply
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/executor"
+	"github.com/bespoke-agent/bespoke/apply/ignore"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// longestCause keeps a cause that quotes a whole pod template from crowding out its conclusion.
+const longestCause = 300
+
+// plainError is an error in the agent's own words, which quote no value.
+type plainError string
+
+func (e plainError) Error() string { return string(e) }
+
+// annotatedError is an error with a remark of the agent's.
+type annotatedError struct {
+	error
+	remark string
+}
+
+func annotate(cause error, remark string) error { return annotatedError{cause, remark} }
+
+func (e annotatedError) Unwrap() error { return e.error }
+
+func (t *target) fail(err error) {
+	t.Outcome, t.Message = health.Failed, explain(t, err)
+	if name := t.Key.String(); name != "" && !strings.Contains(t.Message, name) {
+		t.Message = name + ": " + t.Message
+	}
+	if _, ignoring := errors.AsType[*ignore.Error](err); ignoring {
+		t.Reason = workv1.AppliedManifestSSAIgnoreFieldError
+	}
+}
+
+// passing reports whether an error says more about the moment than about the manifest.
+func passing(t *target, err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || raced(t, err) || errors.Is(err, spoke.ErrNotServed) || apierrors.IsTooManyRequests(err) ||
+		apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
+}
+
+// explain gives an error as it may be shown.
+func explain(t *target, err error) string {
+	if annotated, ok := errors.AsType[annotatedError](err); ok {
+		return explain(t, annotated.error) + "; " + annotated.remark
+	}
+	if t.rendered.Err != nil {
+		return err.Error()
+	}
+	var secrets []*unstructured.Unstructured
+	if t.Key.Is("secrets") {
+		want, _ := parse(t.rendered)
+		secrets = append(secrets, want, t.Live)
+	}
+	return describe(t.Key, err, secrets...)
+}
+
+// describe gives an error about an object as it may be shown. For a Secret it leaves out whatever the
+// server, a webhook or an expression may have built from the values, in whichever encoding.
+func describe(key manifest.Key, err error, versions ...*unstructured.Unstructured) string {
+	secret := key.Is("secrets")
+	status, fromServer := errors.AsType[*apierrors.StatusError](err)
+	selector, ignoring := errors.AsType[*ignore.Error](err)
+	switch {
+	case apierrors.IsInvalid(err) && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0:
+		return describeCauses(status.ErrStatus.Details.Causes, secret)
+	case !secret, executor.Denied(err):
+		return err.Error()
+	case ignoring:
+		return fmt.Sprintf("ignoreFields %q can't be used (the cause is withheld, as it may quote the Secret)", selector.Selector)
+	case fromServer && (strings.Contains(err.Error(), "denied") || !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err)):
+		return fmt.Sprintf("the server answered %d %s (its message is withheld, as it may quote the Secret)", status.ErrStatus.Code, status.ErrStatus.Reason)
+	}
+	if _, plain := errors.AsType[plainError](err); plain {
+		return err.Error()
+	}
+	return mask(err.Error(), versions)
+}
+
+func describeCauses(causes []metav1.StatusCause, secret bool) string {
+	parts := make([]string, len(causes))
+	for i, cause := range causes {
+		text := []rune(cause.Message)
+		if secret {
+			text = []rune(cause.Type)
+		} else if len(text) > longestCause {
+			text = slices.Concat(text[:longestCause/3], []rune(" … "), text[len(text)-2*longestCause/3:])
+		}
+		parts[i] = strings.TrimPrefix(cause.Field+": "+string(text), ": ")
+	}
+	return "invalid: " + strings.Join(parts, "; ")
+}
+
+// mask replaces the values of the given versions of a Secret.
+func mask(text string, versions []*unstructured.Unstructured) string {
+	var values []string
+	for _, secret := range versions {
+		for _, field := range []string{"data", "stringData"} {
+			if secret == nil {
+				continue
+			}
+			entries, _ := secret.Object[field].(map[string]any)
+			for _, entry := range entries {
+				value := fmt.Sprint(entry)
+				if decoded, err := base64.StdEncoding.DecodeString(value); err == nil && field == "data" {
+					value = string(decoded)
+				}
+				quoted := strconv.Quote(value)
+				values = append(values, value, strings.TrimSpace(value), quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
+			}
+		}
+	}
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, value := range values {
+		if value != "" {
+			pairs = append(pairs, value, "***")
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// finalizersOf says what an object that is being deleted waits for, as a clause.
+func finalizersOf(live *unstructured.Unstructured) string {
+	finalizers := live.GetFinalizers()
+	if live.GetKind() == "Namespace" {
+		own, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "finalizers")
+		finalizers = append(finalizers, own...)
+	}
+	if len(finalizers) == 0 {
+		return ""
+	}
+	return ", held by the finalizer " + strings.Join(finalizers, ", ")
+}

@@ -1,0 +1,191 @@
+package fields
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// Succession says which fields a server-side field manager takes over before it applies.
+type Succession struct {
+	Manager string
+	// Holder is false for a manager that only coexists with the object's holder, and takes over nothing.
+	Holder bool
+	// Standing are the other managers whose claims on the object stand, and Displaced those whose claims lost.
+	Standing, Displaced []string
+	// Annotations are taken from whoever owns them. The first marks the object's previous holder.
+	Annotations []string
+}
+
+// Succeed returns managed fields in which the manager owns what work agents wrote before it: under
+// another strategy, under another name, or for a work that lost the object. Its next apply then
+// neither conflicts with those fields nor leaves them behind. The result is nil if nothing moves.
+func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.ManagedFieldsEntry, error) {
+	entries, err := entriesOf(live)
+	if err != nil || !s.Holder {
+		return nil, err
+	}
+	index := slices.IndexFunc(entries, func(e entry) bool { return e.appliedBy(s.Manager) })
+	newcomer := index < 0
+	if newcomer {
+		index = len(entries)
+		entries = append(entries, entry{set: fieldpath.NewSet(), ManagedFieldsEntry: metav1.ManagedFieldsEntry{
+			Manager: s.Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: want.GetAPIVersion(),
+		}})
+	}
+	annotations := fieldpath.NewSet()
+	for _, name := range s.Annotations {
+		annotations.Insert(pathTo("metadata", "annotations", name))
+	}
+	spared := fieldpath.NewSet(pathTo("metadata", "ownerReferences"), pathTo("metadata", "finalizers"))
+	if child(want.Object, "spec")["replicas"] == nil {
+		spared.Insert(pathTo("spec", "replicas"))
+	}
+	moved := false
+	for i, e := range entries {
+		previousHolder := newcomer && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
+		superseded := !e.applied() || !slices.Contains(s.Standing, e.Manager) && (previousHolder || slices.Contains(s.Displaced, e.Manager))
+		take := e.set.Intersection(annotations)
+		if e.ours() && superseded {
+			take = e.set.RecursiveDifference(spared)
+		}
+		if i != index && !take.Empty() {
+			entries[i].set, entries[index].set, moved = e.set.Difference(take), entries[index].set.Union(take), true
+		}
+	}
+	if !moved {
+		return nil, nil
+	}
+	return encode(entries)
+}
+
+func (e entry) appliedBy(manager string) bool {
+	return e.Manager == manager && e.applied() && e.Subresource == ""
+}
+
+// Retain returns the stripped manifest, with the live values of the fields that were stripped from the
+// full one and that the manager owns. Applying it leaves those fields as they are, where leaving them
+// out would remove them.
+func Retain(full, stripped, live *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
+	entries, err := entriesOf(live)
+	if err != nil {
+		return nil, err
+	}
+	var s stakes
+	s.ours.below, s.others.below = fieldpath.NewSet(), fieldpath.NewSet()
+	for _, e := range entries {
+		if e.appliedBy(manager) {
+			s.ours.below = e.set
+		} else {
+			s.others.below = s.others.below.Union(e.set)
+		}
+	}
+	retained, _ := retain(full.Object, stripped.Object, live.Object, s, false).(map[string]any)
+	return &unstructured.Unstructured{Object: retained}, nil
+}
+
+// retain is told when it is inside a value that is owned as one piece, where every field must be sent.
+func retain(full, stripped, live any, s stakes, inWhole bool) any {
+	inWhole = inWhole || s.whole()
+	switch stripped := stripped.(type) {
+	case map[string]any:
+		fullMap, _ := full.(map[string]any)
+		liveMap, _ := live.(map[string]any)
+		retained := maps.Clone(stripped)
+		for name := range fullMap {
+			at := s.child(field(name))
+			if kept, has := stripped[name]; has {
+				retained[name] = retain(fullMap[name], kept, liveMap[name], at, inWhole)
+			} else if liveMap[name] != nil && (inWhole || at.ours.any()) {
+				retained[name] = owned(liveMap[name], at.ours)
+			}
+		}
+		return retained
+	case []any:
+		fullList, _ := full.([]any)
+		liveList, _ := live.([]any)
+		if keys := s.listKeys(); keys != nil {
+			return retainKeyed(fullList, stripped, liveList, keys, s)
+		}
+		if len(fullList) != len(stripped) && len(fullList) == len(liveList) {
+			return retainItems(fullList, stripped, liveList)
+		}
+		retained := slices.Clone(stripped)
+		for i := range min(len(fullList), len(stripped), len(liveList)) {
+			retained[i] = retain(fullList[i], stripped[i], liveList[i], stakes{}, true)
+		}
+		return retained
+	}
+	return stripped
+}
+
+func retainKeyed(full, stripped, live []any, keys []string, s stakes) []any {
+	inStripped, inLive := pair(full, stripped, keys), pair(full, live, keys)
+	retained := []any{}
+	for i := range full {
+		var liveItem any
+		var at stakes
+		if inLive[i] >= 0 {
+			liveItem = live[inLive[i]]
+			at = s.child(identify(liveItem, keys))
+		}
+		if inStripped[i] >= 0 {
+			retained = append(retained, retain(full[i], stripped[inStripped[i]], liveItem, at, false))
+		} else if at.ours.any() {
+			retained = append(retained, ownedItem(liveItem, keys, at.ours))
+		}
+	}
+	return retained
+}
+
+// retainItems puts live items in the places of those stripped from a list without keys.
+func retainItems(full, stripped, live []any) []any {
+	retained := slices.Clone(full)
+	for i, partner := range pair(full, stripped, nil) {
+		if partner < 0 {
+			retained[i] = live[i]
+		}
+	}
+	return retained
+}
+
+// owned returns the part of a live value that a stake covers.
+func owned(live any, s stake) any {
+	if !s.deep() {
+		return live
+	}
+	switch live := live.(type) {
+	case map[string]any:
+		part := map[string]any{}
+		for name, v := range live {
+			if at := s.child(field(name)); at.any() {
+				part[name] = owned(v, at)
+			}
+		}
+		return part
+	case []any:
+		part, keys := []any{}, s.listKeys()
+		for _, item := range live {
+			if at := s.child(identify(item, keys)); at.any() {
+				part = append(part, ownedItem(item, keys, at))
+			}
+		}
+		return part
+	}
+	return live
+}
+
+func ownedItem(live any, keys []string, s stake) any {
+	part := owned(live, s)
+	partMap, isMap := part.(map[string]any)
+	liveMap, _ := live.(map[string]any)
+	for _, key := range keys {
+		if isMap && liveMap[key] != nil {
+			partMap[key] = liveMap[key]
+		}
+	}
+	return part
+}

@@ -1,0 +1,193 @@
+// Package fields works out, from an object's managed fields, what a write must change and what it
+// must leave alone. It is pure.
+package fields
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// Difference is how a live object departs from a manifest.
+type Difference struct {
+	// Fingerprint is empty if it doesn't, and otherwise the same for the same departures.
+	Fingerprint string
+	// Path is the first place that departs, and Writer the field manager that changed it, if that is known.
+	Path, Writer string
+}
+
+// History is what is known of a live object's past.
+type History struct {
+	// Owned says that the object has, or is known to have had, an AppliedManifestWork as an owner.
+	Owned bool
+	// ReplicasChanged says that the manifest's replicas differ from those last applied.
+	ReplicasChanged bool
+}
+
+// Update returns the object to put in the place of the live one under the Update strategy, with
+// managed fields that make the stated fields the agent's.
+//
+// Of what the manifest doesn't state, the agent's own fields go, and so do body fields added with
+// kubectl. What the server and controllers added stays. An object that no work agent has written is
+// adopted: its body is replaced, except for what the control plane put there.
+func Update(want, live *unstructured.Unstructured, history History) (*unstructured.Unstructured, Difference, error) {
+	entries, err := entriesOf(live)
+	if err != nil {
+		return nil, Difference{}, err
+	}
+	want = want.DeepCopy()
+	inherit(want, live, entries, history)
+	adopting := !history.Owned && !slices.ContainsFunc(entries, entry.ours)
+	stray := func(e entry) bool {
+		return !sharesBody(live) && !e.ours() && (e.kubectl() && e.Manager != "kubectl-rollout" || adopting && !e.controlPlane())
+	}
+	merged, m, difference := compare(want, live, entries, stray)
+	if entries, moved := gather(entries, want.GetAPIVersion(), m.taken, stray); moved {
+		managed, err := encode(entries)
+		if err != nil {
+			return nil, Difference{}, err
+		}
+		merged.SetManagedFields(managed)
+	}
+	if slices.ContainsFunc(entries, func(e entry) bool { return e.ours() && e.applied() }) {
+		difference.Fingerprint += "applied server-side"
+	}
+	return merged, difference, nil
+}
+
+// Compare tells how a live object departs from what a manifest states, whatever else it has.
+func Compare(want, live *unstructured.Unstructured) (Difference, error) {
+	entries, err := entriesOf(live)
+	if err != nil {
+		return Difference{}, err
+	}
+	_, _, difference := compare(want, live, entries, func(entry) bool { return false })
+	return difference, nil
+}
+
+func compare(want, live *unstructured.Unstructured, entries []entry, stray func(entry) bool) (*unstructured.Unstructured, *merger, Difference) {
+	s := stakes{stake{below: fieldpath.NewSet()}, stake{below: fieldpath.NewSet()}, stake{below: fieldpath.NewSet()}}
+	for _, e := range entries {
+		switch {
+		case e.ours():
+			s.ours.below = s.ours.below.Union(e.set)
+		case stray(e):
+			s.stray.below = s.stray.below.Union(e.body())
+			s.others.below = s.others.below.Union(e.set.Difference(e.body()))
+		default:
+			s.others.below = s.others.below.Union(e.set)
+		}
+	}
+	merged, m := merge(want.Object, live, s, len(entries) == 0)
+	judge := m
+	if len(m.departures) > 0 {
+		if stored, builtIn := asStored(want); builtIn {
+			_, judge = merge(stored, live, s, len(entries) == 0)
+		}
+	}
+	difference := Difference{Fingerprint: judge.fingerprint()}
+	if len(judge.departures) > 0 {
+		path := judge.departures[0].path
+		difference.Path, difference.Writer = path.String(), writerOf(entries, path)
+	}
+	return merged, m, difference
+}
+
+func merge(want map[string]any, live *unstructured.Unstructured, s stakes, untracked bool) (*unstructured.Unstructured, *merger) {
+	group := live.GroupVersionKind().Group
+	m := &merger{
+		untracked:    untracked && !sharesBody(live),
+		zeroIsAbsent: group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io",
+		taken:        fieldpath.NewSet(),
+	}
+	merged := m.object(bodyOf(want), bodyOf(live.Object), s, nil)
+	metadata := maps.Clone(child(live.Object, "metadata"))
+	for _, name := range []string{"labels", "annotations"} {
+		metadata[name] = m.keys(child(want, "metadata", name), child(metadata, name), s, pathTo("metadata", name))
+	}
+	merged["apiVersion"], merged["kind"], merged["metadata"] = want["apiVersion"], want["kind"], metadata
+	if status, has := live.Object["status"]; has {
+		merged["status"] = status
+	}
+	return &unstructured.Unstructured{Object: merged}, m
+}
+
+// keys merges labels or annotations. As under OCM, stating "key-" removes "key".
+func (m *merger) keys(want, live map[string]any, s stakes, path fieldpath.Path) map[string]any {
+	s = s.child(path[0]).child(path[1])
+	merged := make(map[string]any, len(live))
+	for name, v := range live {
+		if at := s.child(field(name)); !at.ours.here || at.others.here {
+			merged[name] = v
+		}
+	}
+	for _, stated := range slices.Sorted(maps.Keys(want)) {
+		name, remove := strings.CutSuffix(stated, "-")
+		switch at := append(path, field(name)); {
+		case remove:
+			if delete(merged, name); live[name] != nil {
+				m.depart(at, live[name])
+			}
+		case want[name] != nil:
+			merged[name] = m.stated(want[name], live[name], s.child(field(name)), at)
+		}
+	}
+	return merged
+}
+
+func bodyOf(object map[string]any) map[string]any {
+	body := maps.Clone(object)
+	for _, name := range []string{"apiVersion", "kind", "metadata", "status"} {
+		delete(body, name)
+	}
+	return body
+}
+
+// sharesBody is true of kinds whose fields are treated like labels: many writers add to them.
+func sharesBody(object *unstructured.Unstructured) bool {
+	return object.GetAPIVersion() == "v1" && (object.GetKind() == "Namespace" || object.GetKind() == "ServiceAccount")
+}
+
+// gather moves into one entry of the agent's all that it owns from now on. The server wouldn't: it
+// gives a writer only the fields whose values change.
+func gather(entries []entry, apiVersion string, taken *fieldpath.Set, stray func(entry) bool) (gathered []entry, moved bool) {
+	own := entry{set: taken, ManagedFieldsEntry: metav1.ManagedFieldsEntry{
+		Manager: workv1.DefaultFieldManager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion,
+	}}
+	for _, e := range entries {
+		before := e.set
+		switch {
+		case e.ours():
+			own.set, own.Time = own.set.Union(e.set), e.Time
+			moved = moved || e.Manager != own.Manager || e.applied() || e.APIVersion != apiVersion || !taken.Difference(e.set).Empty()
+			continue
+		case stray(e):
+			own.set = own.set.Union(e.body())
+			e.set = e.set.Difference(e.body()).Difference(taken)
+		case !e.applied() && e.Subresource == "":
+			e.set = e.set.Difference(taken)
+		}
+		moved = moved || !e.set.Equals(before)
+		gathered = append(gathered, e)
+	}
+	if len(entries) == 0 {
+		// The server tracks no fields of an object until it has a first entry.
+		own.set, moved = fieldpath.NewSet(pathTo("metadata", "annotations")), true
+	}
+	return append(gathered, own), moved
+}
+
+// Written returns the labels or annotations of a live object that a work agent wrote.
+func Written(live *unstructured.Unstructured, kind string) map[string]string {
+	values, _, _ := unstructured.NestedStringMap(live.Object, "metadata", kind)
+	entries, _ := entriesOf(live) // without readable entries, nothing is known to be ours
+	maps.DeleteFunc(values, func(name, _ string) bool {
+		return !slices.ContainsFunc(entries, func(e entry) bool { return e.ours() && e.set.Has(pathTo("metadata", kind, name)) })
+	})
+	return values
+}

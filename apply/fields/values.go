@@ -1,0 +1,154 @@
+package fields
+
+import (
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+// identify returns how managed fields refer to a list item: by its keys, or by its value if there are none.
+func identify(item any, keys []string) fieldpath.PathElement {
+	fields, isMap := item.(map[string]any)
+	if !isMap || keys == nil {
+		return fieldpath.ValueElement(value.NewValueInterface(item))
+	}
+	var list value.FieldList
+	for _, key := range keys {
+		if fields[key] != nil {
+			list = append(list, value.Field{Name: key, Value: value.NewValueInterface(fields[key])})
+		}
+	}
+	return fieldpath.PathElement{Key: &list}
+}
+
+// pair returns, for each wanted item, the index of the live item with the same identity, or -1.
+func pair(want, live []any, keys []string) []int {
+	free := make(map[string][]int, len(live))
+	for j, item := range live {
+		id := identity(item, keys)
+		free[id] = append(free[id], j)
+	}
+	partners := make([]int, len(want))
+	for i, item := range want {
+		id := identity(item, keys)
+		if partners[i] = -1; len(free[id]) > 0 {
+			partners[i], free[id] = free[id][0], free[id][1:]
+		}
+	}
+	// A custom resource may leave a key to its default, which only the server knows.
+	for i, item := range want {
+		fields, _ := item.(map[string]any)
+		stated := make([]string, 0, len(keys))
+		for _, key := range keys {
+			if fields[key] != nil {
+				stated = append(stated, key)
+			}
+		}
+		if partners[i] >= 0 || len(stated) == len(keys) {
+			continue
+		}
+		for j, candidate := range live {
+			if id := identity(candidate, keys); len(free[id]) > 0 && free[id][0] == j && identity(candidate, stated) == identity(item, stated) {
+				partners[i], free[id] = j, free[id][1:]
+				break
+			}
+		}
+	}
+	return partners
+}
+
+func identity(item any, keys []string) string {
+	if fields, isMap := item.(map[string]any); isMap && keys != nil {
+		values := make([]any, len(keys))
+		for i, key := range keys {
+			// A port's protocol is the one key of a built-in kind that manifests often leave to its default.
+			if values[i] = fields[key]; values[i] == nil && key == "protocol" {
+				values[i] = "TCP"
+			}
+		}
+		item = values
+	}
+	text, _ := json.Marshal(item) // it came from JSON
+	return string(text)
+}
+
+func sameScalar(a, b any) bool {
+	return value.Equals(value.NewValueInterface(a), value.NewValueInterface(b))
+}
+
+func isZero(v any) bool {
+	switch v := v.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	}
+	return v == nil || v == "" || v == false || v == int64(0)
+}
+
+// asStored returns a manifest of a built-in kind as the server would store it, defaults aside:
+// quantities in their canonical form, and without the zero values that its Go type omits.
+func asStored(want *unstructured.Unstructured) (stored map[string]any, builtIn bool) {
+	typed, err := scheme.Scheme.New(want.GroupVersionKind())
+	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(want.Object, typed) != nil {
+		return nil, false
+	}
+	all, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	if err != nil {
+		return nil, false
+	}
+	stored, builtIn = respell(want.Object, all).(map[string]any)
+	return stored, builtIn
+}
+
+func respell(want, stored any) any {
+	switch want := want.(type) {
+	case map[string]any:
+		storedMap, _ := stored.(map[string]any)
+		respelled := make(map[string]any, len(want))
+		for name, v := range want {
+			if storedMap[name] != nil || !isZero(v) {
+				respelled[name] = respell(v, storedMap[name])
+			}
+		}
+		return respelled
+	case []any:
+		storedList, _ := stored.([]any)
+		if len(storedList) != len(want) {
+			return want
+		}
+		respelled := make([]any, len(want))
+		for i := range want {
+			respelled[i] = respell(want[i], storedList[i])
+		}
+		return respelled
+	}
+	if want == nil || stored == nil {
+		return want
+	}
+	return stored
+}
+
+// child returns the map at a path, or nil.
+func child(object map[string]any, path ...string) map[string]any {
+	for _, name := range path {
+		object, _ = object[name].(map[string]any)
+	}
+	return object
+}
+
+// items returns the maps in the list at a path.
+func items(object map[string]any, path ...string) []map[string]any {
+	list, _ := child(object, path[:len(path)-1]...)[path[len(path)-1]].([]any)
+	var found []map[string]any
+	for _, item := range list {
+		if fields, isMap := item.(map[string]any); isMap {
+			found = append(found, fields)
+		}
+	}
+	return found
+}

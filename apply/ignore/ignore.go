@@ -1,0 +1,157 @@
+// Package ignore removes from a manifest the fields that a work's ignoreFields name. It is pure.
+package ignore
+
+import (
+	"context"
+	"crypto/md5" //nolint:gosec // OCM's agent compares this hash, so the choice is not ours.
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/itchyny/gojq"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/util/jsonpath"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+const jqTimeLimit = time.Second
+
+// Error reports a selector that can't be used.
+type Error struct {
+	Selector string
+	// Err may quote the manifest.
+	Err error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("ignoreFields %q: %v", e.Selector, e.Err) }
+
+// Strip returns a copy of the manifest without the fields that are ignored under the condition.
+func Strip(ctx context.Context, manifest *unstructured.Unstructured, fields []workv1.IgnoreField, condition workv1.IgnoreFieldsCondition) (*unstructured.Unstructured, error) {
+	object := manifest.DeepCopy().Object
+	for _, field := range fields {
+		if field.Condition != condition && (field.Condition != "" || condition != workv1.IgnoreFieldsConditionOnSpokePresent) {
+			continue
+		}
+		for _, selectors := range []struct {
+			all    []string
+			remove func(context.Context, map[string]any, string) (map[string]any, error)
+		}{{field.JSONPaths, byPath}, {field.JSONPointers, byPointer}, {field.JQPathExpressions, byJQ}} {
+			for _, selector := range selectors.all {
+				var err error
+				if object, err = selectors.remove(ctx, object, selector); err == nil {
+					err = sameIdentity(manifest, &unstructured.Unstructured{Object: object})
+				}
+				if err != nil {
+					return nil, &Error{Selector: selector, Err: err}
+				}
+			}
+		}
+	}
+	return &unstructured.Unstructured{Object: object}, nil
+}
+
+// Hash is the value of OCM's config-spec-hash annotation for a stripped manifest.
+func Hash(stripped *unstructured.Unstructured) string {
+	return fmt.Sprintf("%x", md5.Sum(fmt.Appendf(nil, "%v", stripped))) //nolint:gosec // See the import.
+}
+
+func sameIdentity(a, b *unstructured.Unstructured) error {
+	if a.GroupVersionKind() != b.GroupVersionKind() || a.GetNamespace() != b.GetNamespace() || a.GetName() != b.GetName() {
+		return errors.New("an object's apiVersion, kind, namespace and name can't be ignored")
+	}
+	return nil
+}
+
+func byPath(_ context.Context, object map[string]any, path string) (map[string]any, error) {
+	parts := regexp.MustCompile(`^(.*[^\\]|)\.((?:[^.\\\[\]()]|\\.)+)$`).FindStringSubmatch(path)
+	if parts == nil {
+		return nil, errors.New("a JSONPath must end in a dot and a field name")
+	}
+	parent, name := parts[1], strings.ReplaceAll(parts[2], `\.`, ".")
+	if parent == "" {
+		delete(object, name)
+		return object, nil
+	}
+	finder := jsonpath.New("").AllowMissingKeys(true)
+	if err := finder.Parse("{" + parent + "}"); err != nil {
+		return nil, err
+	}
+	// A path that parses but doesn't fit this object, like an index past a list's end, selects nothing.
+	results, _ := finder.FindResults(object)
+	for _, matches := range results {
+		for _, match := range matches {
+			if fields, isMap := match.Interface().(map[string]any); isMap {
+				delete(fields, name)
+			}
+		}
+	}
+	return object, nil
+}
+
+func byPointer(_ context.Context, object map[string]any, pointer string) (map[string]any, error) {
+	if !strings.HasPrefix(pointer, "/") {
+		return nil, errors.New("a JSON Pointer must start with a slash")
+	}
+	operations, err := json.Marshal([]map[string]string{{"op": "remove", "path": pointer}})
+	if err != nil {
+		return nil, err
+	}
+	patch, err := jsonpatch.DecodePatch(operations)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	if raw, err = patch.ApplyWithOptions(raw, &jsonpatch.ApplyOptions{AllowMissingPathOnRemove: true}); err != nil {
+		return nil, err
+	}
+	return decode(raw)
+}
+
+func byJQ(ctx context.Context, object map[string]any, expression string) (map[string]any, error) {
+	query, err := gojq.Parse("del(" + expression + ")")
+	if err != nil {
+		return nil, err
+	}
+	raw, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	// gojq takes json.Number but not int64.
+	var input any
+	decoder := json.NewDecoder(strings.NewReader(string(raw)))
+	decoder.UseNumber()
+	if err := decoder.Decode(&input); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, jqTimeLimit, fmt.Errorf("it ran for more than the limit of %s", jqTimeLimit))
+	defer cancel()
+	results := query.RunWithContext(ctx, input)
+	result, _ := results.Next()
+	_, more := results.Next()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err, failed := result.(error); failed {
+		return nil, err
+	}
+	if _, isMap := result.(map[string]any); !isMap || more {
+		return nil, errors.New("it must leave exactly one object")
+	}
+	if raw, err = gojq.Marshal(result); err != nil {
+		return nil, err
+	}
+	return decode(raw)
+}
+
+func decode(raw []byte) (object map[string]any, err error) {
+	err = kjson.Unmarshal(raw, &object)
+	return object, err
+}

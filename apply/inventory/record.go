@@ -1,0 +1,128 @@
+package inventory
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// RecordKey is the annotation of an AppliedManifestWork that holds its Record.
+const RecordKey = v1alpha1.GroupName + "/record"
+
+// recordFormat changes only with a migration: every release reads what earlier ones stored.
+const recordFormat = 1
+
+// Record is what must outlive a restart of the agent, beyond the inventory.
+type Record struct {
+	// Tier is the work's last valid tier.
+	Tier int `json:"tier"`
+	// Sets are those that last patched the work.
+	Sets   []render.SetID `json:"sets,omitempty"`
+	Health health.Memory  `json:"health,omitzero"`
+	// Braked says that the work vanished along with too many others to be evicted.
+	Braked bool        `json:"braked,omitempty"`
+	Notes  map[ID]Note `json:"-"`
+}
+
+// ID is a short name for an object, which keeps a record of 2,000 objects far below an annotation's limit.
+type ID string
+
+// IDOf returns an object's ID.
+func IDOf(key manifest.Key) ID {
+	sum := sha256.Sum256([]byte(strings.Join([]string{key.Group, key.Resource, key.Namespace, key.Name}, "/")))
+	return ID(base64.RawURLEncoding.EncodeToString(sum[:6]))
+}
+
+// Note is what is recorded about one object.
+type Note struct {
+	// Standing is empty if the work doesn't claim the object.
+	Standing tier.Standing `json:"standing,omitempty"`
+	// Strategy is empty for Update.
+	Strategy workv1.UpdateStrategyType `json:"strategy,omitempty"`
+	Manager  string                    `json:"manager,omitempty"`
+	Orphan   bool                      `json:"orphan,omitempty"`
+	// Source is the workload that a node pool was split from.
+	Source ID `json:"source,omitempty"`
+	// Growing marks a pool that the others wait for before they shrink.
+	Growing bool `json:"growing,omitempty"`
+	// Carriers are the works whose sets patch the object, or did until its last rollout.
+	Carriers []string `json:"carriers,omitempty"`
+	// Dropped is when, in Unix seconds, an object that bears data left the work.
+	Dropped int64 `json:"dropped,omitempty"`
+	// Orphans are objects that the work left behind inside this Namespace or CRD.
+	Orphans []manifest.Key `json:"orphans,omitempty"`
+	Job     Job            `json:"job,omitzero"`
+}
+
+// Job is what is known of a Job that its TTL will remove.
+type Job struct {
+	// Digest is the start of the digest of the manifest that ran.
+	Digest string `json:"digest"`
+	// Outcome is the Job's final condition, Complete or Failed, and empty while it runs.
+	Outcome string `json:"outcome,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// stored is a Record as it is written. Objects with equal notes, as most are, share one.
+type stored struct {
+	Format int `json:"format"`
+	Record
+	Groups []group `json:"notes,omitempty"`
+}
+
+type group struct {
+	Note
+	// Objects are IDs, separated by spaces.
+	Objects string `json:"objects"`
+}
+
+func (r Record) encode() (string, error) {
+	out := stored{Format: recordFormat, Record: r}
+	index, members := map[string]int{}, [][]string{}
+	for _, id := range slices.Sorted(maps.Keys(r.Notes)) {
+		text, err := json.Marshal(r.Notes[id])
+		if err != nil {
+			return "", err
+		}
+		i, seen := index[string(text)]
+		if !seen {
+			i, index[string(text)] = len(members), len(members)
+			out.Groups, members = append(out.Groups, group{Note: r.Notes[id]}), append(members, nil)
+		}
+		members[i] = append(members[i], string(id))
+	}
+	for i := range out.Groups {
+		out.Groups[i].Objects = strings.Join(members[i], " ")
+	}
+	text, err := json.Marshal(out)
+	return string(text), err
+}
+
+func decodeRecord(text string) (Record, error) {
+	var in stored
+	if err := json.Unmarshal([]byte(text), &in); err != nil {
+		return Record{}, err
+	}
+	if in.Format != recordFormat {
+		return Record{}, fmt.Errorf("unknown format %d", in.Format)
+	}
+	in.Notes = map[ID]Note{}
+	for _, g := range in.Groups {
+		for id := range strings.FieldsSeq(g.Objects) {
+			in.Notes[ID(id)] = g.Note
+		}
+	}
+	return in.Record, nil
+}

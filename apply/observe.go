@@ -1,0 +1,83 @@
+package apply
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/health"
+)
+
+// Observe looks at the objects of a work that is held or Complete, and writes none.
+func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
+	p := a.begin(work, draft)
+	if err := draft.Save(ctx); err != nil {
+		return Report{}, err
+	}
+	rendered := len(p.targets)
+	p.addReported()
+	p.Applier.Objects.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
+	for i, t := range p.targets {
+		if t.Outcome = health.Untouched; t.rendered.Err != nil {
+			p.Frozen = true
+			continue
+		}
+		_ = p.authorize(ctx, t) // a refusal only takes the object's rules away
+		if !p.read(ctx, t) || i >= rendered {
+			continue
+		}
+		p.draft.Amend(t.Key, func(note *inventory.Note) { note.Orphan = t.options.Orphan })
+		if p.jobIsOver(t); p.changedSinceApplied(t) {
+			p.Frozen, t.Outcome = true, health.Untouched
+		} else if t.Outcome = health.Applied; p.draft.Note(t.Key).Standing.Lost() {
+			t.Outcome = health.Untouched
+		}
+	}
+	if work.Rendered != nil && len(p.targets) > rendered {
+		p.Frozen = true
+	}
+	return p.end(), ctx.Err()
+}
+
+// addReported adds the objects that the work's status lists and that it doesn't render now.
+func (p *pass) addReported() {
+	consumed := map[workv1.ManifestResourceMeta]bool{}
+	if p.work.Rendered != nil {
+		for _, entry := range p.work.Rendered.Entries {
+			consumed[entry.Meta] = true
+		}
+	}
+	for _, reported := range p.work.Status.ResourceStatus.Manifests {
+		meta, key := reported.ResourceMeta, keyOf(reported.ResourceMeta)
+		// Whatever the inventory lacks was never there to be looked at.
+		if _, listed := p.draft.Items[key]; !listed || meta.Group == v1alpha1.GroupName || p.byKey[key] != nil || consumed[meta] {
+			continue
+		}
+		t := p.add(&render.Object{
+			Key: key, Source: key, Ordinal: int(meta.Ordinal),
+			Kind: schema.GroupVersionKind{Group: meta.Group, Version: meta.Version, Kind: meta.Kind},
+		})
+		p.also = append(p.also, t.ref)
+	}
+}
+
+// changedSinceApplied reports whether the manifest of an object that is left alone is no longer the one applied.
+func (p *pass) changedSinceApplied(t *target) bool {
+	note := p.draft.Note(t.Key)
+	if !t.claimed || note.Standing.Lost() {
+		return false
+	}
+	if note.Job.Digest != "" {
+		return note.Job.Digest != jobDigest(t)
+	}
+	if _, listed := p.draft.Items[t.Key]; !listed && t.Live == nil && !p.complete(t) {
+		return true
+	}
+	digest, written := annotation(t.Live, digestKey(t.options.ServerSideApply.FieldManager))
+	return written && digest != t.rendered.Digest && !t.Key.IsNamespace() && t.options.Strategy != workv1.UpdateStrategyTypeCreateOnly
+}

@@ -1,0 +1,81 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+const (
+	kindPatience = 5 * time.Second
+	kindPoll     = 50 * time.Millisecond
+)
+
+// rank puts prerequisites first. It is OCM's order, except that roles come before their bindings.
+func rank(key manifest.Key) int {
+	switch key.Resource {
+	case "priorityclasses", "namespaces", "customresourcedefinitions", "storageclasses", "persistentvolumes":
+		return 0
+	case "clusterroles", "roles":
+		return 1
+	case "clusterrolebindings", "rolebindings":
+		return 2
+	case "networkpolicies", "resourcequotas", "limitranges", "poddisruptionbudgets", "serviceaccounts":
+		return 3
+	case "secrets", "configmaps", "persistentvolumeclaims":
+		return 4
+	case "services":
+		return 5
+	case "daemonsets", "pods", "replicationcontrollers", "replicasets", "deployments",
+		"horizontalpodautoscalers", "statefulsets", "jobs", "cronjobs":
+		return 6
+	case "apiservices", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
+		"validatingadmissionpolicies", "validatingadmissionpolicybindings":
+		return 7
+	}
+	return 8
+}
+
+// inApplyOrder puts a pool that shrinks after the pools that it waits for.
+func (p *pass) inApplyOrder() []*target {
+	place := func(t *target) int {
+		if p.shrinks(t) {
+			return 2*rank(t.Key) + 1
+		}
+		return 2 * rank(t.Key)
+	}
+	ordered := slices.Clone(p.targets)
+	slices.SortStableFunc(ordered, func(a, b *target) int { return cmp.Compare(place(a), place(b)) })
+	return ordered
+}
+
+// awaitKind gives a CRD of the same work a moment to be served, so that one pass applies both it and
+// its resources.
+func (p *pass) awaitKind(ctx context.Context, t *target) error {
+	kind := t.rendered.Kind
+	if _, _, served := p.Kinds.Resolve(kind); served {
+		return nil
+	}
+	crd := p.byKey[t.Key.CRD()]
+	patience := time.Duration(0)
+	if crd != nil && crd.Outcome == health.Applied {
+		patience = time.Until(crd.memory.written.Add(kindPatience))
+	}
+	err := wait.PollUntilContextTimeout(ctx, kindPoll, max(patience, 0), true, func(context.Context) (bool, error) {
+		_ = p.Kinds.Lookup(ctx, kind.GroupVersion()) // a kind that can't be looked up isn't served yet
+		_, _, served := p.Kinds.Resolve(kind)
+		return served, nil
+	})
+	if t.HasStatus = p.Kinds.HasStatus(kind); err != nil {
+		p.Again(kindPatience)
+		return &render.UnknownKindError{Kind: kind}
+	}
+	return nil
+}

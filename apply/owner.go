@@ -1,0 +1,83 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+)
+
+// ownershipDiffers is the fingerprint of an object that lacks, or still has, the work as an owner.
+const ownershipDiffers = "ownership"
+
+func isWork(owner metav1.OwnerReference) bool {
+	return owner.Kind == inventory.Kind && strings.HasPrefix(owner.APIVersion, workv1.GroupName+"/")
+}
+
+// withOwner adds or removes an owner. A reference to an earlier sheet of the same name is replaced.
+func withOwner(owners []metav1.OwnerReference, owner metav1.OwnerReference, wanted bool) (result []metav1.OwnerReference, changed bool) {
+	if wanted && slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == owner.UID }) {
+		return owners, false
+	}
+	result = slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return isWork(o) && o.Name == owner.Name })
+	if wanted {
+		return append(result, owner), true
+	}
+	return result, len(result) != len(owners)
+}
+
+// ownersFor returns the owners that an object should have, starting from those that it has.
+func (p *pass) ownersFor(t *target) (owners []metav1.OwnerReference, changed bool) {
+	if t.Live != nil {
+		owners = t.Live.GetOwnerReferences()
+	}
+	return withOwner(owners, p.draft.Sheet.Owner(), !t.options.Orphan)
+}
+
+// setOwner adds or removes the work as an owner, and changes nothing else.
+func (p *pass) setOwner(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, wanted bool) (*unstructured.Unstructured, error) {
+	owners, changed := withOwner(live.GetOwnerReferences(), p.draft.Sheet.Owner(), wanted)
+	if !changed {
+		return live, nil
+	}
+	return p.writeOwners(ctx, ref, live, owners)
+}
+
+func (p *pass) writeOwners(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference) (*unstructured.Unstructured, error) {
+	object := live.DeepCopy()
+	object.SetOwnerReferences(owners)
+	return p.Applier.Objects.UpdateMetadata(ctx, ref, object, "ownerReferences")
+}
+
+// ownOnly is the strategy of a work that leaves an object's content to another.
+func (p *pass) ownOnly(_ context.Context, t *target) (*change, error) {
+	owners, changed := p.ownersFor(t)
+	if !changed {
+		return nil, nil
+	}
+	return &change{
+		Difference: fields.Difference{Fingerprint: ownershipDiffers}, revised: true,
+		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
+			return p.writeOwners(ctx, t.ref, t.Live, owners)
+		},
+	}, nil
+}
+
+// creation is the change that creates an absent object. As under OCM, a manifest's own owners are dropped.
+func (p *pass) creation(t *target, want *unstructured.Unstructured) *change {
+	return &change{
+		Difference: fields.Difference{Fingerprint: "absent"}, revised: true,
+		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
+			owners, _ := p.ownersFor(t)
+			want.SetOwnerReferences(owners)
+			return p.Applier.Objects.Create(ctx, t.ref, withoutRemovals(want))
+		},
+	}
+}

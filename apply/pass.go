@@ -1,0 +1,219 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// alsoFollowed names the watch on objects that a work depends on without having them.
+const alsoFollowed = "dependencies"
+
+// pass is one round over one work.
+type pass struct {
+	*Applier
+	Report
+	work  Work
+	draft *inventory.Draft
+
+	targets  []*target
+	byKey    map[manifest.Key]*target
+	families map[inventory.ID]*family
+	// also are the objects to follow besides the work's own.
+	also []spoke.Ref
+	// notices are the events about containers that stay, so that the next pass needn't repeat them.
+	notices []notice
+	// progressed is set once the pass has written something that a failed object may have lacked.
+	progressed bool
+}
+
+// target is one object on its way through a pass.
+type target struct {
+	health.Object
+	rendered *render.Object
+	ref      spoke.Ref
+	options  manifest.Options
+	memory   *memory
+	// claimed is false for an object that is ReadOnly, or that the executor may not apply.
+	claimed bool
+	// mayExist is false once the object is known to be absent, with no write of ours on its way.
+	mayExist bool
+}
+
+// bookkeepingError ends a pass: nothing may be written that the inventory doesn't cover.
+type bookkeepingError struct{ error }
+
+func (e bookkeepingError) Unwrap() error { return e.error }
+
+// Apply makes the spoke match a rendered work. It saves the draft before it writes any object; the
+// caller saves it afterwards.
+func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
+	p := a.begin(work, draft)
+	p.noteClaims()
+	p.findPools(ctx)
+	if err := draft.Save(ctx); err != nil {
+		return Report{}, err
+	}
+	for _, t := range p.inApplyOrder() {
+		if err := p.sync(ctx, t); err != nil {
+			return Report{}, err
+		}
+		p.enter(t)
+	}
+	p.prune(ctx)
+	p.settlePools()
+	return p.end(), ctx.Err()
+}
+
+func (a *Applier) begin(work Work, draft *inventory.Draft) *pass {
+	p := &pass{Applier: a, work: work, draft: draft, byKey: map[manifest.Key]*target{}}
+	if work.Rendered != nil {
+		for i := range work.Rendered.Objects {
+			p.add(&work.Rendered.Objects[i])
+		}
+	}
+	for key := range draft.Items {
+		if p.byKey[key] == nil && work.Rendered == nil {
+			// A held work's policy still counts, should the work vanish.
+			draft.Amend(key, func(note *inventory.Note) { note.Orphan = p.orphans(key) })
+		}
+	}
+	return p
+}
+
+func (p *pass) add(object *render.Object) *target {
+	options := manifest.OptionsFor(&p.work.Spec, object.Key, object.Source)
+	t := &target{
+		rendered: object, options: options, ref: spoke.Ref{Key: object.Key, Version: object.Kind.Version},
+		claimed: object.Err == nil && options.Strategy != workv1.UpdateStrategyTypeReadOnly, mayExist: true,
+		Object: health.Object{
+			Key: object.Key, Bundled: object.Bundled, HasStatus: p.Kinds.HasStatus(object.Kind),
+			FeedbackRules: options.FeedbackRules, ConditionRules: options.ConditionRules,
+			Meta: workv1.ManifestResourceMeta{
+				Ordinal: int32(object.Ordinal), Group: object.Kind.Group, Version: object.Kind.Version, Kind: object.Kind.Kind,
+				Resource: object.Key.Resource, Namespace: object.Key.Namespace, Name: object.Key.Name,
+			},
+		},
+	}
+	p.mu.Lock()
+	t.memory = p.memories[p.work.Name][t.Key]
+	p.mu.Unlock()
+	if t.memory == nil {
+		t.memory = &memory{}
+	}
+	p.targets = append(p.targets, t)
+	if object.Err == nil {
+		p.byKey[t.Key] = t
+	}
+	return t
+}
+
+// noteClaims records what the work is about to claim, so that it keeps that if it is held after a restart.
+func (p *pass) noteClaims() {
+	p.draft.Record.Tier = p.work.Rendered.Settings.Tier
+	p.draft.Record.Sets = p.work.Rendered.Patchers(p.work.Name)
+	for key, t := range p.byKey {
+		p.draft.Amend(key, func(note *inventory.Note) {
+			note.Standing, note.Orphan, note.Dropped = p.Claims.Standing(p.work.Name, key), t.options.Orphan, 0
+			note.Manager, note.Source = t.options.ServerSideApply.FieldManager, ""
+			if note.Strategy = t.options.Strategy; note.Strategy == workv1.UpdateStrategyTypeUpdate {
+				note.Strategy = ""
+			}
+			if t.rendered.Source != key {
+				note.Source = inventory.IDOf(t.rendered.Source)
+			}
+			note.Carriers = slices.Concat(note.Carriers, t.rendered.Carriers(p.work.Name))
+			slices.Sort(note.Carriers)
+			note.Carriers = slices.Compact(note.Carriers)
+		})
+	}
+}
+
+// intend makes sure that the saved inventory covers a write that gives the object this work as an
+// owner. The first one covers all that the work lacks, which saves a request for each.
+func (p *pass) intend(ctx context.Context, t *target) error {
+	item, listed := p.draft.Sheet.Items[t.Key]
+	if listed && (item.UID == "" || t.Live != nil && item.UID == t.Live.GetUID()) {
+		return nil
+	}
+	p.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version}
+	for key, other := range p.byKey {
+		if _, listed := p.draft.Items[key]; !listed && other.claimed && other.mayExist {
+			p.draft.Items[key] = inventory.Item{Version: other.ref.Version}
+		}
+	}
+	if err := p.draft.Save(ctx); err != nil {
+		return bookkeepingError{err}
+	}
+	return nil
+}
+
+// enter brings the inventory up to date with what became of an object.
+func (p *pass) enter(t *target) {
+	switch {
+	case t.rendered.Err != nil:
+	case t.Live != nil && !t.Remembered:
+		p.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version, UID: t.Live.GetUID()}
+		// A pass holds all of a work's objects at once, and these are most of an object's bulk.
+		unstructured.RemoveNestedField(t.Live.Object, "metadata", "managedFields")
+	case !t.mayExist:
+		delete(p.draft.Items, t.Key)
+	}
+}
+
+func (p *pass) end() Report {
+	memories := make(map[manifest.Key]*memory, len(p.targets))
+	for _, t := range p.targets {
+		p.Report.Objects = append(p.Report.Objects, t.Object)
+		memories[t.Key] = t.memory
+	}
+	for _, n := range p.notices {
+		memories[n.key] = &memory{notice: n.message}
+	}
+	p.mu.Lock()
+	p.memories[p.work.Name] = memories
+	p.mu.Unlock()
+	p.Applier.Objects.Follow(spoke.Follower{Work: p.work.Name, For: alsoFollowed}, p.also)
+	return p.Report
+}
+
+// read sets what is on the spoke, and reports whether that could be found out.
+func (p *pass) read(ctx context.Context, t *target) bool {
+	live, err := p.Applier.Objects.Get(ctx, t.ref)
+	if errors.Is(err, spoke.ErrNotServed) {
+		// The work is rendered again if the kind has gone.
+		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion())
+	}
+	if t.Live, t.ReadErr = live, err; err != nil {
+		p.Again(t.memory.unreadable.next(time.Now()))
+		return false
+	}
+	t.memory.unreadable = backoff{}
+	t.mayExist = live != nil || t.memory.inDoubt
+	return true
+}
+
+// complete reports whether the hub shows the object's manifest as Complete, which freezes it.
+func (p *pass) complete(t *target) bool {
+	if len(t.options.ConditionRules) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(p.work.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
+		return keyOf(m.ResourceMeta) == t.Key && meta.IsStatusConditionTrue(m.Conditions, workv1.ManifestComplete)
+	})
+}
+
+func keyOf(m workv1.ManifestResourceMeta) manifest.Key {
+	return manifest.Key{Group: m.Group, Resource: m.Resource, Namespace: m.Namespace, Name: m.Name}
+}

@@ -1,0 +1,160 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// family is the node pools of one workload, with its unsplit form.
+type family struct {
+	members []*target
+	// shrinking are the members that are about to lose replicas.
+	shrinking []*target
+	// retiring says that the inventory has a member which is no longer rendered.
+	retiring bool
+}
+
+func (p *pass) familyID(key manifest.Key) inventory.ID {
+	if source := p.draft.Note(key).Source; source != "" {
+		return source
+	}
+	return inventory.IDOf(key)
+}
+
+func splittable(key manifest.Key) bool {
+	return key.Is("deployments.apps") || key.Is("statefulsets.apps")
+}
+
+// findPools records which pools grow, before any is written: afterwards, nothing on the cluster would tell.
+func (p *pass) findPools(ctx context.Context) {
+	p.families = map[inventory.ID]*family{}
+	for _, t := range p.targets {
+		if splittable(t.Key) && t.claimed {
+			id := p.familyID(t.Key)
+			if p.families[id] == nil {
+				p.families[id] = &family{}
+			}
+			p.families[id].members = append(p.families[id].members, t)
+		}
+	}
+	for key := range p.draft.Items {
+		if f := p.families[p.familyID(key)]; f != nil && p.byKey[key] == nil {
+			f.retiring = true
+		}
+	}
+	for id, f := range p.families {
+		if len(f.members) == 1 && !f.retiring {
+			delete(p.families, id)
+			p.draft.Amend(f.members[0].Key, func(note *inventory.Note) { note.Growing = false })
+			continue
+		}
+		for _, t := range f.members {
+			trend := p.trend(ctx, t)
+			if trend < 0 {
+				f.shrinking = append(f.shrinking, t)
+			}
+			if trend != 0 {
+				p.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = trend > 0 })
+			}
+		}
+	}
+}
+
+// trend is positive for a pool that is new or growing, and negative for one that shrinks.
+func (p *pass) trend(ctx context.Context, t *target) int64 {
+	want, err := parse(t.rendered)
+	if err != nil || !p.read(ctx, t) || t.Live == nil {
+		return 1
+	}
+	replicas, stated, _ := unstructured.NestedInt64(want.Object, "spec", "replicas")
+	if !stated {
+		return 0
+	}
+	// While the stated number stays the same, a different live one is an autoscaler's or drift.
+	if last, _ := annotation(t.Live, replicasAnnotation); last == strconv.FormatInt(replicas, 10) {
+		return 0
+	}
+	return replicas - replicasOf(t.Live)
+}
+
+func replicasOf(live *unstructured.Unstructured) int64 {
+	replicas, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+	return replicas
+}
+
+func (p *pass) shrinks(t *target) bool {
+	if len(p.families) == 0 {
+		return false
+	}
+	f := p.families[p.familyID(t.Key)]
+	return f != nil && slices.Contains(f.shrinking, t)
+}
+
+// poolsAwaitedBy says, as a clause, which growing pools of an object's family aren't healthy yet.
+func (p *pass) poolsAwaitedBy(key manifest.Key) string {
+	if len(p.families) == 0 {
+		return ""
+	}
+	f := p.families[p.familyID(key)]
+	if f == nil {
+		return ""
+	}
+	var names []string
+	for _, t := range f.members {
+		if p.draft.Note(t.Key).Growing && (t.Outcome != health.Applied || t.Live == nil || !health.RolledOut(t.Live)) {
+			names = append(names, t.Key.String())
+		}
+	}
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return names[0] + " is healthy"
+	}
+	return strings.Join(names, " and ") + " are healthy"
+}
+
+// retirement tells why a pool that is no longer rendered must stay, if it must.
+func (p *pass) retirement(key manifest.Key, live *unstructured.Unstructured) (health.Concern, bool) {
+	if p.families[p.familyID(key)] == nil {
+		return health.Concern{}, false
+	}
+	claims, _, _ := unstructured.NestedSlice(live.Object, "spec", "volumeClaimTemplates")
+	if len(claims) > 0 && deletesClaims(live) {
+		return health.Concern{State: health.Degraded, Message: key.String() +
+			" is not retired: its claim retention policy is Delete; set that to Retain first"}, true
+	}
+	if len(claims) > 0 && replicasOf(live) > 0 {
+		return health.Concern{State: health.Degraded, Message: key.String() +
+			" has volume claims and is not retired by omission: list its pool with replicas: 0 first (the unsplit workload's pool is named default)"}, true
+	}
+	waitsFor := p.poolsAwaitedBy(key)
+	return health.Concern{State: health.Progressing, Message: key.String() + " goes once " + waitsFor}, waitsFor != ""
+}
+
+// settlePools ends a move once nothing is left to shrink or go.
+func (p *pass) settlePools() {
+	moving := map[inventory.ID]bool{}
+	for key := range p.draft.Items {
+		if len(p.families) > 0 && p.byKey[key] == nil {
+			moving[p.familyID(key)] = true
+		}
+	}
+	for id, f := range p.families {
+		unsettled := slices.ContainsFunc(f.members, func(t *target) bool { return t.Outcome != health.Applied })
+		if moving[id] || unsettled || p.poolsAwaitedBy(f.members[0].Key) != "" {
+			continue
+		}
+		for _, t := range f.members {
+			p.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = false })
+		}
+	}
+}

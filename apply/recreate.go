@@ -1,0 +1,55 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+)
+
+// recreate answers an update that the server found invalid. If the manifest allows it, and is valid as
+// a new object, the fault can only lie with a field that may not change: the object is then deleted,
+// to be created anew. Otherwise the result is the cause.
+func (p *pass) recreate(ctx context.Context, t *target, cause error) error {
+	want, err := desired(t, additions{})
+	if err != nil {
+		return cause
+	}
+	policy, _ := annotation(want, v1alpha1.OnImmutableKey)
+	asOCM := t.options.Strategy == workv1.UpdateStrategyTypeUpdate &&
+		(t.Key.Is("secrets") || t.Key.Is("storageclasses.storage.k8s.io") || t.Key.Is("csidrivers.storage.k8s.io"))
+	switch {
+	case policy != v1alpha1.OnImmutableRecreate && policy != "":
+		return annotate(cause, fmt.Sprintf("%s must be %q, not %q", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, policy))
+	case policy == "" && !asOCM, t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly:
+		return cause
+	case t.Key.BearsData():
+		return annotate(cause, "it bears data, so it is never recreated")
+	case deletesClaims(want) || deletesClaims(t.Live):
+		return annotate(cause, "its claim retention policy is Delete, so it is never recreated")
+	}
+	if executor := p.work.Spec.Executor; executor != nil {
+		if err := p.Executors.May(ctx, executor, t.ref, "delete"); err != nil {
+			return annotate(cause, "it is not recreated: "+err.Error())
+		}
+	}
+	want.SetOwnerReferences(nil)
+	if err := p.Applier.Objects.Validate(ctx, t.ref, withoutRemovals(want)); err != nil {
+		return annotate(cause, "it is not recreated, since a new one would fail too: "+explain(t, err))
+	}
+	if _, err := p.Applier.Objects.Delete(ctx, t.ref, t.Live); err != nil {
+		return err
+	}
+	p.event(t.Live, corev1.EventTypeNormal, "Recreated", "Work %s deleted the object to change an immutable field", p.work.Name)
+	return errStale
+}
+
+// deletesClaims reports whether a StatefulSet takes its volume claims with it when it is deleted.
+func deletesClaims(object *unstructured.Unstructured) bool {
+	policy, _, _ := unstructured.NestedString(object.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+	return object.GetKind() == "StatefulSet" && policy == "Delete"
+}

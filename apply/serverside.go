@@ -1,0 +1,173 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/ignore"
+	"github.com/bespoke-agent/bespoke/apply/tier"
+)
+
+// serverSide is the ServerSideApply strategy.
+type serverSide struct {
+	*pass
+	notes      additions
+	settlement tier.Settlement
+}
+
+// variants are a manifest with more and more of its ignored fields left out.
+type variants struct {
+	// full creates the object, changed follows a change of the manifest, and steady repairs drift.
+	full, changed, steady *unstructured.Unstructured
+}
+
+func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
+	manager := t.options.ServerSideApply.FieldManager
+	if !strings.HasPrefix(manager, workv1.DefaultFieldManager) {
+		return nil, plainError(fmt.Sprintf("the field manager %q must start with %s", manager, workv1.DefaultFieldManager))
+	}
+	want, err := s.variantsOf(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	if t.Live == nil {
+		return &change{
+			Difference: fields.Difference{Fingerprint: "absent"}, revised: true,
+			send: func(ctx context.Context) (*unstructured.Unstructured, error) { return s.apply(ctx, t, want.full, nil) },
+		}, nil
+	}
+	base := want.steady
+	hash, _ := annotation(want.full, workv1.ManifestConfigSpecHashAnnotationKey)
+	if liveHash, _ := annotation(t.Live, workv1.ManifestConfigSpecHashAnnotationKey); s.isHolder() && liveHash != hash ||
+		!s.isHolder() && !carries(t.Live, s.notes) {
+		base = want.changed
+	}
+	object, inherited := t.Live, []metav1.ManagedFieldsEntry(nil)
+	if inherited, err = fields.Succeed(want.full, t.Live, s.succession(manager)); err != nil {
+		return nil, err
+	} else if inherited != nil {
+		object = t.Live.DeepCopy()
+		object.SetManagedFields(inherited)
+	}
+	config, err := fields.Retain(want.full, base, object, manager)
+	if err != nil {
+		return nil, err
+	}
+	difference, err := fields.Compare(config, t.Live)
+	if err != nil {
+		return nil, err
+	}
+	if difference.Fingerprint == "" && inherited == nil {
+		return s.ownOnly(ctx, t)
+	}
+	if inherited != nil {
+		difference.Fingerprint += "inherited"
+	}
+	return &change{
+		Difference: difference, revised: !carries(t.Live, s.notes) || inherited != nil,
+		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
+			if inherited != nil {
+				if object, err = s.Applier.Objects.UpdateMetadata(ctx, t.ref, object, "managedFields"); err != nil {
+					return nil, err
+				}
+				t.Live = object
+			}
+			return s.apply(ctx, t, config, object)
+		},
+	}, nil
+}
+
+func (s *serverSide) isHolder() bool { return s.settlement.Holder.Work == s.work.Name }
+
+func (s *serverSide) variantsOf(ctx context.Context, t *target) (v variants, err error) {
+	if v.full, err = parse(t.rendered); err != nil {
+		return v, err
+	}
+	dropNullTimestamps(v.full.Object)
+	ignored := t.options.ServerSideApply.IgnoreFields
+	if v.changed, err = ignore.Strip(ctx, v.full, ignored, workv1.IgnoreFieldsConditionOnSpokePresent); err != nil {
+		return v, err
+	}
+	if v.steady, err = ignore.Strip(ctx, v.changed, ignored, workv1.IgnoreFieldsConditionOnSpokeChange); err != nil {
+		return v, err
+	}
+	var hash additions
+	// There is only one such annotation, and managers that coexist would fight over it.
+	if len(ignored) > 0 && s.isHolder() {
+		hash.annotations = map[string]string{workv1.ManifestConfigSpecHashAnnotationKey: ignore.Hash(v.changed)}
+	}
+	for _, object := range []*unstructured.Unstructured{v.full, v.changed, v.steady} {
+		if t.Key.Is("secrets") {
+			if err := foldStringData(object.Object); err != nil {
+				return v, err
+			}
+		}
+		s.notes.addTo(object)
+		hash.addTo(object)
+		if s.notes.retain && t.Live != nil {
+			retainKeys(object, t.Live)
+		}
+		withoutRemovals(object)
+	}
+	return v, nil
+}
+
+func (s *serverSide) succession(manager string) fields.Succession {
+	succession := fields.Succession{Manager: manager}
+	if !s.isHolder() {
+		return succession
+	}
+	succession.Holder, succession.Annotations = true, append(trackingKeys(), workv1.ManifestConfigSpecHashAnnotationKey)
+	for _, rival := range s.settlement.Rivals {
+		if standing := s.settlement.Standings[rival.Work]; standing == tier.Coexists {
+			succession.Standing = append(succession.Standing, rival.Manager)
+		} else {
+			succession.Displaced = append(succession.Displaced, rival.Manager)
+		}
+	}
+	return succession
+}
+
+// apply sends the owners along, so that the object never exists without them. It states those of
+// other works too: one of them may have been applied under the same manager.
+func (s *serverSide) apply(ctx context.Context, t *target, config, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	config = config.DeepCopy()
+	owners, _ := s.ownersFor(t)
+	stated := slices.DeleteFunc(config.GetOwnerReferences(), isWork)
+	if owners = append(stated, slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return !isWork(o) })...); len(owners) > 0 {
+		config.SetOwnerReferences(owners)
+	}
+	if live != nil {
+		config.SetResourceVersion(live.GetResourceVersion())
+	}
+	applied, err := s.Applier.Objects.Apply(ctx, t.ref, config, t.options.ServerSideApply.FieldManager, t.options.ServerSideApply.Force)
+	if err != nil {
+		return nil, err
+	}
+	// Leaving an owner out removes it only if no other manager has stated it.
+	return s.setOwner(ctx, t.ref, applied, !t.options.Orphan)
+}
+
+// dropNullTimestamps removes what Go programs leave in nested metadata, and the server refuses in an apply.
+func dropNullTimestamps(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		if metadata, isMap := value["metadata"].(map[string]any); isMap && metadata["creationTimestamp"] == nil {
+			delete(metadata, "creationTimestamp")
+		}
+		for _, child := range value {
+			dropNullTimestamps(child)
+		}
+	case []any:
+		for _, child := range value {
+			dropNullTimestamps(child)
+		}
+	}
+}

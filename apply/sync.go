@@ -1,0 +1,208 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/health"
+)
+
+// raceRetries is how often a write is tried anew, within a pass, after the object changed under it.
+const raceRetries = 4
+
+// sync takes one object through a pass. It fails only if the pass can't go on.
+func (p *pass) sync(ctx context.Context, t *target) error {
+	if err := t.rendered.Err; err != nil {
+		t.fail(err)
+		return nil
+	}
+	if err := p.awaitKind(ctx, t); err != nil {
+		t.fail(err)
+		t.mayExist = p.draft.Items[t.Key].UID != ""
+		return nil
+	}
+	if err := p.authorize(ctx, t); err != nil {
+		t.fail(err)
+		p.read(ctx, t)
+		return nil
+	}
+	if !t.claimed {
+		p.read(ctx, t)
+		return nil
+	}
+	defer p.lock(t.Key)()
+	for try := 0; ; try++ {
+		err := p.converge(ctx, t, try == 0)
+		if _, fatal := errors.AsType[bookkeepingError](err); fatal || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+		if err == nil {
+			return nil
+		}
+		if !raced(t, err) || try == raceRetries {
+			p.failed(ctx, t, err)
+			return nil
+		}
+	}
+}
+
+// errStale asks for another look at the object.
+var errStale = errors.New("the object changed while it was being applied")
+
+func raced(t *target, err error) bool {
+	return errors.Is(err, errStale) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && t.Live != nil ||
+		apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
+}
+
+// converge settles who holds an object, and does this work's part.
+func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
+	t.Outcome, t.Message, t.Drift = health.Applied, "", nil
+	guessed := mayGuess && p.likelyNew(ctx, t)
+	if !guessed && !p.read(ctx, t) {
+		if !t.memory.inPlace(p.revisionOf(t)) {
+			t.fail(t.ReadErr)
+		}
+		return nil
+	}
+	settlement := p.Claims.Settle(t.Key, liveDigest(t.Live))
+	standing := settlement.Standings[p.work.Name]
+	if standing == "" {
+		t.wait("the work has changed and is rendered again")
+		return nil
+	}
+	p.draft.Amend(t.Key, func(note *inventory.Note) { note.Standing = standing })
+	if guessed && standing != tier.Holds {
+		return errStale
+	}
+	if standing.Lost() {
+		return p.lose(ctx, t, settlement)
+	}
+	if p.jobIsOver(t) {
+		return nil
+	}
+	if p.complete(t) {
+		p.Frozen = p.Frozen || p.changedSinceApplied(t)
+		return nil
+	}
+	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil {
+		t.wait("it is terminating%s, and is restored once it is gone", finalizersOf(t.Live))
+		return nil
+	}
+	var err error
+	if standing == tier.Holds || standing == tier.Coexists {
+		err = p.hold(ctx, t, settlement)
+	} else {
+		err = p.share(ctx, t, settlement)
+	}
+	if err != nil && guessed && !apierrors.IsAlreadyExists(err) && p.read(ctx, t) && t.Live != nil {
+		// Creating something that exists can fail in other ways first, for one by exceeding a quota.
+		return errStale
+	}
+	if err == nil && guessed && t.Live == nil {
+		p.read(ctx, t)
+	}
+	p.noteJob(t)
+	return err
+}
+
+// likelyNew reports whether to create an object without asking first if it exists, which would cost a
+// request for every new object.
+func (p *pass) likelyNew(ctx context.Context, t *target) bool {
+	if p.draft.Items[t.Key].UID != "" || t.memory.failure != nil || p.complete(t) ||
+		t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply || p.draft.Note(t.Key).Job != (inventory.Job{}) {
+		return false
+	}
+	return !p.Applier.Objects.Knows(ctx, t.ref)
+}
+
+// lose reports the holder, and gives up ownership once the holder has written the object.
+func (p *pass) lose(ctx context.Context, t *target, settlement tier.Settlement) error {
+	holder := settlement.Holder
+	t.memory.applied = ""
+	t.Outcome = health.Outranked
+	t.Message = fmt.Sprintf("%s is held by work %s at tier %d; this work has tier %d", t.Key, holder.Work, holder.Tier, p.work.Rendered.Settings.Tier)
+	if settlement.Standings[p.work.Name] == tier.Tied {
+		t.Outcome = health.Tied
+		t.Message += " and other content: give one of them a lower " + v1alpha1.TierKey
+	} else if holder.Vanished {
+		t.Message += " (the holder has vanished from the hub; deleting its AppliedManifestWork frees the object)"
+	}
+	if t.Live == nil || t.Live.GetAnnotations()[v1alpha1.OwnerWorkKey] != holder.Work {
+		return nil
+	}
+	if _, paused := pauseOf(t.Live, time.Now()); paused {
+		return nil
+	}
+	live, err := p.setOwner(ctx, t.ref, t.Live, false)
+	if err == nil {
+		t.Live = live
+	} else if !raced(t, err) {
+		// Still being an owner harms nothing: a release looks at the claims.
+		p.Again(longestBackoff)
+		return nil
+	}
+	return err
+}
+
+// share owns an object whose content another work writes.
+func (p *pass) share(ctx context.Context, t *target, settlement tier.Settlement) error {
+	if t.Live == nil {
+		t.wait("it is shared with work %s, which has yet to create it", settlement.Holder.Work)
+		return nil
+	}
+	if !p.holderHasWritten(t, settlement) {
+		t.wait("it is shared with work %s, which has yet to write it", settlement.Holder.Work)
+	}
+	return p.attempt(ctx, t, p.revisionOf(t), p.ownOnly)
+}
+
+func (p *pass) holderHasWritten(t *target, settlement tier.Settlement) bool {
+	holder := settlement.Holder
+	switch {
+	case t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly || holder.Strategy == workv1.UpdateStrategyTypeCreateOnly:
+		return true
+	case t.Key.IsNamespace():
+		return hasKeys(t.Live, NamespaceKeys(t.rendered))
+	}
+	return holder.Frozen || t.Live.GetAnnotations()[digestKey(holder.Manager)] == holder.Digest
+}
+
+// hold writes an object by its strategy.
+func (p *pass) hold(ctx context.Context, t *target, settlement tier.Settlement) error {
+	if waitsFor := p.poolsAwaitedBy(t.Key); waitsFor != "" && p.shrinks(t) {
+		t.wait("it shrinks once %s", waitsFor)
+		return nil
+	}
+	notes := p.annotationsFor(t, settlement)
+	revision := p.revisionOf(t) + fmt.Sprint(notes)
+	var strategy strategy
+	switch t.options.Strategy {
+	case workv1.UpdateStrategyTypeUpdate:
+		strategy = &update{pass: p, notes: notes}
+	case workv1.UpdateStrategyTypeServerSideApply:
+		strategy = &serverSide{pass: p, notes: notes, settlement: settlement}
+	case workv1.UpdateStrategyTypeCreateOnly:
+		strategy = &createOnly{pass: p, notes: notes}
+	default:
+		return fmt.Errorf("the update strategy %q is unknown", t.options.Strategy)
+	}
+	return p.attempt(ctx, t, revision, strategy.plan)
+}
+
+// revisionOf stands for everything that the work wants of an object, short of its annotations.
+func (p *pass) revisionOf(t *target) string {
+	return fmt.Sprint(p.work.UID, p.work.Generation, p.draft.Sheet.UID, t.rendered.Digest, "/")
+}
+
+func (t *target) wait(format string, args ...any) {
+	t.Outcome, t.Message = health.Waiting, t.Key.String()+": "+fmt.Sprintf(format, args...)
+}

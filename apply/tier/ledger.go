@@ -1,0 +1,180 @@
+package tier
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// Access says whether a work's executor may apply an object.
+type Access int
+
+const (
+	// Granted claims count. Every claim of a work without an executor is granted.
+	Granted Access = iota
+	// Unchecked claims outrank nobody yet, but keep the object from being deleted.
+	Unchecked
+	// Denied claims don't count at all.
+	Denied
+)
+
+// Ledger is every work's claims. It is safe for concurrent use.
+type Ledger struct {
+	affected func(work string)
+
+	mu     sync.Mutex
+	claims map[manifest.Key][]Claim
+	keys   map[string][]manifest.Key
+}
+
+// NewLedger returns a Ledger that calls affected for each work whose rival's claim has changed.
+func NewLedger(affected func(work string)) *Ledger {
+	return &Ledger{affected: affected, claims: map[manifest.Key][]Claim{}, keys: map[string][]manifest.Key{}}
+}
+
+// Replace sets all of a work's claims. One that the ledger already has keeps its standing and, if
+// the new one is Unchecked, its access. A new one with a standing from before a restart had access then.
+func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, key := range l.keys[work] {
+		if _, kept := claims[key]; kept {
+			continue
+		}
+		if l.claims[key] = slices.DeleteFunc(l.claims[key], func(c Claim) bool { return c.Work == work }); len(l.claims[key]) == 0 {
+			delete(l.claims, key)
+		}
+		l.notify(key, work)
+	}
+	for key, claim := range claims {
+		old := l.find(key, work)
+		if old == nil {
+			if claim.Access == Unchecked && claim.Was != "" {
+				claim.Access = Granted
+			}
+			l.claims[key] = append(l.claims[key], claim)
+			l.notify(key, work)
+			continue
+		}
+		if claim.Was = old.Was; claim.Access == Unchecked {
+			claim.Access = old.Access
+		}
+		if !reflect.DeepEqual(*old, claim) {
+			*old = claim
+			l.notify(key, work)
+		}
+	}
+	if l.keys[work] = slices.Collect(maps.Keys(claims)); len(claims) == 0 {
+		delete(l.keys, work)
+	}
+}
+
+// Freeze marks all of a work's claims as Frozen.
+func (l *Ledger) Freeze(work string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, key := range l.keys[work] {
+		l.find(key, work).Frozen = true
+	}
+}
+
+// SetAccess records the result of an executor check.
+func (l *Ledger) SetAccess(work string, key manifest.Key, access Access) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if claim := l.find(key, work); claim != nil && claim.Access != access {
+		claim.Access, claim.Was = access, ""
+		l.notify(key, work)
+	}
+}
+
+// Standing tells a work's standing for an object without changing anybody's. It is empty if the work
+// has no claim that counts.
+func (l *Ledger) Standing(work string, key manifest.Key) Standing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if claim := l.find(key, work); claim != nil && claim.Was != "" {
+		return claim.Was
+	}
+	return l.settle(key, "").Standings[work]
+}
+
+// Settle decides who holds an object now, given the digest of the content that it has. The settlement
+// is empty if no claim counts.
+func (l *Ledger) Settle(key manifest.Key, liveDigest string) Settlement {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	settlement := l.settle(key, liveDigest)
+	for i := range l.claims[key] {
+		claim := &l.claims[key][i]
+		claim.Was = settlement.Standings[claim.Work]
+	}
+	return settlement
+}
+
+func (l *Ledger) settle(key manifest.Key, liveDigest string) Settlement {
+	var counted []Claim
+	for _, claim := range l.claims[key] {
+		if claim.Frozen && (claim.Was == Holds || claim.Was == Shares) {
+			claim.Digest = liveDigest
+		}
+		if claim.Access == Granted {
+			counted = append(counted, claim)
+		}
+	}
+	if len(counted) == 0 {
+		return Settlement{}
+	}
+	return Settle(counted)
+}
+
+// Claimant returns a work that claims the object, or may turn out to.
+func (l *Ledger) Claimant(key manifest.Key) (work string, found bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.claimant(key)
+}
+
+// ClaimInside returns a claimed object that deleting a Namespace or CRD would destroy.
+func (l *Ledger) ClaimInside(container manifest.Key) (inside manifest.Key, work string, found bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key := range l.claims {
+		if !container.Contains(key) || found && key.Compare(inside) > 0 {
+			continue
+		}
+		if claimant, claimed := l.claimant(key); claimed {
+			inside, work, found = key, claimant, true
+		}
+	}
+	return inside, work, found
+}
+
+func (l *Ledger) claimant(key manifest.Key) (string, bool) {
+	for _, claim := range l.claims[key] {
+		if claim.Access != Denied {
+			return claim.Work, true
+		}
+	}
+	return "", false
+}
+
+func (l *Ledger) find(key manifest.Key, work string) *Claim {
+	for i := range l.claims[key] {
+		if l.claims[key][i].Work == work {
+			return &l.claims[key][i]
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) notify(key manifest.Key, except string) {
+	for _, claim := range l.claims[key] {
+		if claim.Work != except {
+			l.affected(claim.Work)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+// Package tier decides which work holds an object that several works claim. It is pure.
+package tier
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+// Standing is a claim's place in a settlement.
+type Standing string
+
+const (
+	// Holds writes the object and its tracking annotations.
+	Holds Standing = "holds"
+	// Coexists applies its own fields, server-side, beside the holder's.
+	Coexists Standing = "coexists"
+	// Shares owns the object without writing it: the holder writes the same content.
+	Shares Standing = "shares"
+	// Merges is a claim on a Namespace whose keys the holder writes along with its own.
+	Merges Standing = "merges"
+	// Yields is a CreateOnly claim that owns the object and leaves its content to the holder.
+	Yields Standing = "yields"
+	// Outranked lost to a lower tier.
+	Outranked Standing = "outranked"
+	// Tied lost to other content at the same tier.
+	Tied Standing = "tied"
+)
+
+// Lost reports whether the claim has no part in the object.
+func (s Standing) Lost() bool { return s == Outranked || s == Tied }
+
+// Claim is one work's wish for one object.
+type Claim struct {
+	Work string
+	Tier int
+	// Digest stands for the content. Empty means unknown, which equals nothing.
+	Digest   string
+	Strategy workv1.UpdateStrategyType
+	// Manager is the field manager of a ServerSideApply claim.
+	Manager string
+	// Keys are the values that a claim on a Namespace states, by path. Other kinds have nil.
+	Keys map[string]string
+
+	// Was is the claim's standing in the last settlement, if it had one.
+	Was Standing
+	// Created and Name break a tie that has no holder. Name is the work's, or its ManifestWorkReplicaSet's.
+	Created time.Time
+	Name    string
+	// Vanished claims are those of a work that is missing from the hub without having been deleted.
+	// They outrank higher tiers, in case it comes back, but never win a tie against its replacement.
+	Vanished bool
+	// Frozen claims are those of a work that writes nothing for now. If such a work had a part in the
+	// object, its content is whatever the object has.
+	Frozen bool
+	// Inherits says that a work which releases the object may make this one its owner. A work that
+	// orphans it doesn't want that, and one with an executor must first be allowed to delete it.
+	Inherits bool
+	Access   Access
+}
+
+// Settlement says who has which part in an object.
+type Settlement struct {
+	Holder Claim
+	// Rivals are the other claims, in order of precedence.
+	Rivals []Claim
+	// Standings has every claim's standing, by work.
+	Standings map[string]Standing
+}
+
+// Settle decides between the claims on one object, of which there must be at least one. The result
+// doesn't depend on their order.
+func Settle(claims []Claim) Settlement {
+	ranked := slices.SortedFunc(slices.Values(claims), precedence)
+	holder := ranked[0]
+	standings := map[string]Standing{holder.Work: Holds}
+	writers := []Claim{holder}
+	keys := maps.Clone(holder.Keys)
+	for _, claim := range ranked[1:] {
+		lowest := claim.Tier == holder.Tier
+		switch {
+		case lowest && coexists(claim, writers):
+			standings[claim.Work] = Coexists
+			writers = append(writers, claim)
+		case sameContent(claim, holder):
+			standings[claim.Work] = Shares
+		case !lowest:
+			standings[claim.Work] = Outranked
+		case createOnly(claim) && !createOnly(holder):
+			standings[claim.Work] = Yields
+		case merges(claim.Keys, keys):
+			standings[claim.Work] = Merges
+			maps.Copy(keys, claim.Keys)
+		default:
+			standings[claim.Work] = Tied
+		}
+	}
+	return Settlement{Holder: holder, Rivals: ranked[1:], Standings: standings}
+}
+
+func precedence(a, b Claim) int {
+	return cmp.Or(
+		cmp.Compare(a.Tier, b.Tier),
+		lastIf(a.Vanished, b.Vanished),
+		lastIf(createOnly(a), createOnly(b)),
+		lastIf(a.Was != Holds, b.Was != Holds),
+		lastIf(a.Was == "" || a.Was.Lost(), b.Was == "" || b.Was.Lost()),
+		a.Created.Compare(b.Created),
+		cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.Work, b.Work),
+	)
+}
+
+func lastIf(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+func createOnly(claim Claim) bool { return claim.Strategy == workv1.UpdateStrategyTypeCreateOnly }
+
+func sameContent(a, b Claim) bool { return a.Digest != "" && a.Digest == b.Digest }
+
+func coexists(claim Claim, writers []Claim) bool {
+	return claim.Manager != "" && !slices.ContainsFunc(writers, func(writer Claim) bool {
+		return writer.Manager == "" || writer.Manager == claim.Manager
+	})
+}
+
+func merges(keys, with map[string]string) bool {
+	if keys == nil || with == nil {
+		return false
+	}
+	for key, value := range keys {
+		if other, stated := with[key]; stated && other != value {
+			return false
+		}
+	}
+	return true
+}

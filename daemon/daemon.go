@@ -1,0 +1,195 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/zapr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
+	"k8s.io/klog/v2"
+)
+
+const (
+	filePoll = 2 * time.Second
+	// certificateReload replaces client-go's five minutes, which can outlast a rotated certificate.
+	certificateReload = 5 * time.Second
+)
+
+// Program is what a daemon runs.
+type Program struct {
+	// Lease is the name of the lease that its replicas share.
+	Lease string
+	// Rival, if set, tells why the program must not lead now, or returns "".
+	Rival func(ctx context.Context, leases Leases) (string, error)
+	// Lead works until its context ends. It is called anew for each term as the leader.
+	Lead func(context.Context, Term) error
+}
+
+// Term is one spell as the leader.
+type Term struct {
+	Log     logr.Logger
+	Metrics prometheus.Registerer
+	fence   transport.WrapperFunc
+}
+
+// Fenced returns a config whose clients send no write once the lease may have run out, as after the
+// process was suspended.
+func (t Term) Fenced(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(t.fence)
+	return config
+}
+
+// Main runs a command until it ends or is told to stop, and returns the exit status.
+func Main(command *cobra.Command) int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	transport.CertCallbackRefreshDuration = certificateReload
+	command.Version, command.SilenceErrors, command.SilenceUsage = Version(), true, true
+	command.CompletionOptions.DisableDefaultCmd = true
+	if err := command.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", strings.Join(strings.Fields(err.Error()), " "))
+		return 1
+	}
+	return 0
+}
+
+// Version describes this build.
+func Version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "unknown"
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			return info.Main.Version + ", commit " + setting.Value
+		}
+	}
+	return info.Main.Version
+}
+
+// Run serves probes and metrics, and runs the program whenever this replica leads. The config is that
+// of the cluster that holds the lease.
+func Run(ctx context.Context, o *Options, config *rest.Config, program Program) error {
+	if err := o.complete(); err != nil {
+		return err
+	}
+	log := newLogger(o.Verbosity)
+	var termMetrics atomic.Pointer[prometheus.Registry]
+	metrics := processMetrics(func() bool { return termMetrics.Load() != nil })
+	server, err := listen(o, log, prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		if term := termMetrics.Load(); term != nil {
+			return prometheus.Gatherers{metrics, term}.Gather()
+		}
+		return metrics.Gather()
+	}))
+	if err != nil {
+		return err
+	}
+	lead := func(ctx context.Context, fence transport.WrapperFunc) error {
+		registry := prometheus.NewRegistry()
+		termMetrics.Store(registry)
+		defer termMetrics.Store(nil)
+		return program.Lead(ctx, Term{Log: log, Metrics: registry, fence: fence})
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, path := range o.TerminateOn {
+		changed := watchFile(path)
+		group.Go(func() error {
+			if changed(ctx) {
+				log.Info("Stopping, because a file has changed", "file", path)
+				stop()
+			}
+			return nil
+		})
+	}
+	log.Info("Starting", "version", Version())
+	group.Go(func() error { return server.serve(ctx) })
+	group.Go(func() error {
+		if o.DisableElection {
+			return lead(ctx, func(next http.RoundTripper) http.RoundTripper { return next })
+		}
+		return elect(ctx, log, o, config, program, lead)
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	log.Info("Stopped")
+	return nil
+}
+
+func newLogger(verbosity int) logr.Logger {
+	encoding := zap.NewProductionEncoderConfig()
+	encoding.EncodeTime, encoding.EncodeDuration = zapcore.RFC3339NanoTimeEncoder, zapcore.StringDurationEncoder
+	log := zapr.NewLogger(zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(os.Stderr), zapcore.Level(-min(verbosity, 5)))))
+	// The verbosity stops short of 6, from where client-go logs requests and, further on, Secrets in their bodies.
+	klog.SetLoggerWithOptions(log, klog.ContextualLogger(true))
+	return log
+}
+
+func processMetrics(leading func() bool) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "bespoke_build_info", Help: "Always 1, with the build in its labels.",
+			ConstLabels: prometheus.Labels{"version": Version(), "go_version": runtime.Version()},
+		}, func() float64 { return 1 }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "bespoke_leader", Help: "1 while this replica leads."}, func() float64 {
+			if leading() {
+				return 1
+			}
+			return 0
+		}),
+	)
+	return registry
+}
+
+// watchFile returns a function that waits until the file's content differs from what it is now. A file
+// that can't be read counts as empty.
+func watchFile(path string) func(context.Context) bool {
+	original, _ := os.ReadFile(path)
+	return func(ctx context.Context) bool {
+		for pause(ctx, filePoll) {
+			if content, _ := os.ReadFile(path); !bytes.Equal(content, original) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// pause returns false if the context ends first.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

@@ -1,0 +1,215 @@
+// Package hubclient is all that the agent reads from or writes to the hub.
+package hubclient
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/mirror"
+)
+
+// Handlers are told what changed on the hub.
+type Handlers struct {
+	Work func(name string)
+	// Sets and Cluster are also called when these become readable or unreadable.
+	Sets    func()
+	Cluster func()
+	// Connected is called when the works become readable or unreadable.
+	Connected func()
+}
+
+// Hub is one cluster's view of the hub.
+type Hub struct {
+	// Hash identifies the hub in AppliedManifestWorks.
+	Hash string
+
+	client              rest.Interface
+	clusterName         string
+	worksPath, setsPath string
+
+	connected atomic.Bool
+	works     *mirror.Mirror[*workv1.ManifestWork]
+	sets      *mirror.Mirror[*Set]
+	cluster   *mirror.Mirror[*clusterv1.ManagedCluster]
+}
+
+// Set is an OverrideSet on the hub.
+type Set struct {
+	Name       string
+	UID        types.UID
+	Generation int64
+	Status     v1alpha1.OverrideSetStatus
+	// JSON is the whole object. The renderer parses it, so that a fault in it holds only the works concerned.
+	JSON []byte
+}
+
+// New prepares the view of the named cluster. It sends no request.
+func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) (*Hub, error) {
+	client, err := mirror.NewClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("hub client: %w", err)
+	}
+	hash := sha256.Sum256([]byte(config.Host))
+	h := &Hub{
+		Hash: hex.EncodeToString(hash[:]), client: client, clusterName: clusterName,
+		worksPath: path.Join("/apis", workv1.GroupName, "v1/namespaces", clusterName, "manifestworks"),
+		setsPath:  path.Join("/apis", v1alpha1.GroupName, "v1alpha1/namespaces", clusterName, "overridesets"),
+	}
+	logged := func(what string, then func()) func(error) {
+		return func(err error) {
+			if err != nil {
+				log.Info("Cannot read from the hub; retrying", "resource", what, "cause", err.Error())
+			} else {
+				log.Info("Watching the hub", "resource", what)
+			}
+			then()
+		}
+	}
+	h.works = mirror.New(mirror.Config[*workv1.ManifestWork]{
+		Client: client, Path: h.worksPath, Decode: decodeWork,
+		Changed: func(name types.NamespacedName) { on.Work(name.Name) },
+		Synced: logged("manifestworks", func() {
+			connected := h.works.Err() == nil
+			if connected {
+				// A refusal from during an outage says nothing about this cluster's rights.
+				h.sets.Recheck()
+				h.cluster.Recheck()
+			}
+			h.connected.Store(connected)
+			on.Connected()
+		}),
+	})
+	h.sets = mirror.New(mirror.Config[*Set]{
+		Client: client, Path: h.setsPath, Decode: decodeSet,
+		Changed: func(types.NamespacedName) { on.Sets() }, Synced: logged("overridesets", on.Sets),
+	})
+	h.cluster = mirror.New(mirror.Config[*clusterv1.ManagedCluster]{
+		Client: client, Path: path.Join("/apis", clusterv1.GroupName, "v1/managedclusters"), Decode: decodeCluster,
+		// OCM lets a cluster list only its own name.
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", clusterName).String(),
+		Changed:       func(types.NamespacedName) { on.Cluster() }, Synced: logged("managedclusters", on.Cluster),
+	})
+	return h, nil
+}
+
+// Run follows the hub until the context ends.
+func (h *Hub) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { h.works.Run(ctx) })
+	running.Go(func() { h.sets.Run(ctx) })
+	running.Go(func() { h.cluster.Run(ctx) })
+	running.Wait()
+}
+
+// Tried reports whether the sets and the ManagedCluster have each been read, or failed to be.
+func (h *Hub) Tried() bool {
+	return !errors.Is(h.sets.Err(), mirror.ErrNotSynced) && !errors.Is(h.cluster.Err(), mirror.ErrNotSynced)
+}
+
+// RetryReads asks again, at once, for the sets and the ManagedCluster if they are unreadable.
+func (h *Hub) RetryReads() {
+	if h.sets.Err() != nil {
+		h.sets.Poke()
+	}
+	if h.cluster.Err() != nil {
+		h.cluster.Poke()
+	}
+}
+
+// Connected is true while the works are being followed.
+func (h *Hub) Connected() bool { return h.connected.Load() }
+
+// Works returns the cluster's works as last seen. They must not be changed.
+func (h *Hub) Works() []*workv1.ManifestWork { return h.works.List() }
+
+// Work returns a work as last seen, or nil. It must not be changed.
+func (h *Hub) Work(name string) *workv1.ManifestWork {
+	work, _ := h.works.Get(h.inNamespace(name))
+	return work
+}
+
+// Sets returns the OverrideSets in the cluster's namespace, or why they aren't known.
+func (h *Hub) Sets() ([]*Set, error) {
+	if err := h.sets.Err(); err != nil {
+		return nil, &UnreadableError{What: "the hub's OverrideSets", Err: err}
+	}
+	return h.sets.List(), nil
+}
+
+// Cluster returns the ManagedCluster, or why it isn't known.
+func (h *Hub) Cluster() (*clusterv1.ManagedCluster, error) {
+	if err := h.cluster.Err(); err != nil {
+		return nil, &UnreadableError{What: "ManagedCluster " + h.clusterName, Err: err}
+	}
+	cluster, presence := h.cluster.Get(types.NamespacedName{Name: h.clusterName})
+	if presence != mirror.Present {
+		return nil, fmt.Errorf("the hub has no ManagedCluster %s", h.clusterName)
+	}
+	return cluster, nil
+}
+
+// UnreadableError reports something on the hub whose state isn't known.
+type UnreadableError struct {
+	What string
+	Err  error
+}
+
+func (e *UnreadableError) Error() string { return "cannot read " + e.What + ": " + e.Err.Error() }
+
+// Refused tells a hub that doesn't offer the resource to this cluster from one that failed to answer.
+func (e *UnreadableError) Refused() bool { return mirror.Refused(e.Err) }
+
+func (h *Hub) inNamespace(name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: h.clusterName, Name: name}
+}
+
+func decodeWork(raw []byte, previous *workv1.ManifestWork) (*workv1.ManifestWork, error) {
+	work := &workv1.ManifestWork{}
+	if err := json.Unmarshal(raw, work); err != nil {
+		return nil, fmt.Errorf("decode ManifestWork: %w", err)
+	}
+	work.ManagedFields = nil
+	if previous != nil && SameSpec(previous, work) {
+		// Rendered objects point into the previous spec, so this keeps the manifests in memory once.
+		work.Spec = previous.Spec
+	}
+	return work, nil
+}
+
+func decodeSet(raw []byte, _ *Set) (*Set, error) {
+	var set struct {
+		Metadata struct {
+			Name       string    `json:"name"`
+			UID        types.UID `json:"uid"`
+			Generation int64     `json:"generation"`
+		} `json:"metadata"`
+		Status v1alpha1.OverrideSetStatus `json:"status"`
+	}
+	if err := json.Unmarshal(raw, &set); err != nil {
+		return nil, fmt.Errorf("decode OverrideSet: %w", err)
+	}
+	return &Set{Name: set.Metadata.Name, UID: set.Metadata.UID, Generation: set.Metadata.Generation, Status: set.Status, JSON: raw}, nil
+}
+
+func decodeCluster(raw []byte, _ *clusterv1.ManagedCluster) (*clusterv1.ManagedCluster, error) {
+	cluster := &clusterv1.ManagedCluster{}
+	if err := json.Unmarshal(raw, cluster); err != nil {
+		return nil, fmt.Errorf("decode ManagedCluster: %w", err)
+	}
+	return cluster, nil
+}

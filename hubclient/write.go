@@ -1,0 +1,150 @@
+package hubclient
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+)
+
+// requestTimeout is short because a worker that waits for the hub repairs no drift meanwhile.
+const requestTimeout = 10 * time.Second
+
+// guard makes a merge patch fail unless the object is still the one that was read.
+type guard struct {
+	UID             types.UID `json:"uid"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
+}
+
+func guardOf(work *workv1.ManifestWork) guard {
+	return guard{UID: work.UID, ResourceVersion: work.ResourceVersion}
+}
+
+// SameSpec reports whether two states of a work have the same spec. UID and generation don't settle
+// that: a hub restored from a backup hands out the same generations again.
+func SameSpec(a, b *workv1.ManifestWork) bool {
+	return a.UID == b.UID && a.Generation == b.Generation &&
+		slices.EqualFunc(a.Spec.Workload.Manifests, b.Spec.Workload.Manifests, func(a, b workv1.Manifest) bool {
+			return bytes.Equal(a.Raw, b.Raw)
+		}) &&
+		reflect.DeepEqual(a.Spec.ManifestConfigs, b.Spec.ManifestConfigs) &&
+		reflect.DeepEqual(a.Spec.DeleteOption, b.Spec.DeleteOption) &&
+		reflect.DeepEqual(a.Spec.Executor, b.Spec.Executor)
+}
+
+// AddFinalizer puts OCM's finalizer on the work, and returns the work as it is then.
+func (h *Hub) AddFinalizer(ctx context.Context, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
+	if slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
+		return work, nil
+	}
+	return h.setFinalizers(ctx, work, append(slices.Clone(work.Finalizers), workv1.ManifestWorkFinalizer))
+}
+
+// RemoveFinalizer lets a deleted work go.
+func (h *Hub) RemoveFinalizer(ctx context.Context, work *workv1.ManifestWork) error {
+	others := slices.DeleteFunc(slices.Clone(work.Finalizers), func(f string) bool { return f == workv1.ManifestWorkFinalizer })
+	if len(others) == len(work.Finalizers) {
+		return nil
+	}
+	_, err := h.setFinalizers(ctx, work, others)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err == nil && len(others) == 0 {
+		h.works.ObserveDeleted(h.inNamespace(work.Name), work.UID)
+	}
+	return err
+}
+
+func (h *Hub) setFinalizers(ctx context.Context, work *workv1.ManifestWork, finalizers []string) (*workv1.ManifestWork, error) {
+	var patch struct {
+		Metadata struct {
+			guard
+			Finalizers []string `json:"finalizers"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.guard, patch.Metadata.Finalizers = guardOf(work), finalizers
+	sent := h.works.Now()
+	raw, err := mergePatch(ctx, h, patch, h.worksPath, work.Name)
+	if err != nil {
+		return nil, fmt.Errorf("write the work's finalizers: %w", err)
+	}
+	return h.works.Observe(raw, sent)
+}
+
+// WriteStatus replaces the work's status, and returns the work as it is then.
+func (h *Hub) WriteStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus) (*workv1.ManifestWork, error) {
+	// The API's types omit empty lists, which in a merge patch would keep the old ones.
+	var patch struct {
+		Metadata guard `json:"metadata"`
+		Status   struct {
+			Conditions     []metav1.Condition `json:"conditions"`
+			ResourceStatus struct {
+				Manifests []workv1.ManifestCondition `json:"manifests"`
+			} `json:"resourceStatus"`
+		} `json:"status"`
+	}
+	patch.Metadata = guardOf(work)
+	patch.Status.Conditions, patch.Status.ResourceStatus.Manifests = status.Conditions, status.ResourceStatus.Manifests
+	sent := h.works.Now()
+	raw, err := mergePatch(ctx, h, patch, h.worksPath, work.Name, "status")
+	if err != nil {
+		return nil, fmt.Errorf("write the work's status: %w", err)
+	}
+	return h.works.Observe(raw, sent)
+}
+
+// WriteSetStatus replaces the status of a set on the hub.
+func (h *Hub) WriteSetStatus(ctx context.Context, set *Set, status v1alpha1.OverrideSetStatus) error {
+	var patch struct {
+		Metadata guard `json:"metadata"`
+		Status   struct {
+			Conditions     []metav1.Condition   `json:"conditions"`
+			Works          []v1alpha1.WorkMatch `json:"works"`
+			MatchedWorks   int32                `json:"matchedWorks"`
+			UnmatchedRules []string             `json:"unmatchedRules"`
+		} `json:"status"`
+	}
+	patch.Metadata.UID = set.UID
+	patch.Status.Conditions, patch.Status.Works = status.Conditions, status.Works
+	patch.Status.MatchedWorks, patch.Status.UnmatchedRules = status.MatchedWorks, status.UnmatchedRules
+	sent := h.sets.Now()
+	raw, err := mergePatch(ctx, h, patch, h.setsPath, set.Name, "status")
+	if err != nil {
+		return fmt.Errorf("write the status of OverrideSet %s: %w", set.Name, err)
+	}
+	_, err = h.sets.Observe(raw, sent)
+	return err
+}
+
+// ConfirmGone asks the hub itself whether a work is absent.
+func (h *Hub) ConfirmGone(ctx context.Context, name string) (bool, error) {
+	err := h.client.Get().AbsPath(h.worksPath, name).Timeout(requestTimeout).Do(ctx).Error()
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return true, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("ask the hub for the work: %w", err)
+	}
+	return false, nil
+}
+
+func mergePatch[T any](ctx context.Context, h *Hub, patch T, path ...string) ([]byte, error) {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	result := h.client.Patch(types.MergePatchType).AbsPath(path...).Timeout(requestTimeout).Body(body).Do(ctx)
+	raw, _ := result.Raw()
+	return raw, result.Error()
+}

@@ -1,0 +1,142 @@
+package mirror
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// NewClient returns a client that exchanges JSON with any path of a server.
+func NewClient(config *rest.Config) (rest.Interface, error) {
+	config = dynamic.ConfigFor(config)
+	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	// A warning can quote the object, which may be a Secret.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	return rest.UnversionedRESTClientFor(config)
+}
+
+// item is an object of which only the identity has been parsed.
+type item struct {
+	metav1.PartialObjectMetadata
+	raw []byte
+}
+
+func (i *item) name() types.NamespacedName {
+	return types.NamespacedName{Namespace: i.Namespace, Name: i.Name}
+}
+
+func parseItem(raw []byte) (*item, error) {
+	var head struct {
+		Metadata struct {
+			Namespace       string    `json:"namespace"`
+			Name            string    `json:"name"`
+			UID             types.UID `json:"uid"`
+			ResourceVersion string    `json:"resourceVersion"`
+		} `json:"metadata"`
+	}
+	if err := json.Unmarshal(raw, &head); err != nil {
+		return nil, fmt.Errorf("decode object: %w", err)
+	}
+	parsed, meta := &item{raw: raw}, head.Metadata
+	parsed.Namespace, parsed.Name, parsed.UID, parsed.ResourceVersion = meta.Namespace, meta.Name, meta.UID, meta.ResourceVersion
+	return parsed, nil
+}
+
+// decodeList reads a list one item at a time.
+func decodeList(body io.Reader, each func(*item) error) (metav1.ListMeta, error) {
+	var meta metav1.ListMeta
+	decoder := json.NewDecoder(body)
+	if _, err := decoder.Token(); err != nil {
+		return meta, err
+	}
+	hasItems := false
+	for decoder.More() {
+		field, err := decoder.Token()
+		if err != nil {
+			return meta, err
+		}
+		switch field {
+		case "metadata":
+			err = decoder.Decode(&meta)
+		case "items":
+			hasItems, err = true, decodeItems(decoder, each)
+		default:
+			err = decoder.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return meta, err
+		}
+	}
+	// A reply that was cut short, or isn't a list, must not pass for a shorter list.
+	if _, err := decoder.Token(); err != nil {
+		return meta, err
+	}
+	if !hasItems {
+		return meta, errors.New("the reply is not a list")
+	}
+	return meta, nil
+}
+
+func decodeItems(decoder *json.Decoder, each func(*item) error) error {
+	if opening, err := decoder.Token(); err != nil || opening == nil {
+		return err
+	}
+	for decoder.More() {
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); err != nil {
+			return err
+		}
+		parsed, err := parseItem(raw)
+		if err != nil {
+			return err
+		}
+		if err := each(parsed); err != nil {
+			return err
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+// eventDecoder reads a watch stream into items.
+type eventDecoder struct {
+	body    io.Closer
+	cancel  func()
+	decoder *json.Decoder
+}
+
+func newEventDecoder(body io.ReadCloser, cancel func()) eventDecoder {
+	return eventDecoder{body: body, cancel: cancel, decoder: json.NewDecoder(body)}
+}
+
+func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
+	var event struct {
+		Type   watch.EventType `json:"type"`
+		Object json.RawMessage `json:"object"`
+	}
+	if err := d.decoder.Decode(&event); errors.Is(err, io.EOF) {
+		return "", nil, err
+	} else if err != nil {
+		// Not wrapped: the stream watcher takes a lost connection for the watch's regular end.
+		return "", nil, fmt.Errorf("read event: %s", err.Error())
+	}
+	if event.Type == watch.Error {
+		status := &metav1.Status{}
+		return event.Type, status, json.Unmarshal(event.Object, status)
+	}
+	parsed, err := parseItem(event.Object)
+	return event.Type, parsed, err
+}
+
+func (d eventDecoder) Close() {
+	_ = d.body.Close()
+	d.cancel()
+}
