@@ -80,29 +80,6 @@ func (p *pass) observe(r *row) Concern {
 	return o.concern(Progressing, "it does not exist")
 }
 
-// goneAfterCompletion reports whether an object is absent only because nothing Complete is recreated.
-// One that was missing, or still rolling out, when some other manifest completed the work has no such excuse.
-func (p *pass) goneAfterCompletion(r *row) bool {
-	if meta.IsStatusConditionTrue(r.previous.Conditions, workv1.ManifestComplete) {
-		return r.object.Outcome == Untouched || meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestComplete).ObservedGeneration == p.Generation
-	}
-	if !meta.IsStatusConditionTrue(p.Previous.Conditions, workv1.WorkComplete) {
-		return false
-	}
-	if meta.FindStatusCondition(p.Previous.Conditions, workv1.WorkProgressing) == nil {
-		// The stock agent kept no account of this.
-		return true
-	}
-	last := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestAvailable)
-	wasMissing := last != nil && last.Status == metav1.ConditionFalse && last.Message != notRecreated
-	return !wasMissing && !r.wasUnderway()
-}
-
-func (r *row) wasUnderway() bool {
-	return meta.IsStatusConditionTrue(r.previous.Conditions, workv1.ManifestProgressing) &&
-		!meta.IsStatusConditionTrue(r.previous.Conditions, workv1.ManifestDegraded)
-}
-
 // wasDegraded returns the failure that the object's entry shows for this revision, other than one to apply it.
 func (p *pass) wasDegraded(r *row) (Concern, bool) {
 	degraded := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestDegraded)

@@ -57,6 +57,8 @@ func New(options Options) *Judge {
 func (j *Judge) Work(in Input) Verdict {
 	p := j.start(in)
 	rows := p.rows()
+	p.keepLastOutcomes(rows)
+	p.startClock()
 	objects := make(map[manifest.Key]Concern, len(in.Objects))
 	for _, row := range rows {
 		if row.object == nil {
@@ -127,7 +129,6 @@ func (j *Judge) start(in Input) *pass {
 	}
 	p.succeeded = in.Memory.Succeeded || p.reported != nil && p.reported.Status == metav1.ConditionFalse
 	p.relapsed = p.succeeded && in.Memory.Restarted != 0
-	p.startClock()
 
 	withRules := 0
 	for i := range in.Objects {

@@ -87,7 +87,7 @@ func (p *pass) workload(r *row, reading kinds.Reading) Concern {
 	subject := subjectOf(o)
 	if reading.Phase == kinds.Ready {
 		if o.Outcome == Applied {
-			p.records[subject] = record{size: replicas.Want}
+			p.records[subject] = record{standing: whole, size: replicas.Want}
 		}
 		return Concern{}
 	}

@@ -15,6 +15,7 @@ import (
 
 const (
 	manifestApplied = "Apply manifest complete"
+	manifestFailed  = "Failed to apply manifest: "
 	// yieldsAvailable also tells a consumed manifest's entry from an object's.
 	yieldsAvailable = "All that the manifest yields is available"
 	// notRecreated also tells an object that went after completion from one that was missing before.
@@ -65,7 +66,7 @@ func (p *pass) applied(r *row) metav1.Condition {
 		return p.lastApplied(r)
 	}
 	return p.stampApplied(r, metav1.ConditionFalse, validReason(o.Reason, workv1.AppliedManifestFailed),
-		"Failed to apply manifest: "+o.explanation())
+		manifestFailed+o.explanation())
 }
 
 func (p *pass) lastApplied(r *row) metav1.Condition {

@@ -12,7 +12,7 @@ import (
 // Replicas counts a workload's pods.
 type Replicas struct {
 	Want, Available int
-	// Outdated says that pods of another template are being replaced.
+	// Outdated says that the status shows a rollout which hasn't finished.
 	Outdated bool
 
 	// spare is how many pods may be unavailable, and roundUp how to round it if it is a percentage.
@@ -66,11 +66,11 @@ func workload(live *unstructured.Unstructured, reading Reading, replicas *Replic
 }
 
 func readDeployment(live *unstructured.Unstructured) Reading {
-	updated := count(live, "updatedReplicas")
+	updated, progress := count(live, "updatedReplicas"), conditionOf(live, "Progressing")
 	replicas := &Replicas{
 		Want:      wanted(live),
 		Available: count(live, "availableReplicas"),
-		Outdated:  updated < count(live, "replicas"),
+		Outdated:  updated < count(live, "replicas") || text(progress, "reason") == "ProgressDeadlineExceeded",
 		assured:   conditionOf(live, "Available").holds(),
 	}
 	switch spare := field[any](live.Object, "spec", "strategy", "rollingUpdate", "maxUnavailable").(type) {
@@ -83,7 +83,6 @@ func readDeployment(live *unstructured.Unstructured) Reading {
 	reading := compute(live)
 	switch {
 	case reading.Phase == Failed:
-		progress := conditionOf(live, "Progressing")
 		reading.Detail = progress.explain()
 		reading.FailedAt, _ = time.Parse(time.RFC3339, text(progress, "lastUpdateTime"))
 	case !field[bool](live.Object, "spec", "paused"):
