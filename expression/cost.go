@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"regexp/syntax"
 	"strconv"
 	"strings"
 
@@ -24,6 +25,9 @@ const (
 	// elementBytes is what a member of a list or map weighs, apart from its text.
 	elementBytes = 10
 	maxWeight    = CostLimit * bytesPerCost
+
+	// paid renames a call that payFirst guards, or the regex library would put its own in its place.
+	paid = "@paid."
 )
 
 type estimator struct {
@@ -32,7 +36,7 @@ type estimator struct {
 
 // CallCost implements interpreter.ActualCostEstimator.
 func (e *estimator) CallCost(function, overload string, args []ref.Val, result ref.Val) *uint64 {
-	if price := pricing(function); price != nil {
+	if price := pricing(strings.TrimPrefix(function, paid)); price != nil {
 		return new(1 + price(args)/bytesPerCost)
 	}
 	switch function {
@@ -72,7 +76,9 @@ func pricing(function string) func(args []ref.Val) uint64 {
 		}
 	case "format", "isSorted", "sum", "min", "max", "includes":
 		return func(args []ref.Val) uint64 { return weigh(args[0], maxWeight) + weigh(args[len(args)-1], maxWeight) }
-	case "indexOf", "lastIndexOf", "matches":
+	case "matches", "find", "findAll":
+		return func(args []ref.Val) uint64 { return (1 + length(args[0])) * (1 + regexSize(text(args[1]))/4) }
+	case "indexOf", "lastIndexOf":
 		return func(args []ref.Val) uint64 { return weigh(args[0], maxWeight) * (1 + length(args[1])/4) }
 	case "join":
 		return func(args []ref.Val) uint64 {
@@ -100,7 +106,7 @@ func payFirst(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 		if err != nil {
 			return nil, err
 		}
-		return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		return interpreter.NewCall(call.ID(), paid+call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 			if price(args) >= maxWeight {
 				return types.WrapErr(errTooCostly())
 			}
@@ -174,6 +180,17 @@ func text(value ref.Val) string {
 
 func occurrences(args []ref.Val) uint64 {
 	return uint64(max(strings.Count(text(args[0]), text(args[1])), 0))
+}
+
+// regexSize counts the instructions of a pattern, each of which may run for each byte of the text.
+// Its length won't do: a{1000} is short.
+func regexSize(pattern string) uint64 {
+	if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil {
+		if program, err := syntax.Compile(parsed.Simplify()); err == nil {
+			return uint64(len(program.Inst))
+		}
+	}
+	return 0
 }
 
 // exponentWeight prices a quantity such as 1e-999999999, which arithmetic writes out digit by digit.
