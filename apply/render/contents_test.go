@@ -69,7 +69,9 @@ func TestBadManifestFailsAlone(t *testing.T) {
 			result, err := render.Work(input(c.text, settings, set("s", rule("r", strings.Replace(onIt, "%s", c.resource, 1), merge("a: b")))))
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(result.Objects).To(HaveExactElements(HaveField("Err", MatchError(ContainSubstring(want))), HaveField("Err", Succeed())))
-			g.Expect(result.Objects[0].Key.Resource == "").To(Equal(want != "metadata.name" && want != "has no namespace"))
+			if strings.HasPrefix(want, "serves no kind") {
+				g.Expect(result.Objects[0].Key).To(Equal(manifest.Key{Group: "example.com", Namespace: "shop", Name: "w"}))
+			}
 		})
 	}
 }

@@ -22,8 +22,8 @@ func numbered(count int, text func(i int) string) []string {
 	return texts
 }
 
-func configMaps(count int, value string) []string {
-	return numbered(count, func(i int) string { return configMap(fmt.Sprint("c", i), value) })
+func configMaps(count int) []string {
+	return numbered(count, func(i int) string { return configMap(fmt.Sprint("c", i), "") })
 }
 
 func TestLimits(t *testing.T) {
@@ -53,11 +53,11 @@ func TestLimits(t *testing.T) {
 		"circular alias":    {patched(merge("a: &a [*a]"), settings), "levels of nesting"},
 		"self-copying":      {patched(patches("JSONPatch", copies), settings), "limit of 3 MiB"},
 		"runaway":           {patched(merge("a: '${{ "+loops(9)+" }}'"), settings), "cost limit"},
-		"costly on many":    {patched(merge("a: '${{ "+loops(4)+" }}'"), configMaps(500, "")...), "that a work's expressions share"},
+		"costly on many":    {patched(merge("a: '${{ "+loops(4)+" }}'"), configMaps(500)...), "that a work's expressions share"},
 		"repeated results":  {patched(merge("a: '"+strings.Repeat("${{ object.data.a }}", 1000)+"'"), configMap("c", megabyte)), "limit of 3 MiB"},
 		"patched too large": {patched(merge(`{"b": "`+megabyte+`"}`), configMap("c", megabyte+megabyte)), "limit of 3 MiB"},
-		"too many objects":  {[]string{bundle("b", 1, configMaps(2001, "")...)}, "limit of 2000 objects"},
-		"too many pools": {append(configMaps(1999, ""), web, set("s", rule("r", onWeb, "nodePools: [{name: a}, {name: b}]"))),
+		"too many objects":  {[]string{bundle("b", 1, configMaps(2001)...)}, "limit of 2000 objects"},
+		"too many pools": {append(configMaps(1999), web, set("s", rule("r", onWeb, "nodePools: [{name: a}, {name: b}]"))),
 			"limit of 2000 objects"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,13 +80,13 @@ func TestLimits(t *testing.T) {
 }
 
 func TestPatchesCountTowardsTheWorksSize(t *testing.T) {
-	in := input(append(configMaps(40, ""), set("s", rule("r", onAllMaps, merge(`{"b": "`+strings.Repeat("x", 1<<20)+`"}`))))...)
+	in := input(append(configMaps(40), set("s", rule("r", onAllMaps, merge(`{"b": "`+strings.Repeat("x", 1<<20)+`"}`))))...)
 	NewWithT(t).Expect(failure(in)).To(MatchError(ContainSubstring("limit of 32 MiB")))
 }
 
 func TestAWorkAtTheLimitsRenders(t *testing.T) {
 	rules := numbered(256, func(i int) string { return rule(fmt.Sprint("r", i), onAllMaps, "clusters: [other]") })
-	maps := configMaps(2000, "")
+	maps := configMaps(2000)
 	result := must(render.Work(input(bundle("base", 100, maps...), bundle("overlay", 1, maps...), set("s", rules...))))
 	NewWithT(t).Expect(result.Objects).To(HaveLen(2000))
 }

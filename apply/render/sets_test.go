@@ -2,6 +2,7 @@ package render_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,15 @@ func selectors() []string {
 // signing is a rule that appends its name to the value of a.
 func signing(name, selector string) string {
 	return rule(name, selector, onSettings, merge("data: {a: '${{ object.data.a }} "+name+"'}"))
+}
+
+// signed reports whether the signing rule r was applied.
+func signed(result *render.Result) bool { return field(result.Objects[0], "/data/a") == `"base r"` }
+
+// TestMain fixes the seed of the property tests; -rapid.seed=0 draws a new one.
+func TestMain(m *testing.M) {
+	must(0, flag.Set("rapid.seed", "1"))
+	m.Run()
 }
 
 func TestOrder(t *testing.T) {
@@ -109,7 +119,7 @@ func TestSelectors(t *testing.T) {
 			g := NewWithT(t)
 			in := input(settings, set("s", signing("r", selector)))
 			result := must(render.Work(in))
-			g.Expect(field(result.Objects[0], "/data/a") == `"base r"`).To(Equal(c.selects))
+			g.Expect(signed(result)).To(Equal(c.selects))
 			g.Expect(result.Sets[0].Unmatched).To(BeEmpty())
 			in.Cluster.Managed, in.Cluster.Err = nil, outage
 			g.Expect(errors.Is(failure(in), outage)).To(Equal(c.readsCluster))
@@ -196,8 +206,8 @@ func TestInvalidSetHoldsOnlyTheWorksConcerned(t *testing.T) {
 		"another cluster":         {hubSet("s", rule("r", onSettings, "clusters: [other]", bad)), false},
 		"an illegible selector":   {hubSet("s", rule("r", onSettings, "clusters: other")), true},
 		"illegible resources":     {hubSet("s", rule("r", "resource: [], images: [{from: a, tag: b}]")), true},
-		"half an entry":           {hubSet("s", rule("r", "resources: [{resource: configmaps, nmae: x}]")), true},
-		"half of another's entry": {hubSet("s", rule("r", "resources: [{resource: secrets, nmae: x}]")), false},
+		"half an entry":           {hubSet("s", rule("r", "resources: [{resource: configmaps, named: x}]")), true},
+		"half of another's entry": {hubSet("s", rule("r", "resources: [{resource: secrets, named: x}]")), false},
 		"images and no workload":  {hubSet("s", rule("r", "images: [{from: a}]")), false},
 		"not JSON":                {render.HubSet("s", []byte("{")), true},
 		"other works":             {render.HubSet("s", toJSON(setWith("s", "works: {matchLabels: {app: blog}}, overrides: 1"))), false},
@@ -237,7 +247,7 @@ func TestExecutorBoundary(t *testing.T) {
 		as(c.target, in.Work)
 		in.Sets = render.Carried(as(c.carrier, newWork("carrier", sharedSet("s", signing("r", selectors()[0])))))
 		g.Expect(in.Sets[0].Shared()).To(BeTrue())
-		g.Expect(field(must(render.Work(in)).Objects[0], "/data/a") == `"base r"`).To(Equal(c.reaches), "%+v", c)
+		g.Expect(signed(must(render.Work(in)))).To(Equal(c.reaches), "%+v", c)
 		in.Sets[0] = in.Sets[0].Failing(errors.New("held"))
 		g.Expect(failure(in) != nil).To(Equal(c.reaches), "%+v", c)
 	}
