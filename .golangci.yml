@@ -31,7 +31,7 @@ linters:
       rules:
         # Decisions are functions of their inputs, so that the plugin can make them offline.
         pure:
-          files: ["**/apply/render/**", "**/apply/tier/**", "**/health/**", "!$test"]
+          files: ["**/apply/render/**", "**/apply/tier/**", "**/health/**", "!**/health/probe/**", "!$test"]
           deny:
           - {pkg: k8s.io/client-go/applyconfigurations, desc: &pure a pure package imports no client}
           - {pkg: k8s.io/client-go/discovery, desc: *pure}

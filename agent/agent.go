@@ -80,6 +80,7 @@ type workState struct {
 	// blindSince is when the work began to wait for a read from the hub.
 	blindSince time.Time
 	lookups    lookups
+	rerenders  rerenders
 }
 
 // New wires an agent. It sends no request.
@@ -109,7 +110,7 @@ func New(config Config) (a *Agent, err error) {
 	if a.objects, err = spoke.NewObjects(a.log, config.Spoke, config.PollInterval, a.queue.Add); err != nil {
 		return nil, err
 	}
-	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, a.hub.Hash, cmp.Or(config.AgentID, a.hub.Hash), a.sheetChanged); err != nil {
+	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, a.hub.Hash, cmp.Or(config.AgentID, a.hub.Hash), a.workChanged); err != nil {
 		return nil, err
 	}
 	if a.executors, err = executor.New(config.Spoke, a.rightsChanged); err != nil {
@@ -120,7 +121,7 @@ func New(config Config) (a *Agent, err error) {
 	}
 	p.hub, p.kinds, p.objects, p.sheets = a.hub, a.kinds, a.objects, a.sheets
 	a.applier = apply.New(apply.Config{
-		Objects: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
+		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
 		Claims: p.claims, RefreshClaims: p.refresh, Events: a.events, DataGrace: config.DataGrace,
 	})
 	a.metrics, err = newMetrics(config.Metrics, a)
@@ -148,9 +149,6 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 
 	// Every claim is known before anything is written, so a restart moves nothing.
-	for _, sheet := range a.sheets.All() {
-		a.follow(sheet.Spec.ManifestWorkName)
-	}
 	a.planner.refresh()
 	a.objects.Start(ctx)
 	a.log.Info("Applying works", "cluster", a.config.ClusterName, "works", len(a.hub.Works()))
@@ -217,13 +215,6 @@ func (a *Agent) workChanged(name string) {
 	a.queue.Add(name)
 }
 
-func (a *Agent) sheetChanged(work, sheet string) {
-	if work != "" {
-		a.objects.Follow(spoke.Follower{Work: work, For: sheet}, a.sheets.Refs(sheet))
-		a.workChanged(work)
-	}
-}
-
 // connectionChanged catches up with the status writes and evictions that an outage put off.
 func (a *Agent) connectionChanged() {
 	a.planner.touchAll()
@@ -242,15 +233,6 @@ func (a *Agent) rightsChanged() {
 	for _, work := range a.hub.Works() {
 		if work.Spec.Executor != nil {
 			a.queue.Add(work.Name)
-		}
-	}
-}
-
-// follow watches all that a work's sheets list.
-func (a *Agent) follow(work string) {
-	for _, sheet := range append(a.sheets.Of(work), a.sheets.Current(work)) {
-		if sheet != nil {
-			a.objects.Follow(spoke.Follower{Work: work, For: sheet.Name}, a.sheets.Refs(sheet.Name))
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
 )
 
@@ -28,7 +27,9 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 		}
 	}
 	var report apply.Report
-	for _, sheet := range a.sheetsOfDeleted(work.Name) {
+	// Sheets from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
+	// and then delete them without knowing its last policy.
+	for _, sheet := range a.sheets.With(work.Name) {
 		blocked, err := a.dissolve(ctx, a.subject(work), sheet)
 		if err != nil {
 			return 0, err
@@ -41,9 +42,9 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 		report.Again(after)
 		return report.After, err
 	}
-	if a.sheets.Err() != nil {
+	if err := a.sheets.Err(); err != nil {
 		// A sheet that was created without a reply may not have been seen.
-		return time.Second, nil
+		return 0, err
 	}
 	if err := a.hub.RemoveFinalizer(ctx, work); err != nil {
 		return 0, err
@@ -51,16 +52,6 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 	a.log.Info("Work deleted", "work", work.Name)
 	a.forget(work.Name)
 	return 0, nil
-}
-
-// sheetsOfDeleted includes the work's sheets from earlier hubs. Left to eviction, they would keep its
-// objects for a while and then delete them without knowing its last policy.
-func (a *Agent) sheetsOfDeleted(work string) []*inventory.Sheet {
-	sheets := a.sheets.Of(work)
-	if current := a.sheets.Current(work); current != nil && !a.sheets.Ours(current) {
-		sheets = append(sheets, current)
-	}
-	return sheets
 }
 
 // dissolve deletes a sheet and releases its objects. The report has no blockers once the sheet is gone.
@@ -83,9 +74,5 @@ func (a *Agent) dissolve(ctx context.Context, work apply.Work, sheet *inventory.
 	if len(report.Blockers) > 0 || ctx.Err() != nil {
 		return report, errors.Join(ctx.Err(), draft.Save(ctx))
 	}
-	if err := a.sheets.Finish(ctx, draft.Sheet); err != nil {
-		return report, err
-	}
-	a.objects.Follow(spoke.Follower{Work: sheet.Spec.ManifestWorkName, For: sheet.Name}, nil)
-	return report, nil
+	return report, a.sheets.Finish(ctx, draft.Sheet)
 }

@@ -16,12 +16,14 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/expression"
 	"github.com/bespoke-agent/bespoke/hubclient"
 )
 
 const (
 	// readRetry is how often a work that is held for lack of a read has that tried again.
-	readRetry = 5 * time.Second
+	readRetry                   = 5 * time.Second
+	firstRerender, lastRerender = 5 * time.Second, 15 * time.Minute
 	// The spoke is asked for an unknown kind at these intervals.
 	firstLookup, lastLookup = 500 * time.Millisecond, 4 * time.Second
 )
@@ -100,6 +102,7 @@ func sameInputs(a, b *workv1.ManifestWork) bool {
 // planFor returns the plan to act on now, or nil, and when to ask again.
 func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *workState) (*plan, time.Duration) {
 	plan := a.planner.plan(work.Name)
+	again := state.rerenders.run(a.planner, plan)
 	asked, after := state.lookups.run(ctx, a, plan)
 	if asked {
 		plan = a.planner.plan(work.Name)
@@ -113,6 +116,9 @@ func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *w
 	if plan.lacksRead() {
 		after = state.lookups.retryReads(a)
 	}
+	if again > 0 {
+		after = again
+	}
 	if !plan.blind() {
 		state.blindSince = time.Time{}
 		return plan, after
@@ -125,6 +131,31 @@ func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *w
 		return nil, after
 	}
 	return plan, after
+}
+
+// rerenders paces new attempts at a work whose expression ran out of time, which a busy machine can cause.
+type rerenders struct {
+	delay time.Duration
+	due   time.Time
+}
+
+// run returns when to come back, or zero if the plan didn't run out of time.
+func (r *rerenders) run(planner *planner, plan *plan) time.Duration {
+	if plan == nil {
+		return 0
+	}
+	if limit, limited := errors.AsType[*expression.LimitError](plan.hold); !limited || !limit.ByClock {
+		*r = rerenders{}
+		return 0
+	}
+	if !time.Now().Before(r.due) {
+		if r.delay > 0 {
+			planner.touchAll()
+		}
+		r.delay = min(max(4*r.delay, firstRerender), lastRerender)
+		r.due = time.Now().Add(r.delay)
+	}
+	return time.Until(r.due)
 }
 
 // lookups paces a work's requests for what its plan lacks.

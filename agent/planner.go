@@ -180,9 +180,7 @@ func (p *planner) install(name string, next *plan) {
 		}
 	}
 	// What the sheets list is followed first, so that an object which leaves the plan stays known.
-	for _, sheet := range p.sheets.Of(name) {
-		p.objects.Follow(spoke.Follower{Work: name, For: sheet.Name}, p.sheets.Refs(sheet.Name))
-	}
+	p.followSheets(name)
 	p.objects.Follow(spoke.Follower{Work: name}, refs)
 	carriers := p.indexTarget(name, next)
 	if samePlan(previous, next) {
@@ -193,6 +191,21 @@ func (p *planner) install(name string, next *plan) {
 	for _, carrier := range carriers {
 		p.changed(carrier)
 	}
+}
+
+// followSheets watches all that a work's sheets list.
+func (p *planner) followSheets(name string) {
+	sheets := p.sheets.Of(name)
+	if p.hub.Work(name) != nil {
+		sheets = p.sheets.With(name)
+	}
+	var refs []spoke.Ref
+	for _, sheet := range sheets {
+		for key, item := range sheet.Items {
+			refs = append(refs, spoke.Ref{Key: key, Version: item.Version})
+		}
+	}
+	p.objects.Follow(spoke.Follower{Work: name, For: "inventory"}, refs)
 }
 
 func samePlan(a, b *plan) bool {

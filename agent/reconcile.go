@@ -27,7 +27,7 @@ func stale(err error) bool {
 // even if nothing happens, or zero.
 func (a *Agent) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	var due apply.Report
-	defer a.follow(name)
+	defer a.planner.followSheets(name)
 	work := a.hub.Work(name)
 	previous := a.sheets.Latest(name)
 

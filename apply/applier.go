@@ -19,7 +19,7 @@ import (
 
 // Config is what an Applier works with.
 type Config struct {
-	Objects   *spoke.Objects
+	Spoke     *spoke.Objects
 	Kinds     *spoke.Kinds
 	Inventory *inventory.Store
 	Executors *executor.Checker
@@ -78,7 +78,7 @@ func (r *Report) Again(after time.Duration) {
 
 // Forget drops what is remembered about a work that is gone.
 func (a *Applier) Forget(work string) {
-	a.Objects.Follow(spoke.Follower{Work: work, For: alsoFollowed}, nil)
+	a.Spoke.Follow(spoke.Follower{Work: work, For: alsoFollowed}, nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.memories, work)

@@ -209,7 +209,7 @@ func (p *pass) circumstances(ctx context.Context, t *target, err error) string {
 	if t.Key.Namespace != "" && (apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)) {
 		namespace := spoke.Ref{Key: t.Key.NamespaceKey(), Version: "v1"}
 		p.also = append(p.also, namespace)
-		subject, _ = p.Applier.Objects.Peek(ctx, namespace)
+		subject, _ = p.Spoke.Peek(ctx, namespace)
 	}
 	if subject == nil {
 		return ""

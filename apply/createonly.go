@@ -43,7 +43,7 @@ func (c *createOnly) plan(ctx context.Context, t *target) (*change, error) {
 					_ = unstructured.SetNestedField(object.Object, nil, "metadata", "annotations", name)
 				}
 			}
-			return c.Applier.Objects.UpdateMetadata(ctx, t.ref, withoutRemovals(object), "ownerReferences", "annotations")
+			return c.Spoke.UpdateMetadata(ctx, t.ref, withoutRemovals(object), "ownerReferences", "annotations")
 		},
 	}, nil
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/bespoke-agent/bespoke/manifest"
 )
 
-// orphansNoted bounds the record. A Namespace or CRD with this many orphans is left for good.
-const orphansNoted = 8
+// orphansNoted bounds the record.
+const orphansNoted = 64
 
 // dataGrace keeps a dropped object that bears data for a while, so that another work can claim it.
 func (p *pass) dataGrace(key manifest.Key) stay {
@@ -44,8 +44,15 @@ func (p *pass) noteOrphan(orphan manifest.Key) {
 		if _, listed := p.draft.Items[container]; !listed {
 			continue
 		}
+		if note := p.draft.Note(container); note.MoreOrphans || slices.Contains(note.Orphans, orphan) {
+			continue
+		}
+		noted := 0
+		for _, note := range p.draft.Record.Notes {
+			noted += len(note.Orphans)
+		}
 		p.draft.Amend(container, func(note *inventory.Note) {
-			if len(note.Orphans) < orphansNoted && !slices.Contains(note.Orphans, orphan) {
+			if note.MoreOrphans = noted >= orphansNoted; !note.MoreOrphans {
 				note.Orphans = append(slices.Clone(note.Orphans), orphan)
 			}
 		})
@@ -103,13 +110,16 @@ func (p *pass) keptInside(ctx context.Context, container manifest.Key) (string, 
 			}
 		}
 	}
-	orphans := p.draft.Note(container).Orphans
-	for _, orphan := range orphans {
+	note := p.draft.Note(container)
+	if note.MoreOrphans {
+		return "objects that this work orphaned", nil
+	}
+	for _, orphan := range note.Orphans {
 		exists, err := p.exists(ctx, orphan)
 		if err != nil {
 			return "", err
 		}
-		if exists || len(orphans) == orphansNoted {
+		if exists {
 			return fmt.Sprintf("%s, which this work orphaned", orphan), nil
 		}
 	}
@@ -126,7 +136,7 @@ func (p *pass) exists(ctx context.Context, key manifest.Key) (bool, error) {
 	}
 	ref := spoke.Ref{Key: key, Version: version}
 	p.also = append(p.also, ref)
-	live, err := p.Applier.Objects.Get(ctx, ref)
+	live, err := p.Spoke.Get(ctx, ref)
 	if errors.Is(err, spoke.ErrNotServed) {
 		// The next try has the version that is served now, or finds that none is.
 		_, _ = p.Kinds.Load(ctx)

@@ -1,33 +1,41 @@
 package apply
 
 import (
+	"slices"
+
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/health"
 )
 
-// jobDigestLength keeps the record small. It only has to tell one Job's manifest from the next.
-const jobDigestLength = 10
+// contentLength keeps the record small. It only has to tell one manifest of an object from the next.
+const contentLength = 10
 
-func jobDigest(t *target) string {
-	return t.rendered.Digest[:min(jobDigestLength, len(t.rendered.Digest))]
+func contentOf(t *target) string {
+	return t.rendered.Digest[:min(contentLength, len(t.rendered.Digest))]
 }
 
-// noteJob records that a Job which will remove itself has run, and how it ended.
-func (p *pass) noteJob(t *target) {
-	if !t.Key.Is("jobs.batch") || t.Live == nil || t.Remembered || t.Outcome != health.Applied || t.memory.failure != nil {
+// noteRun records what was applied of an object that may later be gone by design, and how a Job ended.
+func (p *pass) noteRun(t *target) {
+	if t.Live == nil || t.Remembered || t.Outcome != health.Applied || t.memory.failure != nil {
 		return
 	}
-	p.draft.Amend(t.Key, func(note *inventory.Note) { note.Job = jobOf(t, t.Live) })
+	completes := slices.ContainsFunc(t.options.ConditionRules, func(rule workv1.ConditionRule) bool { return rule.Condition == workv1.ManifestComplete })
+	p.draft.Amend(t.Key, func(note *inventory.Note) {
+		if note.Job, note.Content = jobOf(t, t.Live), ""; note.Job.Started || completes && !t.Key.Is("secrets") {
+			note.Content = contentOf(t)
+		}
+	})
 }
 
 func jobOf(t *target, live *unstructured.Unstructured) inventory.Job {
-	if ttl, _, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", "ttlSecondsAfterFinished"); ttl == nil {
+	if ttl, _, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", "ttlSecondsAfterFinished"); ttl == nil || !t.Key.Is("jobs.batch") {
 		return inventory.Job{}
 	}
-	job := inventory.Job{Digest: jobDigest(t)}
+	job := inventory.Job{Started: true}
 	if finished, failed, reason := health.JobOutcome(live); failed {
 		job.Outcome, job.Reason = string(batchv1.JobFailed), reason
 	} else if finished {
@@ -38,13 +46,14 @@ func jobOf(t *target, live *unstructured.Unstructured) inventory.Job {
 
 // jobIsOver reports whether the object is a Job that has run and is gone, and must not run again.
 func (p *pass) jobIsOver(t *target) bool {
-	job := p.draft.Note(t.Key).Job
-	if job.Digest == "" || job.Digest != jobDigest(t) {
+	note := p.draft.Note(t.Key)
+	job := note.Job
+	if !job.Started || note.Content != contentOf(t) {
 		return false
 	}
 	last := t.Live
 	if last == nil {
-		last = p.Applier.Objects.LastState(t.ref)
+		last = p.Spoke.LastState(t.ref)
 	}
 	if last != nil && (job.Outcome == "" || t.Live != nil) {
 		job = jobOf(t, last)
@@ -55,7 +64,7 @@ func (p *pass) jobIsOver(t *target) bool {
 		p.draft.Amend(t.Key, func(note *inventory.Note) { note.Job = job })
 	}
 	switch {
-	case job.Digest == "":
+	case !job.Started:
 		return false
 	case t.Live != nil:
 		// The TTL controller deletes in the foreground, so a finished Job lingers while its pods go.

@@ -21,7 +21,7 @@ func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft
 	}
 	rendered := len(p.targets)
 	p.addReported()
-	p.Applier.Objects.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
+	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
 	for i, t := range p.targets {
 		if t.Outcome = health.Untouched; t.rendered.Err != nil {
 			p.Frozen = true
@@ -72,8 +72,8 @@ func (p *pass) changedSinceApplied(t *target) bool {
 	if !t.claimed || note.Standing.Lost() {
 		return false
 	}
-	if note.Job.Digest != "" {
-		return note.Job.Digest != jobDigest(t)
+	if note.Content != "" {
+		return note.Content != contentOf(t)
 	}
 	if _, listed := p.draft.Items[t.Key]; !listed && t.Live == nil && !p.complete(t) {
 		return true

@@ -53,7 +53,7 @@ func (p *pass) setOwner(ctx context.Context, ref spoke.Ref, live *unstructured.U
 func (p *pass) writeOwners(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference) (*unstructured.Unstructured, error) {
 	object := live.DeepCopy()
 	object.SetOwnerReferences(owners)
-	return p.Applier.Objects.UpdateMetadata(ctx, ref, object, "ownerReferences")
+	return p.Spoke.UpdateMetadata(ctx, ref, object, "ownerReferences")
 }
 
 // ownOnly is the strategy of a work that leaves an object's content to another.
@@ -77,7 +77,7 @@ func (p *pass) creation(t *target, want *unstructured.Unstructured) *change {
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			owners, _ := p.ownersFor(t)
 			want.SetOwnerReferences(owners)
-			return p.Applier.Objects.Create(ctx, t.ref, withoutRemovals(want))
+			return p.Spoke.Create(ctx, t.ref, withoutRemovals(want))
 		},
 	}
 }

@@ -175,7 +175,7 @@ func (p *pass) enter(t *target) {
 func (p *pass) end() Report {
 	memories := make(map[manifest.Key]*memory, len(p.targets))
 	for _, t := range p.targets {
-		p.Report.Objects = append(p.Report.Objects, t.Object)
+		p.Objects = append(p.Objects, t.Object)
 		memories[t.Key] = t.memory
 	}
 	for _, n := range p.notices {
@@ -184,13 +184,13 @@ func (p *pass) end() Report {
 	p.mu.Lock()
 	p.memories[p.work.Name] = memories
 	p.mu.Unlock()
-	p.Applier.Objects.Follow(spoke.Follower{Work: p.work.Name, For: alsoFollowed}, p.also)
+	p.Spoke.Follow(spoke.Follower{Work: p.work.Name, For: alsoFollowed}, p.also)
 	return p.Report
 }
 
 // read sets what is on the spoke, and reports whether that could be found out.
 func (p *pass) read(ctx context.Context, t *target) bool {
-	live, err := p.Applier.Objects.Get(ctx, t.ref)
+	live, err := p.Spoke.Get(ctx, t.ref)
 	if errors.Is(err, spoke.ErrNotServed) {
 		// The work is rendered again if the kind has gone.
 		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion())

@@ -75,6 +75,9 @@ func (p *pass) trend(ctx context.Context, t *target) int64 {
 		return 1
 	}
 	replicas, stated, _ := unstructured.NestedInt64(want.Object, "spec", "replicas")
+	if adopted := liveDigest(t.Live) == ""; adopted && (!stated || replicas >= replicasOf(t.Live)) {
+		return 1
+	}
 	if !stated {
 		return 0
 	}

@@ -38,10 +38,10 @@ func (p *pass) recreate(ctx context.Context, t *target, cause error) error {
 		}
 	}
 	want.SetOwnerReferences(nil)
-	if err := p.Applier.Objects.Validate(ctx, t.ref, withoutRemovals(want)); err != nil {
+	if err := p.Spoke.Validate(ctx, t.ref, withoutRemovals(want)); err != nil {
 		return annotate(cause, "it is not recreated, since a new one would fail too: "+explain(t, err))
 	}
-	if _, err := p.Applier.Objects.Delete(ctx, t.ref, t.Live); err != nil {
+	if _, err := p.Spoke.Delete(ctx, t.ref, t.Live); err != nil {
 		return err
 	}
 	p.event(t.Live, corev1.EventTypeNormal, "Recreated", "Work %s deleted the object to change an immutable field", p.work.Name)

@@ -128,7 +128,7 @@ func (p *pass) releaseOne(ctx context.Context, key manifest.Key, why occasion, l
 // find reads an object of the inventory, in another version if its own is no longer served.
 func (p *pass) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstructured.Unstructured, error) {
 	ref := spoke.Ref{Key: key, Version: p.draft.Items[key].Version}
-	live, err := p.Applier.Objects.Get(ctx, ref)
+	live, err := p.Spoke.Get(ctx, ref)
 	if !errors.Is(err, spoke.ErrNotServed) {
 		return ref, live, err
 	}
@@ -136,7 +136,7 @@ func (p *pass) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstruct
 		return ref, nil, err
 	}
 	p.Again(releaseRetry) // nothing watches this version
-	live, err = p.Applier.Objects.Get(ctx, ref)
+	live, err = p.Spoke.Get(ctx, ref)
 	return ref, live, err
 }
 
@@ -187,7 +187,7 @@ func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Un
 		p.Again(handoverPoll)
 		return staying(health.Healthy, "%s waits for the work's latest change", key), nil
 	}
-	lingering, err := p.Applier.Objects.Delete(ctx, ref, live)
+	lingering, err := p.Spoke.Delete(ctx, ref, live)
 	if lingering == nil {
 		return stay{}, err
 	}

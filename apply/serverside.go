@@ -74,7 +74,7 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		Difference: difference, revised: !carries(t.Live, s.notes) || inherited != nil,
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			if inherited != nil {
-				if object, err = s.Applier.Objects.UpdateMetadata(ctx, t.ref, object, "managedFields"); err != nil {
+				if object, err = s.Spoke.UpdateMetadata(ctx, t.ref, object, "managedFields"); err != nil {
 					return nil, err
 				}
 				t.Live = object
@@ -140,14 +140,14 @@ func (s *serverSide) succession(manager string) fields.Succession {
 func (s *serverSide) apply(ctx context.Context, t *target, config, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	config = config.DeepCopy()
 	owners, _ := s.ownersFor(t)
-	stated := slices.DeleteFunc(config.GetOwnerReferences(), isWork)
-	if owners = append(stated, slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return !isWork(o) })...); len(owners) > 0 {
+	owners = slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return !isWork(o) })
+	if owners = slices.Concat(slices.DeleteFunc(config.GetOwnerReferences(), isWork), owners); len(owners) > 0 {
 		config.SetOwnerReferences(owners)
 	}
 	if live != nil {
 		config.SetResourceVersion(live.GetResourceVersion())
 	}
-	applied, err := s.Applier.Objects.Apply(ctx, t.ref, config, t.options.ServerSideApply.FieldManager, t.options.ServerSideApply.Force)
+	applied, err := s.Spoke.Apply(ctx, t.ref, config, t.options.ServerSideApply.FieldManager, t.options.ServerSideApply.Force)
 	if err != nil {
 		return nil, err
 	}

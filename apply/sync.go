@@ -110,7 +110,9 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 	if err == nil && guessed && t.Live == nil {
 		p.read(ctx, t)
 	}
-	p.noteJob(t)
+	if err == nil {
+		p.noteRun(t)
+	}
 	return err
 }
 
@@ -118,10 +120,10 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 // request for every new object.
 func (p *pass) likelyNew(ctx context.Context, t *target) bool {
 	if p.draft.Items[t.Key].UID != "" || t.memory.failure != nil || p.complete(t) ||
-		t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply || p.draft.Note(t.Key).Job != (inventory.Job{}) {
+		t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply || p.draft.Note(t.Key).Job.Started {
 		return false
 	}
-	return !p.Applier.Objects.Knows(ctx, t.ref)
+	return !p.Spoke.Knows(ctx, t.ref)
 }
 
 // lose reports the holder, and gives up ownership once the holder has written the object.

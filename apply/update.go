@@ -54,7 +54,7 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 	return &change{
 		Difference: difference, revised: !carries(t.Live, u.notes) || difference.Path == "",
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
-			return u.Applier.Objects.Update(ctx, t.ref, merged)
+			return u.Spoke.Update(ctx, t.ref, merged)
 		},
 	}, nil
 }

@@ -35,6 +35,8 @@ const (
 type LimitError struct {
 	// Limit names the limit that was passed.
 	Limit string
+	// ByClock says that the limit was one of time, so the same evaluation may succeed on a less busy machine.
+	ByClock bool
 }
 
 func (e *LimitError) Error() string { return "passed the " + e.Limit }
@@ -151,7 +153,7 @@ func (p *Program) Eval(ctx context.Context, variables map[string]any, budget *Bu
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit,
-		&LimitError{Limit: fmt.Sprintf("cost limit of an expression, by running for more than %s", timeLimit)})
+		&LimitError{Limit: fmt.Sprintf("cost limit of an expression, by running for more than %s", timeLimit), ByClock: true})
 	defer cancel()
 	value, details, err := p.program.ContextEval(ctx, variables)
 	if cost := details.ActualCost(); cost != nil {

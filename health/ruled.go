@@ -33,8 +33,8 @@ func (p *pass) evaluateRules(r *row) []metav1.Condition {
 		switch {
 		case fresh != nil && r.keepsFinalReport() && rule.Type == workv1.CelConditionExpressionsType:
 			*fresh = *last
-		case !o.exists() && (last.ObservedGeneration == p.Generation || o.Outcome == Untouched):
-			// Dropping Complete from an untouched object would thaw the work, and run it again.
+		case !o.exists() && (last.ObservedGeneration == p.Generation || o.Outcome == Untouched || isComplete(last)):
+			// Dropping Complete from an object that is gone would thaw the work, and run it again.
 			conditions = append(conditions, *last)
 		}
 	}
@@ -47,6 +47,10 @@ func (p *pass) evaluateRules(r *row) []metav1.Condition {
 		conditions[i].Message = bound(conditions[i].Message, maxManifestMessage)
 	}
 	return conditions
+}
+
+func isComplete(condition *metav1.Condition) bool {
+	return condition.Type == workv1.ManifestComplete && condition.Status == metav1.ConditionTrue
 }
 
 // usableRules sets aside the rules whose conditions the hub would refuse, or that would pass for the agent's own.

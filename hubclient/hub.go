@@ -80,17 +80,19 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 			then()
 		}
 	}
+	wasAway := false
 	h.works = mirror.New(mirror.Config[*workv1.ManifestWork]{
 		Client: client, Path: h.worksPath, Decode: decodeWork,
 		Changed: func(name types.NamespacedName) { on.Work(name.Name) },
 		Synced: logged("manifestworks", func() {
 			connected := h.works.Err() == nil
-			if connected {
+			if connected && wasAway {
 				// A refusal from during an outage says nothing about this cluster's rights.
 				h.sets.Recheck()
 				h.cluster.Recheck()
 			}
 			h.connected.Store(connected)
+			wasAway = !connected
 			on.Connected()
 		}),
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strconv"
 	"time"
 
@@ -40,7 +41,7 @@ func (m *Mirror[T]) Run(ctx context.Context) {
 	for {
 		began := time.Now()
 		f := feed[T]{m}
-		err := cache.NewReflectorWithOptions(f, nil, f, cache.ReflectorOptions{Name: m.config.Path}).ListAndWatchWithContext(ctx)
+		err := cache.NewReflectorWithOptions(f, nil, f, cache.ReflectorOptions{Name: m.config.Path, TypeDescription: path.Base(m.config.Path)}).ListAndWatchWithContext(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -133,7 +134,15 @@ func (f feed[T]) listPage(ctx context.Context, from string, sent Tick) (metav1.L
 		return metav1.ListMeta{}, err
 	}
 	defer func() { _ = body.Close() }()
-	return decodeList(body, func(item *item) error { return f.store(item, sent) })
+	return decodeList(body, func(item *item, list metav1.TypeMeta) error {
+		if !f.wants(item.name()) {
+			return nil
+		}
+		if err := item.setType(list); err != nil {
+			return err
+		}
+		return f.store(item, sent)
+	})
 }
 
 func (f feed[T]) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

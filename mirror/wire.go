@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,6 +37,7 @@ func (i *item) name() types.NamespacedName {
 
 func parseItem(raw []byte) (*item, error) {
 	var head struct {
+		Kind     string `json:"kind"`
 		Metadata struct {
 			Namespace       string    `json:"namespace"`
 			Name            string    `json:"name"`
@@ -47,12 +50,30 @@ func parseItem(raw []byte) (*item, error) {
 	}
 	parsed, meta := &item{raw: raw}, head.Metadata
 	parsed.Namespace, parsed.Name, parsed.UID, parsed.ResourceVersion = meta.Namespace, meta.Name, meta.UID, meta.ResourceVersion
+	parsed.Kind = head.Kind
 	return parsed, nil
 }
 
+// setType adds the kind and version, which the items in a list of a built-in kind come without.
+func (i *item) setType(list metav1.TypeMeta) error {
+	if i.Kind != "" {
+		return nil
+	}
+	kind, isList := strings.CutSuffix(list.Kind, "List")
+	if !isList {
+		return errors.New("the list doesn't say what kind its items are")
+	}
+	head, err := json.Marshal(metav1.TypeMeta{Kind: kind, APIVersion: list.APIVersion})
+	if err == nil {
+		i.raw = slices.Concat(head[:len(head)-1], []byte(","), i.raw[1:])
+	}
+	return err
+}
+
 // decodeList reads a list one item at a time.
-func decodeList(body io.Reader, each func(*item) error) (metav1.ListMeta, error) {
+func decodeList(body io.Reader, each func(*item, metav1.TypeMeta) error) (metav1.ListMeta, error) {
 	var meta metav1.ListMeta
+	var list metav1.TypeMeta
 	decoder := json.NewDecoder(body)
 	if _, err := decoder.Token(); err != nil {
 		return meta, err
@@ -66,8 +87,12 @@ func decodeList(body io.Reader, each func(*item) error) (metav1.ListMeta, error)
 		switch field {
 		case "metadata":
 			err = decoder.Decode(&meta)
+		case "kind":
+			err = decoder.Decode(&list.Kind)
+		case "apiVersion":
+			err = decoder.Decode(&list.APIVersion)
 		case "items":
-			hasItems, err = true, decodeItems(decoder, each)
+			hasItems, err = true, decodeItems(decoder, func(item *item) error { return each(item, list) })
 		default:
 			err = decoder.Decode(new(json.RawMessage))
 		}

@@ -128,7 +128,8 @@ func (m *merger) keys(want, live map[string]any, s stakes, path fieldpath.Path) 
 	}
 	for _, stated := range slices.Sorted(maps.Keys(want)) {
 		name, remove := strings.CutSuffix(stated, "-")
-		switch at := append(path, field(name)); {
+		at := slices.Concat(path, pathTo(name))
+		switch {
 		case remove:
 			if delete(merged, name); live[name] != nil {
 				m.depart(at, live[name])

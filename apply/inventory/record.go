@@ -54,7 +54,10 @@ type Note struct {
 	Manager  string                    `json:"manager,omitempty"`
 	Orphan   bool                      `json:"orphan,omitempty"`
 	// Source is the workload that a node pool was split from.
-	Source ID `json:"source,omitempty"`
+	Source ID `json:"-"`
+	// Content is the start of the digest last applied, for an object that may go without being missed:
+	// a Job with a TTL, or one that can be Complete.
+	Content string `json:"-"`
 	// Growing marks a pool that the others wait for before they shrink.
 	Growing bool `json:"growing,omitempty"`
 	// Carriers are the works whose sets patch the object, or did until its last rollout.
@@ -63,13 +66,14 @@ type Note struct {
 	Dropped int64 `json:"dropped,omitempty"`
 	// Orphans are objects that the work left behind inside this Namespace or CRD.
 	Orphans []manifest.Key `json:"orphans,omitempty"`
-	Job     Job            `json:"job,omitzero"`
+	// MoreOrphans says that there were too many to note. The container is then left for good.
+	MoreOrphans bool `json:"moreOrphans,omitempty"`
+	Job         Job  `json:"job,omitzero"`
 }
 
 // Job is what is known of a Job that its TTL will remove.
 type Job struct {
-	// Digest is the start of the digest of the manifest that ran.
-	Digest string `json:"digest"`
+	Started bool `json:"started"`
 	// Outcome is the Job's final condition, Complete or Failed, and empty while it runs.
 	Outcome string `json:"outcome,omitempty"`
 	Reason  string `json:"reason,omitempty"`
@@ -84,7 +88,7 @@ type stored struct {
 
 type group struct {
 	Note
-	// Objects are IDs, separated by spaces.
+	// Objects are separated by spaces. Each is id:source:content, without trailing colons.
 	Objects string `json:"objects"`
 }
 
@@ -101,7 +105,7 @@ func (r Record) encode() (string, error) {
 			i, index[string(text)] = len(members), len(members)
 			out.Groups, members = append(out.Groups, group{Note: r.Notes[id]}), append(members, nil)
 		}
-		members[i] = append(members[i], string(id))
+		members[i] = append(members[i], strings.TrimRight(string(id+":"+r.Notes[id].Source)+":"+r.Notes[id].Content, ":"))
 	}
 	for i := range out.Groups {
 		out.Groups[i].Objects = strings.Join(members[i], " ")
@@ -120,7 +124,10 @@ func decodeRecord(text string) (Record, error) {
 	}
 	in.Notes = map[ID]Note{}
 	for _, g := range in.Groups {
-		for id := range strings.FieldsSeq(g.Objects) {
+		for member := range strings.FieldsSeq(g.Objects) {
+			id, rest, _ := strings.Cut(member, ":")
+			source, content, _ := strings.Cut(rest, ":")
+			g.Source, g.Content = ID(source), content
 			in.Notes[ID(id)] = g.Note
 		}
 	}

@@ -22,7 +22,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/manifest"
 	"github.com/bespoke-agent/bespoke/mirror"
@@ -69,7 +68,7 @@ type Store struct {
 }
 
 // NewStore returns a Store that calls changed for the work of each sheet that another writer changes.
-func NewStore(log logr.Logger, config *rest.Config, hubHash, agentID string, changed func(work, sheet string)) (*Store, error) {
+func NewStore(log logr.Logger, config *rest.Config, hubHash, agentID string, changed func(work string)) (*Store, error) {
 	client, err := mirror.NewClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("spoke client: %w", err)
@@ -77,7 +76,7 @@ func NewStore(log logr.Logger, config *rest.Config, hubHash, agentID string, cha
 	s := &Store{hubHash: hubHash, agentID: agentID, log: log, client: client, names: map[string][]string{}, works: map[string]string{}}
 	s.sheets = mirror.New(mirror.Config[*Sheet]{
 		Client: client, Path: collection, Decode: s.decode,
-		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name), name.Name) },
+		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name)) },
 		Synced: func(err error) {
 			if err != nil {
 				log.Info("Cannot read AppliedManifestWorks; retrying", "cause", err.Error())
@@ -136,17 +135,14 @@ func (s *Store) Latest(work string) *Sheet {
 	return nil
 }
 
-// Refs returns the objects in the inventory of the named sheet, if this agent has a use for them.
-func (s *Store) Refs(name string) []spoke.Ref {
-	sheet := s.get(name)
-	if sheet == nil || !s.Ours(sheet) && !s.IsCurrent(sheet) {
-		return nil
+// With returns the sheets that a work on the hub answers for: those of Of, and the current one even if
+// another agent wrote it.
+func (s *Store) With(work string) []*Sheet {
+	sheets := s.Of(work)
+	if current := s.Current(work); current != nil && !s.Ours(current) {
+		sheets = append(sheets, current)
 	}
-	refs := make([]spoke.Ref, 0, len(sheet.Items))
-	for key, item := range sheet.Items {
-		refs = append(refs, spoke.Ref{Key: key, Version: item.Version})
-	}
-	return refs
+	return sheets
 }
 
 func (s *Store) nameFor(work string) string { return s.hubHash + "-" + work }

@@ -37,7 +37,7 @@ func (r Ref) name() types.NamespacedName {
 	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
 }
 
-// Follower is a reason to watch objects. A work has one for each of its AppliedManifestWorks.
+// Follower is one of a work's reasons to watch objects.
 type Follower struct {
 	Work, For string
 }

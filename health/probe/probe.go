@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"       //nolint:depguard // This package does the I/O for health.
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"       //nolint:depguard // This package does the I/O for health.
-	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1" //nolint:depguard // This package does the I/O for health.
-	"k8s.io/client-go/rest"                                      //nolint:depguard // This package does the I/O for health.
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/health/kinds"

@@ -1,0 +1,86 @@
+package agent_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+func (s *scene) carrierSpecs() {
+	const selecting = "works: {matchLabels: {role: target}}"
+	target := label("role", "target")
+	app, cm := deployment("web", "example.com/app:1", 1), configMap("a", "v: base")
+	mirror := func(to string) string {
+		return overrideSet("mirror", selecting, rule("r", "deployments.apps/*", "images: [{from: example.com, to: "+to+"}]"))
+	}
+	patching := overrideSet("set", selecting, rule("r", "configmaps/a", mergePatch("{data: {v: patched}}")))
+
+	It("judges a carrier by the objects that it patches or stopped patching, and by no others", func() {
+		s.config.Health.Patience = aWhile
+		s.restart()
+		s.submit("target", app, job("broken", "failing:1", "backoffLimit: 0"), target)
+		s.reports(s.submit("held", cm, target, label("bespoke.dev/tier", "x")), "Degraded", "True")
+		carrier := s.submit("carrier", mirror("unpullable.example.org"))
+		Consistently(s.condition(carrier, "Progressing")).ShouldNot(HavePrefix("False"))
+		s.reports(carrier, "Degraded", "True", "deployments.apps $ns/web", "ImagePullBackOff")
+		s.revise(carrier, mirror("mirror.example.org"))
+		s.succeeds(carrier)
+		Expect(s.field(app, image+" {.status.updatedReplicas}")()).To(Equal("mirror.example.org/app:1 1"))
+
+		writes := s.writes()
+		s.restart()
+		Consistently(writes).Should(WithTransform(only("patch", "manifestworks"), Not(ContainElement(HaveField("Name", carrier.Name)))))
+	})
+
+	It("waits for the rollback of an object that it stopped patching", func() {
+		bad := deployment("web", "example.com/unpullable:1", 1)
+		s.submit("target", bad, target)
+		carrier := s.applied("carrier", overrideSet("fix", selecting,
+			rule("r", "deployments.apps/web", "images: [{from: example.com/unpullable, to: example.com/app}]")))
+		s.revise(carrier, configMap("unrelated", ""))
+		s.becomes(bad, image, "example.com/unpullable:1")
+		s.reports(carrier, "Progressing", "True", "deployments.apps $ns/web")
+		s.restart()
+		Consistently(s.condition(carrier, "Progressing")).Should(HavePrefix("True"))
+	})
+
+	It("fails a carrier whose set holds another work", func() {
+		work := s.applied("target", cm, target)
+		carrier := s.submit("carrier", overrideSet("set", selecting, rule("r", "configmaps/a", jsonPatch("[{op: remove, path: /data/nope}]"))))
+		s.reports(carrier, "Degraded", "True", work.Name, "/data/nope")
+		s.remove(carrier)
+		s.succeeds(work)
+	})
+
+	DescribeTable("holds the works that a held carrier last patched, across a restart", func(fault ...string) {
+		work, carrier := s.applied("target", cm, target), s.applied("carrier", patching)
+		untouched := s.unmoved(version+data, cm)
+		s.stop()
+		s.revise(carrier, fault...)
+		s.start()
+		s.reports(work, "Applied", "False", carrier.Name)
+		untouched()
+		s.remove(carrier)
+		s.becomes(cm, data, `{"v":"base"}`)
+	},
+		Entry("for a malformed setting", patching, label("bespoke.dev/tier", "x")),
+		Entry("for a Bundle that hides its sets", "{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: b}, spec: {gzip: bm8=}}"),
+	)
+
+	It("keeps a vanished carrier's patches until it is evicted", func() {
+		work, carrier := s.applied("target", cm, target), s.applied("carrier", patching)
+		untouched := s.unmoved(version, cm)
+		s.vanish(carrier)
+		s.reports(work, "Progressing", "True Applying", "vanished")
+		untouched()
+		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(carrier)()[0])).To(Succeed())
+		s.becomes(cm, data, `{"v":"base"}`)
+	})
+
+	It("lets a carrier with an executor patch only works with the same one", func() {
+		s.empower(mayManageConfig)
+		s.applied("privileged", cm, target)
+		s.applied("peer", configMap("b", "v: base"), target, asRobot())
+		s.applied("carrier", overrideSet("set", selecting, rule("r", "configmaps/*", mergePatch("{data: {v: patched}}"))), asRobot())
+		Expect(s.field(cm, data)() + s.field(configMap("b", ""), data)()).To(Equal(`{"v":"base"}{"v":"patched"}`))
+	})
+}

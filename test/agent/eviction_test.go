@@ -1,0 +1,103 @@
+package agent_test
+
+import (
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+func (s *scene) evictionSpecs() {
+	awaitingEviction := func() OmegaMatcher { return ConsistOf(HaveField("Status.EvictionStartTime", Not(BeNil()))) }
+
+	It("evicts a vanished work after the grace period, but orphans what bears data", func() {
+		cm, volume := configMap("a", ""), claim("data")
+		work := s.submit("w", cm, volume)
+		s.reports(work, "Applied", "True")
+		same := s.unmoved(uid, volume)
+		s.config.EvictionGrace = time.Second
+		s.vanish(work)
+		Eventually(s.sheets(work)).Should(BeEmpty())
+		Expect(s.live(cm)).To(BeNil())
+		same()
+	})
+
+	It("adopts in place when works come back late with new UIDs, and moves nothing meanwhile", func() {
+		cm := configMap("a", "v: fleet")
+		fleetWide, pin := s.applied("fleet", cm), s.applied("pin", configMap("a", "v: pin"), tier(10))
+		s.revise(pin, configMap("a", "v: pinned"), tier(10))
+		s.becomes(cm, data, `{"v":"pinned"}`)
+		untouched := s.unmoved(version, cm)
+		s.vanish(fleetWide, pin)
+		Eventually(s.sheets(pin)).Should(awaitingEviction())
+
+		s.reports(s.submit("fleet", cm), "Conflict", "True Outranked", "vanished")
+		s.applied("pin", configMap("a", "v: pinned"), tier(10))
+		Expect(s.sheets(pin)()).To(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
+		untouched()
+	})
+
+	It("lets a work of another name replace a vanished one", func() {
+		cm := configMap("a", "v: old")
+		old := s.applied("old", cm)
+		same := s.unmoved(uid, cm)
+		s.config.EvictionGrace = 2 * time.Second
+		s.vanish(old)
+		s.applied("new", configMap("a", "v: new"))
+		Eventually(s.sheets(old)).Should(BeEmpty())
+		same()
+	})
+
+	It("stops when the hub comes back empty, until an admin deletes each AppliedManifestWork", func() {
+		var works []*workv1.ManifestWork
+		var objects []string
+		for i := range 5 {
+			objects = append(objects, configMap(fmt.Sprint("cm-", i), ""))
+			works = append(works, s.applied(fmt.Sprint(i), objects[i]))
+		}
+		rest := s.unmoved(version, objects[1:]...)
+		s.config.EvictionGrace = 0
+		s.vanish(works...)
+		Eventually(s.metric("bespoke_evictions_held")).Should(BeEquivalentTo(5))
+		Eventually(s.log).Should(gbytes.Say("Eviction is stopped: 5 of 5"))
+		Eventually(s.events).Should(ContainElement(HavePrefix("EvictionStopped")))
+
+		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(works[0])()[0])).To(Succeed())
+		s.goes(objects[0])
+		Eventually(s.sheets(works[1])).Should(awaitingEviction())
+		Eventually(time.Now).Should(BeTemporally(">", s.sheets(works[1])()[0].Status.EvictionStartTime.Time))
+		s.restart()
+		s.catchUp()
+		rest()
+	})
+
+	It("moves to a hub with another URL in place, and evicts the old records without loss", func() {
+		var works []*workv1.ManifestWork
+		var objects []string
+		for i := range 5 {
+			objects = append(objects, configMap(fmt.Sprint("cm-", i), ""))
+			works = append(works, s.applied(fmt.Sprint(i), objects[i]))
+		}
+		s.amend(works[0], label("bespoke.dev/tier", "high"))
+		s.reports(works[0], "Degraded", "True", "bespoke.dev/tier")
+		same := s.unmoved(uid, objects...)
+		s.config.EvictionGrace = 0
+		proxy := s.viaProxy()
+		for i, work := range works {
+			Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Spec.HubHash", hubHash(proxy.URL))))
+			s.becomes(objects[i], owners, hubHash(proxy.URL)+"-"+work.Name)
+		}
+		same()
+	})
+
+	It("leaves another agent's AppliedManifestWorks alone", func() {
+		work := s.applied("w", configMap("a", ""))
+		s.config.AgentID, s.config.EvictionGrace = "another", 0
+		s.vanish(work)
+		s.catchUp()
+		Consistently(s.sheets(work)).Should(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
+	})
+}

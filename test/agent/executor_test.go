@@ -1,0 +1,104 @@
+package agent_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+const rbac = "rbac.authorization.k8s.io/v1"
+
+func asRobot() string {
+	return spec("executor: {subject: {type: ServiceAccount, serviceAccount: {namespace: $ns, name: robot}}}")
+}
+
+func role(name, rules string) string { return manifest(rbac, "Role", name, "rules: ["+rules+"]") }
+
+// empower gives the service account "robot" rights in the spec's namespace.
+func (s *scene) empower(rules string) {
+	GinkgoHelper()
+	if s.live(role("robot", "")) != nil {
+		s.edit("by-hand", role("robot", ""), "{rules: ["+rules+"]}")
+		return
+	}
+	s.create(role("robot", rules))
+	s.create(manifest(rbac, "RoleBinding", "robot",
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: robot}, subjects: [{kind: ServiceAccount, name: robot, namespace: $ns}]"))
+}
+
+const (
+	mayManageConfig = `{apiGroups: [""], resources: [configmaps], verbs: [get, create, update, patch, delete]}`
+	mayWriteConfig  = `{apiGroups: [""], resources: [configmaps], verbs: [get, create, update, patch]}`
+)
+
+func (s *scene) executorSpecs() {
+	const refusal = "not allowed to apply the resource"
+
+	It("applies only what the executor may, and notices rights that come and go", func() {
+		cm := configMap("a", "v: one")
+		work := s.submit("w", cm, asRobot())
+		s.reports(work, "Applied", "False", refusal)
+		Expect(s.live(cm)).To(BeNil())
+		s.empower(mayManageConfig)
+		s.succeeds(work)
+		s.empower("")
+		s.reports(work, "Applied", "False", refusal)
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.stays(cm, data, `{"v":"edited"}`)
+	})
+
+	It("refuses a role that would escalate, as patched", func() {
+		s.empower(mayManageConfig + `, {apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [get, create, update, patch, delete]}`)
+		reader := role("reader", `{apiGroups: [""], resources: [configmaps], verbs: [get]}`)
+		work := s.applied("w", reader, asRobot())
+		s.revise(work, reader, asRobot(), overrideSet("set", "",
+			rule("more", "roles.rbac.authorization.k8s.io/reader", jsonPatch("[{op: add, path: /rules/0/resources/-, value: secrets}]"))))
+		s.reports(work, "Applied", "False", refusal, "permission escalation")
+		Expect(s.field(reader, "{.rules[0].resources}")()).To(Equal(`["configmaps"]`))
+	})
+
+	It("lets no change of policy delete what the executor may not", func() {
+		s.empower(mayWriteConfig)
+		cm := configMap("a", "")
+		work := s.applied("w", cm, asRobot(), orphaning())
+		same := s.unmoved(uid, cm)
+		s.revise(work, cm, asRobot())
+		s.reports(work, "Applied", "False", "may not delete")
+		s.remove(work)
+		same()
+	})
+
+	It("gives a refused manifest no claim", func() {
+		cm := configMap("a", "v: rightful")
+		holder := s.applied("holder", cm)
+		untouched := s.unmoved(version, cm)
+		s.reports(s.submit("intruder", configMap("a", "v: intruding"), asRobot(), tier(1)), "Applied", "False", refusal)
+		untouched()
+		Expect(s.condition(holder, "Conflict")()).To(BeEmpty())
+		s.remove(holder)
+		s.goes(cm)
+	})
+
+	It("shows nothing of an object that the executor may not read, even while the work is held", func() {
+		secret := manifest("v1", "Secret", "s", "stringData: {key: hunter2}")
+		s.create(secret)
+		parts := []string{manifest("v1", "Secret", "s", ""), asRobot(),
+			configured("secrets", "updateStrategy: {type: ReadOnly}, feedbackRules: [{type: JSONPaths, jsonPaths: [{name: key, path: .data.key}]}]")}
+		work := s.submit("w", parts...)
+		s.reports(work, "Applied", "False", refusal)
+		Expect(s.feedback(work, "s")()).To(Equal("{}"))
+		s.revise(work, append(parts, label("bespoke.dev/tier", "0"))...)
+		s.reports(work, "Applied", "False", "bespoke.dev/tier")
+		Expect(s.feedback(work, "s")()).To(Equal("{}"))
+	})
+
+	It("doesn't recreate an object that the executor may not delete", func() {
+		s.empower(mayWriteConfig)
+		frozen := func(value string) string {
+			return with(manifest("v1", "ConfigMap", "a", "immutable: true, data: {v: "+value+"}"), "annotations: {bespoke.dev/on-immutable: recreate}")
+		}
+		work := s.applied("w", frozen("one"), asRobot(), orphaning())
+		s.revise(work, frozen("two"), asRobot(), orphaning())
+		s.reports(work, "Applied", "False", "immutable", "may not delete")
+		Expect(s.field(frozen("one"), data)()).To(Equal(`{"v":"one"}`))
+	})
+}

@@ -1,0 +1,54 @@
+package agent_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+func (s *scene) restSpecs() {
+	It("sends no request while idle, and neither writes nor reads single objects after a restart", func() {
+		s.allowAll()
+		s.allowHubSets()
+		s.putOnHub(overrideSet("set", "", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}"))))
+		// These are spelled otherwise than the server stores them.
+		app := strings.Replace(workload("Deployment", "web", "app:1", "paused: false"), "name: app,",
+			`name: app, ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}], env: [], resources: {requests: {cpu: 0.5, memory: 1024Mi}},`, 1)
+		s.applied("update", app, configMap("a", ""), widgetCRD, widget("none: null, empty: {}"), job("run", "app:1", ""),
+			manifest("v1", "Secret", "s", "stringData: {a: b}"), manifest("v1", "Service", "web", `spec: {clusterIP: "", ports: [{port: 80}]}`))
+		s.applied("server-side", strings.ReplaceAll(app, "web", "two"), serverSide("deployments.apps", "ignoreFields: [{condition: OnSpokePresent, jsonPaths: [.spec.paused]}]"))
+		s.applied("sharer", configMap("a", ""))
+		s.applied("outranked", configMap("a", "other: x"), tier(200))
+		s.catchUp()
+		// The hub set's status comes a moment after the works'.
+		Eventually(s.setStatus(overrideSet("set", ""))).Should(ContainSubstring("of the 5 works"))
+
+		requests := s.requests()
+		Consistently(requests).Should(BeEmpty())
+		s.restart()
+		Eventually(requests).Should(ContainElement(HaveField("Resource", "deployments")))
+		Consistently(requests, 2*aWhile).Should(HaveEach(Or(HaveField("Verb", "list"), HaveField("Resource", ""))))
+	})
+
+	It("touches only the work that changes, with one watch for all namespaces", func() {
+		var parts []string
+		for i := range 10 {
+			space := fmt.Sprint("$ns-", i)
+			parts = append(parts, namespace(space), in(space, configMap("a", "")))
+		}
+		s.applied("idle", parts...)
+		changed, deleted := s.applied("changed", configMap("changed", "")), s.applied("deleted", configMap("deleted", ""))
+		requests := s.requests()
+		s.revise(changed, configMap("changed", "v: x"))
+		s.succeeds(changed)
+		s.remove(deleted)
+		Expect(requests()).To(HaveEach(HaveField("Name", Or(HaveSuffix("changed"), HaveSuffix("deleted")))))
+		watches := slices.DeleteFunc(must(s.spokeUser.Requests()), func(r fleet.Request) bool { return r.Verb != "watch" || r.Resource != "configmaps" })
+		Expect(watches).To(HaveLen(1))
+	})
+}

@@ -1,0 +1,173 @@
+package agent_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr/funcr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/agent"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+// scene is one spec's share of the fleet.
+type scene struct {
+	fleet *fleet.Fleet
+	hub   *fleet.Hub
+	spoke *fleet.Spoke
+
+	ctx context.Context
+	// ns names the cluster on the hub and a namespace on the spoke, and replaces $ns in manifests.
+	ns                 string
+	hubUser, spokeUser *fleet.User
+	// config takes effect at the next start.
+	config  agent.Config
+	metrics *prometheus.Registry
+	log     *gbytes.Buffer
+	stopRun func()
+}
+
+func (s *scene) begin() {
+	ctx, cancel := context.WithCancel(context.Background())
+	DeferCleanup(cancel)
+	s.ctx, s.ns, s.log = ctx, "n"+utilrand.String(6), gbytes.NewBuffer()
+	s.hubUser = must(s.hub.Register(ctx, s.ns, map[string]string{"cluster.open-cluster-management.io/clusterset": "prod", "region": "eu"}))
+	s.spokeUser = must(s.spoke.NewUser(s.ns))
+	s.create(`{apiVersion: v1, kind: Namespace, metadata: {name: $ns}}`)
+	Expect(s.spokeUser.Grant(ctx, fleet.SpokeRights(s.ns))).To(Succeed())
+	s.config = agent.Config{
+		ClusterName: s.ns, AgentID: s.ns, Hub: s.hubUser.Config, Spoke: s.spokeUser.Config, Workers: 4,
+		PollInterval: 200 * time.Millisecond, EvictionGrace: time.Hour, DataGrace: time.Hour,
+		Health: health.Options{MaxRawLength: 1024, Patience: time.Hour, StatusGrace: time.Second},
+	}
+	s.start()
+	DeferCleanup(s.stop)
+}
+
+func (s *scene) start() {
+	config, out := s.config, io.MultiWriter(s.log, GinkgoWriter)
+	s.metrics = prometheus.NewRegistry()
+	config.Metrics = s.metrics
+	config.Log = funcr.New(func(_, line string) { fmt.Fprintln(out, line) }, funcr.Options{LogTimestamp: true})
+	a := must(agent.New(config))
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- a.Run(ctx) }()
+	s.stopRun = func() {
+		cancel()
+		Eventually(ended).Should(Receive(Succeed()))
+	}
+}
+
+func (s *scene) stop() {
+	if s.stopRun != nil {
+		s.stopRun()
+		s.stopRun = nil
+	}
+}
+
+func (s *scene) restart() {
+	s.stop()
+	s.start()
+}
+
+// viaProxy restarts the agent with a proxy between it and the hub.
+func (s *scene) viaProxy() *fleet.Proxy {
+	proxy := must(s.hubUser.StartProxy())
+	DeferCleanup(proxy.Stop)
+	s.config.Hub = proxy.Config
+	s.restart()
+	return proxy
+}
+
+func (s *scene) allowHubSets() {
+	Expect(s.hubUser.Grant(s.ctx, fleet.OverrideSetRights(s.ns))).To(Succeed())
+	s.restart()
+}
+
+func (s *scene) allowAll() {
+	Expect(s.spokeUser.Grant(s.ctx, fleet.ClusterAdmin())).To(Succeed())
+}
+
+// catchUp returns once the agent has dealt with a work that came after all that the spec has done.
+func (s *scene) catchUp() {
+	GinkgoHelper()
+	name := "probe-" + utilrand.String(4)
+	s.succeeds(s.submit(name, configMap(name, "")))
+}
+
+// requests returns a function that lists the requests made since now, watches aside.
+func (s *scene) requests() func() []fleet.Request {
+	hub, spoke := len(must(s.hubUser.Requests())), len(must(s.spokeUser.Requests()))
+	return func() []fleet.Request {
+		since := slices.Concat(must(s.hubUser.Requests())[hub:], must(s.spokeUser.Requests())[spoke:])
+		// These specs' agents may not read OverrideSets, and ask now and then whether that has changed.
+		return slices.DeleteFunc(since, func(r fleet.Request) bool { return r.Verb == "watch" || r.Resource == "overridesets" && r.Code == 403 })
+	}
+}
+
+func (s *scene) writes() func() []fleet.Request {
+	all := s.requests()
+	return func() []fleet.Request {
+		return slices.DeleteFunc(all(), func(r fleet.Request) bool { return !r.IsWrite() })
+	}
+}
+
+// sheets returns the work's AppliedManifestWorks.
+func (s *scene) sheets(work *workv1.ManifestWork) func() []workv1.AppliedManifestWork {
+	return func() []workv1.AppliedManifestWork {
+		var all workv1.AppliedManifestWorkList
+		Expect(s.spoke.Client.List(s.ctx, &all)).To(Succeed())
+		return slices.DeleteFunc(all.Items, func(sheet workv1.AppliedManifestWork) bool { return sheet.Spec.ManifestWorkName != work.Name })
+	}
+}
+
+// inventory returns the names of the objects that the work's one AppliedManifestWork lists.
+func (s *scene) inventory(work *workv1.ManifestWork) func() (names []string) {
+	return func() (names []string) {
+		for _, sheet := range s.sheets(work)() {
+			for _, resource := range sheet.Status.AppliedResources {
+				names = append(names, resource.Name)
+			}
+		}
+		return names
+	}
+}
+
+// events returns "reason: message" for the spoke's events that mention this spec.
+func (s *scene) events() (events []string) {
+	var all corev1.EventList
+	Expect(s.spoke.Client.List(s.ctx, &all, client.MatchingFields{"source": "bespoke"})).To(Succeed())
+	for _, event := range all.Items {
+		if strings.Contains(event.Namespace+event.Name, s.ns) {
+			events = append(events, event.Reason+": "+event.Message)
+		}
+	}
+	return events
+}
+
+func (s *scene) metric(name string) func() float64 {
+	return func() (sum float64) {
+		for _, family := range must(s.metrics.Gather()) {
+			for _, series := range family.Metric {
+				if family.GetName() == name {
+					sum += series.GetGauge().GetValue() + series.GetCounter().GetValue()
+				}
+			}
+		}
+		return sum
+	}
+}

@@ -1,0 +1,124 @@
+package agent_test
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func (s *scene) statusSpecs() {
+	It("follows well-known feedback by watch", func() {
+		db := workload("StatefulSet", "db", "app:1", "")
+		work := s.applied("w", db, configured("statefulsets.apps", "feedbackRules: [{type: WellKnownStatus}], feedbackScrapeType: Poll"))
+		s.scale("kube-controller-manager", db, 2)
+		Eventually(s.feedback(work, "db")).Should(ContainSubstring(`{"name":"ReadyReplicas","fieldValue":{"type":"Integer","integer":2}}`))
+	})
+
+	It("reports good feedback values beside a bad path, and raw JSON only behind its gate", func() {
+		work := s.submit("w", configMap("a", "v: x"), configured("configmaps",
+			`feedbackRules: [{type: JSONPaths, jsonPaths: [{name: bad, path: ".data[["}, {name: v, path: .data.v}, {name: all, path: .data}]}]`))
+		Eventually(s.manifestCondition(work, "a", "StatusFeedbackSynced")).Should(HavePrefix("False StatusFeedbackSyncFailed"))
+		Expect(s.feedback(work, "a")()).To(MatchJSON(`{"values":[{"name":"v","fieldValue":{"type":"String","string":"x"}}]}`))
+		s.config.Health.RawFeedback = true
+		s.restart()
+		Eventually(s.feedback(work, "a")).Should(ContainSubstring(`"type":"JsonRaw"`))
+	})
+
+	It("evaluates condition rules, and keeps conditions that others wrote", func() {
+		cm := configMap("a", "")
+		work := s.submit("w", cm, configured("configmaps", `conditionRules: [
+ {condition: Warm, type: CEL, celExpressions: ["has(object.data) && object.data.state == 'warm'"], messageExpression: "'warm: ' + string(result)"},
+ {condition: Broken, type: CEL, celExpressions: ["1 +"]}]`))
+		s.reports(work, "Warm", "False ConditionRulesAggregated", "warm: false")
+		Expect(s.manifestCondition(work, "a", "Broken")()).To(HavePrefix("False ConditionRuleExpressionError"))
+		Eventually(func() error {
+			latest := s.latest(work)
+			meta.SetStatusCondition(&latest.Status.Conditions, metav1.Condition{Type: "Audited", Status: "True", Reason: "Yes", ObservedGeneration: 1})
+			return s.hub.Client.Status().Update(s.ctx, latest)
+		}).Should(Succeed())
+		s.edit("heater", cm, "{data: {state: warm}}")
+		s.reports(work, "Warm", "True")
+		s.reports(work, "Audited", "True")
+	})
+
+	It("coalesces a status that flaps", func() {
+		cm := configMap("a", "")
+		work := s.applied("w", cm, configured("configmaps", "feedbackRules: [{type: JSONPaths, jsonPaths: [{name: count, path: .data.count}]}]"))
+		writes := s.writes()
+		const flaps = 100
+		for i := range flaps {
+			s.edit("counter", cm, fmt.Sprintf("{data: {count: c%d}}", i+1))
+		}
+		Eventually(s.feedback(work, "a")).Should(ContainSubstring(fmt.Sprint("c", flaps)))
+		Expect(len(only("patch", "manifestworks")(writes()))).To(BeNumerically("<", flaps/3))
+	})
+}
+
+func (s *scene) jobSpecs() {
+	const completes = "conditionRules: [{condition: Complete, type: WellKnownConditions}]"
+
+	It("doesn't run a Job again after its TTL removed it, and keeps its feedback", func() {
+		run := job("run", "app:1", "ttlSecondsAfterFinished: 0")
+		feedback := configured("jobs.batch", "feedbackRules: [{type: WellKnownStatus}]")
+		writes := s.writes()
+		work := s.applied("w", run, feedback)
+		s.goes(run)
+		s.restart()
+		s.revise(work, run, feedback, configMap("a", ""))
+		s.succeeds(work)
+		s.reports(work, "Available", "True")
+		Expect(s.feedback(work, "run")()).To(ContainSubstring(`"JobSucceeded","fieldValue":{"type":"Integer","integer":1}`))
+		Expect(only("create", "jobs")(writes())).To(HaveLen(1))
+
+		s.revise(work, job("run", "app:2", "ttlSecondsAfterFinished: 0"))
+		s.succeeds(work)
+		Expect(only("create", "jobs")(writes())).To(HaveLen(2))
+	})
+
+	It("goes on reporting a failed Job that its TTL removed", func() {
+		run := job("run", "failing:1", "ttlSecondsAfterFinished: 0, backoffLimit: 0")
+		work := s.submit("w", run)
+		s.reports(work, "Degraded", "True", "jobs.batch $ns/run")
+		s.goes(run)
+		s.restart()
+		s.catchUp()
+		Consistently(s.condition(work, "Degraded")).Should(HavePrefix("True"))
+		Expect(s.live(run)).To(BeNil())
+	})
+
+	It("recreates a Job deleted before it finished, but not one whose end it missed", func() {
+		run := job("run", "unpullable:1", "ttlSecondsAfterFinished: 0")
+		work := s.submit("w", run)
+		s.reports(work, "Applied", "True")
+		first := s.field(run, uid)()
+		s.delete(run)
+		Eventually(s.field(run, uid)).ShouldNot(BeElementOf(first, absent))
+		Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Status.AppliedResources", ConsistOf(HaveField("UID", s.field(run, uid)())))))
+		s.stop()
+		s.delete(run)
+		s.start()
+		s.reports(work, "Degraded", "True", "outcome is unknown")
+		Expect(s.live(run)).To(BeNil())
+	})
+
+	It("freezes a Complete work, and reports a later change to it", func() {
+		run, cm := job("run", "app:1", ""), configMap("a", "v: one")
+		work := s.applied("w", run, cm, configured("jobs.batch", completes))
+		s.reports(work, "Complete", "True")
+		s.delete(run)
+		Eventually(s.manifestCondition(work, "run", "Available")).Should(HavePrefix("False"))
+		s.succeeds(work)
+		s.revise(work, run, configMap("a", "v: two"), configMap("b", ""), configured("jobs.batch", completes))
+		s.reports(work, "Degraded", "True Frozen")
+		s.reports(work, "Complete", "True")
+		s.catchUp()
+		Expect(s.field(cm, data)()).To(Equal(`{"v":"one"}`))
+		Expect(s.live(run)).To(BeNil())
+		Expect(s.live(configMap("b", ""))).To(BeNil())
+		s.remove(work)
+		s.goes(cm)
+	})
+}

@@ -1,0 +1,67 @@
+// Package agent_test runs the agent between real API servers. Unless a spec says otherwise, the agent
+// has exactly the rights of OCM's work agent, on the hub and on the spoke.
+package agent_test
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+// Specs that show something doesn't happen watch for this long, after they have seen the agent act.
+const aWhile = 700 * time.Millisecond
+
+func TestAgent(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(40 * time.Second)
+	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
+	SetDefaultConsistentlyDuration(aWhile)
+	SetDefaultConsistentlyPollingInterval(25 * time.Millisecond)
+	RunSpecs(t, "Agent")
+}
+
+// The specs share a fleet. Each has a cluster name, a namespace and an agent of its own.
+var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
+	s := &scene{}
+	BeforeAll(func(ctx SpecContext) {
+		s.fleet = must(fleet.Start(ctx, fleet.Options{
+			Spokes:       []fleet.SpokeOptions{{Name: "spoke", Controllers: fleet.WorkloadControllers(), Node: true}},
+			OverrideSets: true, Progress: GinkgoWriter,
+		}))
+		DeferCleanup(s.fleet.Stop)
+		s.hub, s.spoke = s.fleet.Hub, s.fleet.Spokes[0]
+	})
+	BeforeEach(s.begin)
+
+	Describe("applying", s.applyingSpecs)
+	Describe("under Update", s.updateSpecs)
+	Describe("under the other strategies", s.strategySpecs)
+	Describe("with an immutable field", s.immutableSpecs)
+	Describe("on drift", s.driftSpecs)
+	Describe("deleting", s.deletingSpecs)
+	Describe("with kinds that bear data", s.dataSpecs)
+	Describe("evicting", s.evictionSpecs)
+	Describe("with an executor", s.executorSpecs)
+	Describe("reporting", s.statusSpecs)
+	Describe("with Jobs", s.jobSpecs)
+	Describe("when the hub misbehaves", s.outageSpecs)
+	Describe("taking over", s.takeoverSpecs)
+	Describe("with overrides", s.overrideSpecs)
+	Describe("with carriers", s.carrierSpecs)
+	Describe("with node pools", s.poolSpecs)
+	Describe("with tiers", s.tierSpecs)
+	Describe("under random changes", s.randomSpecs)
+	Describe("judging health", s.healthSpecs)
+	Describe("at rest", s.restSpecs)
+	Describe("as a process", s.processSpecs)
+})
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}

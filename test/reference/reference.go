@@ -1,0 +1,44 @@
+// Package reference keeps the generated parts of the docs true to the code. A test fails if one is
+// stale, and rewrites it when run with UPDATE_DOCS=1.
+package reference
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	"github.com/spf13/pflag"
+)
+
+// Check compares what a page has between <!-- begin NAME --> and <!-- end NAME --> with the given text.
+func Check(t types.GomegaTestingT, page, name, text string) {
+	t.Helper()
+	g := gomega.NewWithT(t)
+	content, err := os.ReadFile(page)
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	begin, end := "<!-- begin "+name+" -->\n", "<!-- end "+name+" -->"
+	before, rest, _ := strings.Cut(string(content), begin)
+	written, after, found := strings.Cut(rest, end)
+	g.Expect(found).To(gomega.BeTrue(), "%s has no part named %s", page, name)
+	if os.Getenv("UPDATE_DOCS") != "" {
+		g.Expect(os.WriteFile(page, []byte(before+begin+text+end+after), 0o644)).To(gomega.Succeed())
+		return
+	}
+	g.Expect(strings.Split(written, "\n")).To(gomega.Equal(strings.Split(text, "\n")), "%s is stale: run this test with UPDATE_DOCS=1", page)
+}
+
+// Flags returns a table of flags.
+func Flags(flags *pflag.FlagSet) string {
+	var table strings.Builder
+	table.WriteString("| Flag | Default | Meaning |\n|-|-|-|\n")
+	flags.VisitAll(func(flag *pflag.Flag) {
+		value := "`" + flag.DefValue + "`"
+		if flag.DefValue == "" || flag.DefValue == "[]" {
+			value = ""
+		}
+		fmt.Fprintf(&table, "| `--%s` | %s | %s |\n", flag.Name, value, flag.Usage)
+	})
+	return table.String()
+}
