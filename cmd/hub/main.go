@@ -1,0 +1,45 @@
+// Command hub serves OCM's Placement and ManifestWorkReplicaSet APIs on a plain Kubernetes cluster.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bespoke-agent/bespoke/daemon"
+	"github.com/bespoke-agent/bespoke/hub"
+)
+
+func main() {
+	var options daemon.Options
+	command := &cobra.Command{
+		Use:     "hub",
+		Short:   "Decide placements and roll out ManifestWorkReplicaSets, on a hub that doesn't run OCM",
+		Example: "  hub --kubeconfig=hub.kubeconfig --disable-leader-election",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return run(command.Context(), &options) },
+	}
+	options.AddFlags(command.Flags())
+	os.Exit(daemon.Main(command))
+}
+
+func run(ctx context.Context, options *daemon.Options) error {
+	if options.RetryPeriod <= 0 {
+		return fmt.Errorf("--leader-election-retry-period (%s) must be positive", options.RetryPeriod)
+	}
+	server, err := daemon.LoadKubeconfig("--kubeconfig", options.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	// The hub bounds its concurrency, and leaves rate limits to the server.
+	server.QPS = -1
+	// The hub looks for OCM by itself and not as a Rival, which isn't asked without an election.
+	return daemon.Run(ctx, options, server, daemon.Program{
+		Lease: hub.Lease,
+		Lead: func(ctx context.Context, term daemon.Term) error {
+			return hub.Run(ctx, hub.Config{Server: term.Fenced(server), Log: term.Log, Metrics: term.Metrics, CheckInterval: options.RetryPeriod})
+		},
+	})
+}

@@ -1,0 +1,185 @@
+// Package placement decides which clusters a Placement selects, lays the result out as
+// PlacementDecisions, and reads those back. It is pure, so it also works offline, from files.
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+)
+
+// globalSet holds every cluster. An OCM hub creates it; here it needs no object.
+const globalSet = "global"
+
+// Fleet is what a placement selects from. Of a cluster, only the metadata and the taints are read.
+type Fleet struct {
+	Clusters []*clusterv1.ManagedCluster
+	Sets     []*clusterv1beta2.ManagedClusterSet
+	// Bindings may be those of any namespace.
+	Bindings []*clusterv1beta2.ManagedClusterSetBinding
+}
+
+// Group is a decision group. It is never empty, and its clusters are sorted.
+type Group struct {
+	Index    int
+	Name     string
+	Clusters []string
+}
+
+// Selection is the clusters of a placement.
+type Selection struct {
+	// Groups are in the order of their indexes.
+	Groups []Group
+	// GroupSize is clustersPerDecisionGroup as a number of clusters.
+	GroupSize int
+	// Declared are the group names in the placement's spec, also those that no cluster falls in.
+	Declared []string
+}
+
+// Clusters returns the selected clusters.
+func (s Selection) Clusters() sets.Set[string] {
+	all := sets.New[string]()
+	for _, group := range s.Groups {
+		all.Insert(group.Clusters...)
+	}
+	return all
+}
+
+// Outcome is a selection with what a placement's status says about it.
+type Outcome struct {
+	Selection
+	// Satisfied is the PlacementSatisfied condition.
+	Satisfied metav1.Condition
+}
+
+// Select decides a placement. The clusters that it had before keep their places if they still match:
+// neither a taint nor a newcomer displaces them. An error is always a *RefusedError.
+func Select(p *clusterv1beta1.Placement, fleet Fleet, before sets.Set[string]) (Outcome, error) {
+	spec, err := compile(p)
+	if err != nil {
+		return Outcome{}, &RefusedError{err}
+	}
+	bound, err := boundSets(p, fleet)
+	if err != nil {
+		return Outcome{}, &RefusedError{err}
+	}
+	memberships := slices.Collect(maps.Values(bound))
+
+	var kept, fresh []*clusterv1.ManagedCluster
+	for _, cluster := range fleet.Clusters {
+		switch {
+		case cluster.DeletionTimestamp != nil, !matchesAny(memberships, cluster), !matchesAny(spec.predicates, cluster):
+		case before.Has(cluster.Name):
+			kept = append(kept, cluster)
+		case len(cluster.Spec.Taints) == 0:
+			fresh = append(fresh, cluster)
+		}
+	}
+	chosen := slices.Concat(byName(kept), byName(fresh))
+	if wanted := p.Spec.NumberOfClusters; wanted != nil {
+		chosen = chosen[:min(len(chosen), int(*wanted))]
+	}
+	return Outcome{spec.divide(byName(chosen)), satisfied(p, len(bound), len(chosen))}, nil
+}
+
+func byName(clusters []*clusterv1.ManagedCluster) []*clusterv1.ManagedCluster {
+	slices.SortFunc(clusters, func(a, b *clusterv1.ManagedCluster) int { return strings.Compare(a.Name, b.Name) })
+	return clusters
+}
+
+func matchesAny(selectors []labels.Selector, cluster *clusterv1.ManagedCluster) bool {
+	return slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(cluster.Labels)) })
+}
+
+// boundSets returns the selector of each set that exists, is bound to the placement's namespace and is
+// asked for.
+func boundSets(p *clusterv1beta1.Placement, fleet Fleet) (map[string]labels.Selector, error) {
+	usable := sets.New[string]()
+	for _, binding := range fleet.Bindings {
+		name := binding.Spec.ClusterSet
+		if binding.Namespace == p.Namespace && (len(p.Spec.ClusterSets) == 0 || slices.Contains(p.Spec.ClusterSets, name)) {
+			usable.Insert(name)
+		}
+	}
+	bound := map[string]labels.Selector{}
+	if usable.Has(globalSet) {
+		bound[globalSet] = labels.Everything()
+	}
+	var faults []string
+	for _, set := range fleet.Sets {
+		if !usable.Has(set.Name) {
+			continue
+		}
+		selector, err := Members(set)
+		if err != nil {
+			faults = append(faults, err.Error())
+		}
+		bound[set.Name] = selector
+	}
+	if len(faults) > 0 {
+		return nil, fmt.Errorf("ManagedClusterSet %s", slices.Min(faults))
+	}
+	return bound, nil
+}
+
+// Members returns the selector for the labels of a set's clusters.
+func Members(set *clusterv1beta2.ManagedClusterSet) (labels.Selector, error) {
+	by := set.Spec.ClusterSelector
+	switch cmp.Or(by.SelectorType, clusterv1beta2.ExclusiveClusterSetLabel) {
+	case clusterv1beta2.ExclusiveClusterSetLabel:
+		return labels.ValidatedSetSelector{clusterv1beta2.ClusterSetLabel: set.Name}, nil
+	case clusterv1beta2.LabelSelector:
+		selector, err := metav1.LabelSelectorAsSelector(by.LabelSelector)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", set.Name, err)
+		}
+		return selector, nil
+	default:
+		return nil, fmt.Errorf("%s: selectorType %s is not implemented", set.Name, by.SelectorType)
+	}
+}
+
+// divide puts each cluster in the first named group that matches it, and the rest after those.
+func (s *spec) divide(clusters []*clusterv1.ManagedCluster) Selection {
+	members := make([][]string, len(s.groups)+1)
+	for _, cluster := range clusters {
+		i := slices.IndexFunc(s.groups, func(group labels.Selector) bool { return group.Matches(labels.Set(cluster.Labels)) })
+		if i < 0 {
+			i = len(s.groups)
+		}
+		members[i] = append(members[i], cluster.Name)
+	}
+	selection := Selection{GroupSize: max(s.groupSize.Ceil(len(clusters)), 1), Declared: s.groupNames}
+	for i, name := range append(slices.Clone(s.groupNames), "") {
+		for part := range slices.Chunk(members[i], selection.GroupSize) {
+			selection.Groups = append(selection.Groups, Group{Index: len(selection.Groups), Name: name, Clusters: part})
+		}
+	}
+	return selection
+}
+
+func satisfied(p *clusterv1beta1.Placement, boundSets, selected int) metav1.Condition {
+	c := metav1.Condition{Type: clusterv1beta1.PlacementConditionSatisfied, Status: metav1.ConditionFalse}
+	switch wanted := p.Spec.NumberOfClusters; {
+	case boundSets == 0 && len(p.Spec.ClusterSets) == 0:
+		c.Reason, c.Message = "NoManagedClusterSetBindings", "No ManagedClusterSet is bound to namespace "+p.Namespace
+	case boundSets == 0:
+		c.Reason, c.Message = "NoIntersection", "None of spec.clusterSets both exists and is bound to namespace "+p.Namespace
+	case wanted == nil && selected == 0:
+		c.Reason, c.Message = "NoManagedClusterMatched", "No untainted cluster of the bound sets matches"
+	case wanted != nil && selected < int(*wanted):
+		c.Reason, c.Message = "NotAllDecisionsScheduled", fmt.Sprintf("Only %d of the %d clusters wanted can be selected", selected, *wanted)
+	default:
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "AllDecisionsScheduled", fmt.Sprintf("Clusters selected: %d", selected)
+	}
+	return c
+}

@@ -1,0 +1,151 @@
+package rollout
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+)
+
+// StampAnnotation holds a work's Stamp.
+const StampAnnotation = v1alpha1.GroupName + "/rollout"
+
+// Stamp is what the standalone hub records on a work, so that a restart loses nothing.
+type Stamp struct {
+	Revision string `json:"revision"`
+	// Generation is the work's first with this revision.
+	Generation int64 `json:"generation"`
+	// Labels are the keys of the labels that came from the set.
+	Labels []string `json:"labels,omitempty"`
+	// Healthy identifies the report of success that is soaking or has soaked, if any.
+	Healthy string `json:"healthy,omitempty"`
+	// Since is when, by the hub's clock, the soak began if Healthy is set, and the deadline otherwise.
+	Since time.Time `json:"since"`
+}
+
+// String is the annotation's value.
+func (s Stamp) String() string {
+	s.Since = s.Since.UTC()
+	text, _ := json.Marshal(s) // only a year past 9999 fails
+	return string(text)
+}
+
+// Health is a work's verdict on its own generation.
+type Health int
+
+// A work is Unreported until its status is about its generation.
+const (
+	Unreported Health = iota
+	Applying
+	Healthy
+	Degraded
+)
+
+// Work is what planning needs of a ManifestWork: it holds no manifests. Its namespace is its cluster.
+type Work struct {
+	metav1.ObjectMeta
+	Health Health
+	// Detail is the reason for any Health but Healthy, in the agent's words and of bounded length.
+	Detail string
+
+	shape        string
+	deleteOption *workv1.DeleteOption
+	stamp        *Stamp
+	// success tells one report of success from the next. The spoke's time in it is compared, never read.
+	success string
+	// written and reported are no earlier than the last writes to the work and to its status, by the API
+	// server's clock. They are zero if not known.
+	written, reported time.Time
+	// ever has the conditions that are True, and now those that are so about this generation.
+	ever, now flags
+	// tied tells that this generation contends for an object with another work of its tier.
+	tied bool
+}
+
+type flags struct{ applied, available, progressing, degraded bool }
+
+// ReadWork reads a work from either hub. Pass it with its managedFields, which date its writes.
+func ReadWork(object *workv1.ManifestWork) *Work {
+	w := &Work{ObjectMeta: object.ObjectMeta, shape: shapeOf(&object.Spec), deleteOption: object.Spec.DeleteOption}
+	w.ManagedFields = nil
+	if stamp := new(Stamp); json.Unmarshal([]byte(w.Annotations[StampAnnotation]), stamp) == nil && stamp.Revision != "" {
+		w.stamp = stamp
+	}
+	for _, entry := range object.ManagedFields {
+		last := &w.written
+		if entry.Subresource == "status" {
+			last = &w.reported
+		}
+		// The server rounds these times down to the second.
+		if entry.Time != nil && !entry.Time.Time.Before(*last) {
+			*last = entry.Time.Add(time.Second)
+		}
+	}
+	w.judge(object.Status.Conditions)
+	return w
+}
+
+func (w *Work) judge(conditions []metav1.Condition) {
+	find := func(kind string, ever, now *bool) (c metav1.Condition, fresh bool) {
+		found := meta.FindStatusCondition(conditions, kind)
+		if found == nil {
+			return c, false
+		}
+		fresh = found.ObservedGeneration == w.Generation
+		*ever = found.Status == metav1.ConditionTrue
+		*now = *ever && fresh
+		return *found, fresh
+	}
+	applied, appliedFresh := find(workv1.WorkApplied, &w.ever.applied, &w.now.applied)
+	progressing, progressingFresh := find(workv1.WorkProgressing, &w.ever.progressing, &w.now.progressing)
+	degraded, degradedFresh := find(workv1.WorkDegraded, &w.ever.degraded, &w.now.degraded)
+	find(workv1.WorkAvailable, &w.ever.available, &w.now.available)
+	conflict, conflictFresh := find(v1alpha1.ConditionConflict, new(bool), new(bool))
+	w.tied = conflictFresh && conflict.Reason == v1alpha1.ReasonTierTie
+
+	switch {
+	case w.now.degraded:
+		w.Health, w.Detail = Degraded, degraded.Message
+	case progressingFresh && progressing.Status != metav1.ConditionFalse:
+		w.Health, w.Detail = Applying, progressing.Message
+	case appliedFresh && !w.now.applied:
+		w.Health, w.Detail = Applying, applied.Message
+	case appliedFresh && progressing.Type == "":
+		w.Detail = "its agent reports no Progressing condition"
+	case !appliedFresh || !progressingFresh || degraded.Type != "" && !degradedFresh:
+		w.Detail = "its agent has not reported on this revision"
+	default:
+		w.Health, w.success = Healthy, fmt.Sprintf("%d/%d", w.Generation, progressing.LastTransitionTime.Unix())
+	}
+	w.Detail = clip(w.Detail, maxDetail)
+}
+
+// clock returns the stamp that a current work should have, and whether that is news.
+func (s *Set) clock(w *Work, now time.Time) (stamp Stamp, news bool) {
+	noLaterThanNow := func(t time.Time) time.Time {
+		if t.IsZero() || t.After(now) {
+			return now
+		}
+		return t
+	}
+	if w.stamp == nil {
+		stamp = s.stamp(w.Generation, noLaterThanNow(w.written))
+	} else {
+		stamp = *w.stamp
+	}
+	if stamp.Healthy == w.success {
+		return stamp, w.stamp == nil
+	}
+	stamp.Healthy = w.success
+	if w.Health != Healthy {
+		stamp.Since = now
+	} else if seen := noLaterThanNow(w.reported); seen.After(stamp.Since) {
+		stamp.Since = seen
+	}
+	return stamp, true
+}
