@@ -30,11 +30,11 @@ type authority struct {
 	cert *x509.Certificate
 	pem  []byte
 
-	// The files that servers read. One serving pair fits all, since all listen on loopback.
+	// The files that servers read. One serving pair fits all, since all listen on one address.
 	caPath, servingCertPath, servingKeyPath string
 }
 
-func newAuthority(dir string) (*authority, error) {
+func newAuthority(dir string, podGateway net.IP) (*authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, fmt.Errorf("generating the CA's key: %w", err)
@@ -54,10 +54,14 @@ func newAuthority(dir string) (*authority, error) {
 	if err := replaceFile(a.caPath, a.pem); err != nil {
 		return nil, err
 	}
+	addresses := []net.IP{net.ParseIP(loopback)}
+	if podGateway != nil {
+		addresses = append(addresses, podGateway, net.ParseIP(apiServiceIP))
+	}
 	_, err = a.issue(dir, longLife, x509.Certificate{
 		Subject:     pkix.Name{CommonName: "localhost"},
 		DNSNames:    []string{"localhost"},
-		IPAddresses: []net.IP{net.ParseIP(loopback)},
+		IPAddresses: addresses,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
 	return a, err

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,8 +26,12 @@ import (
 	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 )
 
-// lazyCollection trades memory for time: garbage collection is much of a control plane's start.
-const lazyCollection = "GOGC=300"
+const (
+	// lazyCollection trades memory for time: garbage collection is much of a control plane's start.
+	lazyCollection = "GOGC=300"
+	// apiServiceIP is the first of the range of services, where pods look for their API server.
+	apiServiceIP = "10.96.0.1"
+)
 
 // Cluster is one API server. Its kubeconfig, config and clients are the administrator's.
 type Cluster struct {
@@ -47,6 +52,9 @@ func (f *Fleet) startCluster(ctx context.Context, name string, crds []string) (*
 	address, err := FreeAddress()
 	if err != nil {
 		return nil, err
+	}
+	if f.podGateway != nil {
+		address = strings.Replace(address, loopback, f.podGateway.String(), 1)
 	}
 	c := &Cluster{Name: name, URL: "https://" + address, fleet: f, dir: filepath.Join(f.Dir, "clusters", name)}
 	if err := os.MkdirAll(filepath.Dir(c.dir), 0o700); err != nil {
@@ -89,7 +97,7 @@ func (c *Cluster) connect() error {
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context, address string) error {
-	_, port, err := net.SplitHostPort(address)
+	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return err
 	}
@@ -97,19 +105,26 @@ func (c *Cluster) startAPIServer(ctx context.Context, address string) error {
 	if err := replaceFile(policy, []byte(auditPolicy)); err != nil {
 		return err
 	}
+	var withoutPods []string
+	if c.fleet.podGateway == nil {
+		withoutPods = []string{
+			// Endpoints may not hold a loopback address, so the server must not publish its own.
+			"--endpoint-reconciler-type=none",
+			// Pods would otherwise need the controller that gives each namespace a service account.
+			"--disable-admission-plugins=ServiceAccount",
+		}
+	}
 	ca := c.fleet.authority
 	server, err := c.fleet.run(command{
 		path: filepath.Join(c.fleet.Assets, assets.APIServer),
 		log:  filepath.Join(c.dir, "apiserver.log"),
 		env:  []string{lazyCollection},
-		args: []string{
+		args: append([]string{
 			"--etcd-servers=" + c.fleet.etcdURL,
 			"--etcd-prefix=/" + c.Name,
-			"--bind-address=" + loopback,
+			"--bind-address=" + host,
 			"--secure-port=" + port,
-			// Endpoints may not hold a loopback address, so the server must not publish its own.
-			"--advertise-address=" + loopback,
-			"--endpoint-reconciler-type=none",
+			"--advertise-address=" + host,
 			"--tls-cert-file=" + ca.servingCertPath,
 			"--tls-private-key-file=" + ca.servingKeyPath,
 			"--client-ca-file=" + ca.caPath,
@@ -119,13 +134,11 @@ func (c *Cluster) startAPIServer(ctx context.Context, address string) error {
 			"--service-account-signing-key-file=" + ca.servingKeyPath,
 			"--service-cluster-ip-range=10.96.0.0/16",
 			"--allow-privileged",
-			// Pods would otherwise need the controller that gives each namespace a service account.
-			"--disable-admission-plugins=ServiceAccount",
 			"--audit-policy-file=" + policy,
 			"--audit-log-path=" + c.auditLog(),
 			// In megabytes: large enough never to rotate.
 			"--audit-log-maxsize=10000",
-		},
+		}, withoutPods...),
 	})
 	if err != nil {
 		return err

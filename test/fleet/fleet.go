@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,6 +36,9 @@ type Options struct {
 	Spokes []SpokeOptions
 	// OverrideSets installs the OverrideSet CRD on the hub.
 	OverrideSets bool
+	// PodGateway, if set, is where the API servers listen in place of loopback, so that real pods can
+	// reach them. It must be an address in a network namespace of the caller's own.
+	PodGateway net.IP
 	// Progress receives a line for each slow step, such as a download. It may be nil.
 	Progress io.Writer
 }
@@ -62,8 +66,9 @@ type Fleet struct {
 	// Assets holds the control-plane binaries.
 	Assets string
 
-	authority *authority
-	etcdURL   string
+	authority  *authority
+	etcdURL    string
+	podGateway net.IP
 
 	mu       sync.Mutex
 	stopped  bool
@@ -88,7 +93,7 @@ func Start(ctx context.Context, opts Options) (*Fleet, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the fleet's folder: %w", err)
 	}
-	f := &Fleet{Root: root, Dir: dir, Assets: binaries, Spokes: make([]*Spoke, len(opts.Spokes))}
+	f := &Fleet{Root: root, Dir: dir, Assets: binaries, Spokes: make([]*Spoke, len(opts.Spokes)), podGateway: opts.PodGateway}
 	if err := f.start(ctx, opts); err != nil {
 		return nil, errors.Join(err, f.Stop())
 	}
@@ -100,7 +105,7 @@ func (f *Fleet) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if f.authority, err = newAuthority(f.Dir); err != nil {
+	if f.authority, err = newAuthority(f.Dir, f.podGateway); err != nil {
 		return err
 	}
 	if err := f.startEtcd(ctx); err != nil {
@@ -180,6 +185,16 @@ func (f *Fleet) own(cleanup func()) error {
 	}
 	f.cleanups = append(f.cleanups, cleanup)
 	return nil
+}
+
+// Run starts a further program, which runs until Stop and logs to <its name>.log in Dir. It returns
+// once ready succeeds, or at once if that is nil.
+func (f *Fleet) Run(ctx context.Context, ready func(context.Context) error, path string, args ...string) error {
+	p, err := f.run(command{path: path, args: args, log: filepath.Join(f.Dir, filepath.Base(path)+".log")})
+	if err != nil || ready == nil {
+		return err
+	}
+	return p.await(ctx, ready)
 }
 
 func (f *Fleet) run(c command) (*process, error) {

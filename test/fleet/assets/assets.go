@@ -1,5 +1,5 @@
-// Package assets finds the control-plane binaries that a local fleet runs, and fetches pinned
-// versions of them when the machine has none.
+// Package assets finds the programs that the suites run (a control plane, a node's daemons and Helm),
+// and fetches pinned versions of them when the machine has none.
 package assets
 
 import (
@@ -20,25 +20,43 @@ const (
 	APIServer         = "kube-apiserver"
 	ControllerManager = "kube-controller-manager"
 	Kubectl           = "kubectl"
+	Scheduler         = "kube-scheduler"
+	Kubelet           = "kubelet"
+	Proxy             = "kube-proxy"
+	Helm              = "helm"
 )
 
 // The pinned versions, the same from either source.
 const (
 	EtcdVersion       = "3.4.16"
 	KubernetesVersion = "1.34.3"
+	HelmVersion       = "4.2.0"
 )
 
-const lockRetry = 100 * time.Millisecond
+const (
+	lockRetry = 100 * time.Millisecond
+	platform  = runtime.GOOS + "-" + runtime.GOARCH
+)
 
 // Fetcher provides the binaries.
 type Fetcher struct {
 	// Dir is where fetched binaries are kept, in a folder named after their versions.
 	Dir string
-	// EtcdReleases and KubernetesReleases are the base URLs of the projects' releases.
+	// EtcdReleases, KubernetesReleases and HelmReleases are the base URLs of the projects' releases.
 	EtcdReleases       string
 	KubernetesReleases string
+	HelmReleases       string
 	// Progress receives a line for each download.
 	Progress io.Writer
+}
+
+// kit is a set of binaries that is fetched as one, into one folder.
+type kit struct {
+	// name holds the versions.
+	name string
+	// packages are conda-forge's, with their versions.
+	packages []string
+	binaries []binary
 }
 
 // NewFetcher returns a Fetcher for the official releases. progress may be nil.
@@ -50,6 +68,7 @@ func NewFetcher(dir string, progress io.Writer) Fetcher {
 		Dir:                dir,
 		EtcdReleases:       "https://github.com/etcd-io/etcd/releases/download",
 		KubernetesReleases: "https://dl.k8s.io/release",
+		HelmReleases:       "https://get.helm.sh",
 		Progress:           progress,
 	}
 }
@@ -60,21 +79,55 @@ func NewFetcher(dir string, progress io.Writer) Fetcher {
 //
 // Any number of processes may call it at once, and the folder appears whole or not at all.
 func (f Fetcher) Ensure(ctx context.Context) (string, error) {
-	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" && complete(dir) {
+	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" && holds(dir, f.etcd(), f.kubernetes(APIServer), f.kubernetes(ControllerManager)) {
 		return filepath.Abs(dir)
 	}
-	dir := filepath.Join(f.Dir, fmt.Sprintf("kubernetes-%s-etcd-%s-%s-%s", KubernetesVersion, EtcdVersion, runtime.GOOS, runtime.GOARCH))
-	if complete(dir) {
-		return dir, nil
-	}
-	if err := f.fetch(ctx, dir); err != nil {
+	dir, err := f.ensure(ctx, kit{
+		name:     "kubernetes-" + KubernetesVersion + "-etcd-" + EtcdVersion,
+		packages: []string{"etcd=" + EtcdVersion, "kubernetes-server=" + KubernetesVersion, "kubernetes-client=" + KubernetesVersion},
+		binaries: []binary{f.kubernetes(APIServer), f.kubernetes(ControllerManager), f.kubernetes(Kubectl), f.etcd()},
+	})
+	if err != nil {
 		return "", fmt.Errorf("fetching the control plane (or set KUBEBUILDER_ASSETS to a folder with %s, %s and %s): %w",
 			Etcd, APIServer, ControllerManager, err)
 	}
 	return dir, nil
 }
 
-func (f Fetcher) fetch(ctx context.Context, dir string) error {
+// EnsureNode returns a folder that holds kube-scheduler, kubelet and kube-proxy, fetched as Ensure does.
+func (f Fetcher) EnsureNode(ctx context.Context) (string, error) {
+	dir, err := f.ensure(ctx, kit{
+		name:     "node-" + KubernetesVersion,
+		packages: []string{"kubernetes-server=" + KubernetesVersion, "kubernetes-node=" + KubernetesVersion},
+		binaries: []binary{f.kubernetes(Scheduler), f.kubernetes(Kubelet), f.kubernetes(Proxy)},
+	})
+	if err != nil {
+		return "", fmt.Errorf("fetching the node's programs: %w", err)
+	}
+	return dir, nil
+}
+
+// EnsureHelm returns the path of Helm: HELM if that is set, or else one fetched as Ensure does.
+func (f Fetcher) EnsureHelm(ctx context.Context) (string, error) {
+	if path := os.Getenv("HELM"); path != "" {
+		return path, nil
+	}
+	dir, err := f.ensure(ctx, kit{name: "helm-" + HelmVersion, packages: []string{"kubernetes-helm=" + HelmVersion}, binaries: []binary{f.helm()}})
+	if err != nil {
+		return "", fmt.Errorf("fetching Helm (or set HELM to the path of one): %w", err)
+	}
+	return filepath.Join(dir, Helm), nil
+}
+
+func (f Fetcher) ensure(ctx context.Context, k kit) (string, error) {
+	dir := filepath.Join(f.Dir, k.name+"-"+platform)
+	if holds(dir, k.binaries...) {
+		return dir, nil
+	}
+	return dir, f.fetch(ctx, k, dir)
+}
+
+func (f Fetcher) fetch(ctx context.Context, k kit, dir string) error {
 	if err := os.MkdirAll(f.Dir, 0o755); err != nil {
 		return err
 	}
@@ -83,7 +136,7 @@ func (f Fetcher) fetch(ctx context.Context, dir string) error {
 		return err
 	}
 	defer lock.Close()
-	if complete(dir) {
+	if holds(dir, k.binaries...) {
 		return nil
 	}
 
@@ -98,9 +151,9 @@ func (f Fetcher) fetch(ctx context.Context, dir string) error {
 		return err
 	}
 	if conda, found := findConda(); found {
-		err = f.fromConda(ctx, conda, lock, filepath.Join(scratch, "env"), staged)
+		err = f.fromConda(ctx, k, conda, lock, filepath.Join(scratch, "env"), staged)
 	} else {
-		err = f.fromReleases(ctx, scratch, staged)
+		err = f.fromReleases(ctx, k, scratch, staged)
 	}
 	if err != nil {
 		return err
@@ -130,9 +183,9 @@ func acquire(ctx context.Context, path string) (*os.File, error) {
 	return nil, errors.Join(fmt.Errorf("waiting for another fetch: %w", ctx.Err()), file.Close())
 }
 
-func complete(dir string) bool {
-	for _, name := range []string{Etcd, APIServer, ControllerManager} {
-		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || !info.Mode().IsRegular() {
+func holds(dir string, binaries ...binary) bool {
+	for _, b := range binaries {
+		if info, err := os.Stat(filepath.Join(dir, b.name)); err != nil || !info.Mode().IsRegular() {
 			return false
 		}
 	}

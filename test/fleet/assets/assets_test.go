@@ -29,6 +29,8 @@ const (
 	etcdPath       = "/etcd/v" + assets.EtcdVersion + "/"
 	etcdFolder     = "etcd-v" + assets.EtcdVersion + "-linux-" + runtime.GOARCH
 	etcdArchive    = etcdFolder + ".tar.gz"
+	helmFolder     = runtime.GOOS + "-" + runtime.GOARCH
+	helmArchive    = "helm-v" + assets.HelmVersion + "-" + helmFolder + ".tar.gz"
 )
 
 // installer stands in for conda: it records its arguments and fills the prefix.
@@ -36,7 +38,7 @@ const installer = `#!/bin/sh
 echo "$@" > "$0.args"
 while [ "$1" != --prefix ]; do shift; done
 /bin/mkdir -p "$2/bin"
-for name in etcd kube-apiserver kube-controller-manager kubectl kubelet; do
+for name in etcd kube-apiserver kube-controller-manager kubectl kube-scheduler kubelet kube-proxy helm; do
 	printf 'packaged %s' $name > "$2/bin/$name"
 done
 `
@@ -57,27 +59,42 @@ type releases struct {
 
 func newReleases() *releases {
 	r := &releases{files: map[string]string{}, requests: map[string]int{}}
-	for _, name := range []string{assets.APIServer, assets.ControllerManager, assets.Kubectl} {
-		r.files[kubernetesPath+name] = "released " + name
-		r.files[kubernetesPath+name+".sha256"] = digest("released " + name)
-	}
+	r.publishKubernetes(assets.APIServer, assets.ControllerManager, assets.Kubectl)
 	r.publishEtcd("etcdctl", assets.Etcd)
 	return r
 }
 
+func (r *releases) publishKubernetes(names ...string) {
+	for _, name := range names {
+		r.files[kubernetesPath+name] = "released " + name
+		r.files[kubernetesPath+name+".sha256"] = digest("released " + name)
+	}
+}
+
 func (r *releases) publishEtcd(members ...string) {
+	archive := pack(etcdFolder, members...)
+	r.files[etcdPath+etcdArchive] = archive
+	r.files[etcdPath+"SHA256SUMS"] = fmt.Sprintf("%s  another.zip\n%s  %s\n", digest("another"), digest(archive), etcdArchive)
+}
+
+func (r *releases) publishHelm() {
+	archive := pack(helmFolder, "LICENSE", assets.Helm)
+	r.files["/helm/"+helmArchive] = archive
+	r.files["/helm/"+helmArchive+".sha256sum"] = digest(archive) + "  " + helmArchive + "\n"
+}
+
+func pack(folder string, members ...string) string {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	entries := tar.NewWriter(zipped)
 	for _, name := range members {
 		content := []byte("released " + name)
-		Expect(entries.WriteHeader(&tar.Header{Name: etcdFolder + "/" + name, Size: int64(len(content))})).To(Succeed())
+		Expect(entries.WriteHeader(&tar.Header{Name: folder + "/" + name, Size: int64(len(content))})).To(Succeed())
 		Expect(entries.Write(content)).To(Equal(len(content)))
 	}
 	Expect(entries.Close()).To(Succeed())
 	Expect(zipped.Close()).To(Succeed())
-	r.files[etcdPath+etcdArchive] = archive.String()
-	r.files[etcdPath+"SHA256SUMS"] = fmt.Sprintf("%s  another.zip\n%s  %s\n", digest("another"), digest(archive.String()), etcdArchive)
+	return archive.String()
 }
 
 func (r *releases) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -122,8 +139,12 @@ func executables(dir string) (map[string]string, error) {
 }
 
 func holdBinaries(origin string) OmegaMatcher {
+	return holdOnly(origin, assets.Etcd, assets.APIServer, assets.ControllerManager, assets.Kubectl)
+}
+
+func holdOnly(origin string, names ...string) OmegaMatcher {
 	want := map[string]string{}
-	for _, name := range []string{assets.Etcd, assets.APIServer, assets.ControllerManager, assets.Kubectl} {
+	for _, name := range names {
 		want[name] = origin + " " + name
 	}
 	return WithTransform(executables, Equal(want))
@@ -140,6 +161,7 @@ var _ = Describe("Ensure", func() {
 		path = GinkgoT().TempDir()
 		GinkgoT().Setenv("PATH", path)
 		GinkgoT().Setenv("KUBEBUILDER_ASSETS", "")
+		GinkgoT().Setenv("HELM", "")
 		site = newReleases()
 		server := httptest.NewServer(site)
 		DeferCleanup(server.Close)
@@ -147,6 +169,7 @@ var _ = Describe("Ensure", func() {
 			Dir:                filepath.Join(GinkgoT().TempDir(), "tools"),
 			EtcdReleases:       server.URL + "/etcd",
 			KubernetesReleases: server.URL + "/kubernetes",
+			HelmReleases:       server.URL + "/helm",
 			Progress:           GinkgoWriter,
 		}
 	})
@@ -237,6 +260,25 @@ var _ = Describe("Ensure", func() {
 		Entry("with mamba", "mamba"),
 		Entry("with conda", "conda"),
 	)
+
+	DescribeTable("fetches Helm and a node's programs, each set into a folder of its own", func(ctx SpecContext, origin string) {
+		site.publishHelm()
+		site.publishKubernetes(assets.Scheduler, assets.Kubelet, assets.Proxy)
+		if origin == "packaged" {
+			Expect(os.WriteFile(filepath.Join(path, "conda"), []byte(installer), 0o755)).To(Succeed())
+		}
+		Expect(fetcher.EnsureHelm(ctx)).To(WithTransform(os.ReadFile, BeEquivalentTo(origin+" helm")))
+		Expect(fetcher.EnsureNode(ctx)).To(holdOnly(origin, assets.Scheduler, assets.Kubelet, assets.Proxy))
+	},
+		Entry("from their releases", "released"),
+		Entry("from conda-forge", "packaged"),
+	)
+
+	It("prefers HELM", func(ctx SpecContext) {
+		GinkgoT().Setenv("HELM", "/opt/helm")
+		Expect(fetcher.EnsureHelm(ctx)).To(Equal("/opt/helm"))
+		Expect(site.served()).To(BeEmpty())
+	})
 
 	It("reports why conda failed", func(ctx SpecContext) {
 		Expect(os.WriteFile(filepath.Join(path, "conda"), []byte("#!/bin/sh\necho no such package\nexit 1\n"), 0o755)).To(Succeed())

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -18,22 +19,20 @@ func findConda() (string, bool) {
 	return "", false
 }
 
-// fromConda installs the packages into env and copies the binaries out of it. They are statically
-// linked, so they need nothing else from there.
-func (f Fetcher) fromConda(ctx context.Context, conda string, lock *os.File, env, staged string) error {
-	fmt.Fprintf(f.Progress, "Fetching Kubernetes %s and etcd %s from conda-forge with %s\n",
-		KubernetesVersion, EtcdVersion, filepath.Base(conda))
-	cmd := exec.CommandContext(ctx, conda, "create", "--yes", "--quiet", "--prefix", env,
-		"--override-channels", "--channel", "conda-forge",
-		"etcd="+EtcdVersion, "kubernetes-server="+KubernetesVersion, "kubernetes-client="+KubernetesVersion)
+// fromConda installs the packages into env and copies the binaries out of it. They need no library
+// from there.
+func (f Fetcher) fromConda(ctx context.Context, k kit, conda string, lock *os.File, env, staged string) error {
+	fmt.Fprintf(f.Progress, "Fetching %s from conda-forge with %s\n", strings.Join(k.packages, ", "), filepath.Base(conda))
+	args := []string{"create", "--yes", "--quiet", "--prefix", env, "--override-channels", "--channel", "conda-forge"}
+	cmd := exec.CommandContext(ctx, conda, append(args, k.packages...)...)
 	// An installer that outlives this process keeps the lock, so the next fetch waits for it.
 	cmd.ExtraFiles = []*os.File{lock}
 	cmd.WaitDelay = time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s create: %w\n%s", filepath.Base(conda), err, output)
 	}
-	for _, name := range []string{Etcd, APIServer, ControllerManager, Kubectl} {
-		if err := copyExecutable(filepath.Join(env, "bin", name), filepath.Join(staged, name)); err != nil {
+	for _, b := range k.binaries {
+		if err := copyExecutable(filepath.Join(env, "bin", b.name), filepath.Join(staged, b.name)); err != nil {
 			return err
 		}
 	}

@@ -19,24 +19,48 @@ import (
 
 const maxChecksumFile = 1 << 20
 
-func (f Fetcher) fromReleases(ctx context.Context, scratch, staged string) error {
-	if runtime.GOOS != "linux" {
-		return fmt.Errorf("no release of Kubernetes has server binaries for %s", runtime.GOOS)
-	}
-	for _, name := range []string{APIServer, ControllerManager, Kubectl} {
-		url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", f.KubernetesReleases, KubernetesVersion, runtime.GOARCH, name)
-		if err := f.download(ctx, url, url+".sha256", filepath.Join(staged, name)); err != nil {
-			return err
-		}
-	}
+// binary is a program, and where its makers publish it.
+type binary struct {
+	name, url, checksumURL string
+	// member is its path in the archive at url, or empty if url is the program itself.
+	member    string
+	linuxOnly bool
+}
+
+func (f Fetcher) kubernetes(name string) binary {
+	url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", f.KubernetesReleases, KubernetesVersion, runtime.GOARCH, name)
+	return binary{name: name, url: url, checksumURL: url + ".sha256", linuxOnly: true}
+}
+
+func (f Fetcher) etcd() binary {
 	release := fmt.Sprintf("%s/v%s/", f.EtcdReleases, EtcdVersion)
 	folder := fmt.Sprintf("etcd-v%s-linux-%s", EtcdVersion, runtime.GOARCH)
-	archive := filepath.Join(scratch, "etcd.tar.gz")
-	if err := f.download(ctx, release+folder+".tar.gz", release+"SHA256SUMS", archive); err != nil {
-		return err
-	}
-	if err := extract(archive, path.Join(folder, Etcd), filepath.Join(staged, Etcd)); err != nil {
-		return fmt.Errorf("unpacking %s.tar.gz: %w", folder, err)
+	return binary{name: Etcd, url: release + folder + ".tar.gz", checksumURL: release + "SHA256SUMS", member: path.Join(folder, Etcd), linuxOnly: true}
+}
+
+func (f Fetcher) helm() binary {
+	url := fmt.Sprintf("%s/helm-v%s-%s.tar.gz", f.HelmReleases, HelmVersion, platform)
+	return binary{name: Helm, url: url, checksumURL: url + ".sha256sum", member: path.Join(platform, Helm)}
+}
+
+func (f Fetcher) fromReleases(ctx context.Context, k kit, scratch, staged string) error {
+	for _, b := range k.binaries {
+		if b.linuxOnly && runtime.GOOS != "linux" {
+			return fmt.Errorf("no release has %s for %s", b.name, runtime.GOOS)
+		}
+		downloaded, target := filepath.Join(scratch, "download"), filepath.Join(staged, b.name)
+		err := f.download(ctx, b.url, b.checksumURL, downloaded)
+		if err != nil {
+			return err
+		}
+		if b.member == "" {
+			err = os.Rename(downloaded, target)
+		} else {
+			err = extract(downloaded, b.member, target)
+		}
+		if err != nil {
+			return fmt.Errorf("unpacking %s: %w", path.Base(b.url), err)
+		}
 	}
 	return nil
 }
@@ -64,7 +88,7 @@ func (f Fetcher) download(ctx context.Context, url, checksumURL, target string) 
 }
 
 // publishedChecksum reads either a bare digest, as Kubernetes publishes, or the output of
-// sha256sum, as etcd does.
+// sha256sum, as etcd and Helm do.
 func publishedChecksum(ctx context.Context, url, name string) (string, error) {
 	body, err := get(ctx, url)
 	if err != nil {
