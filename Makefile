@@ -4,19 +4,71 @@ GOLANGCI_LINT_VERSION  := v2.16.0
 TOOLS          := $(CURDIR)/.tools/bin
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
 GOLANGCI_LINT  := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+FETCH          := go run ./test/fleet/assets/fetch
+# .ci/install unpacks Prometheus into .tools/debian.
+PROMTOOL       := PATH="$$PATH:.tools/debian/usr/bin" promtool
 
-PACKAGES ?= ./...
+VERSION   := $(shell awk '$$1 == "appVersion:" {print $$2}' charts/bespoke-agent/Chart.yaml)
+PACKAGES  ?= ./...
+IMAGE     := localhost/bespoke:$(VERSION)
+ARCH      := $(shell go env GOARCH)
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# With TRIMPATH= a release build reuses what the other targets compiled, and names this machine's folders.
+TRIMPATH  := -trimpath
 
-.PHONY: help build test demo lint generate tools clean
+# Releases are static. Building everything so lets all targets share one build cache.
+export CGO_ENABLED ?= 0
+# --version prints the commit, which GOFLAGS may otherwise keep out.
+STAMP   := $(if $(shell git rev-parse --verify --quiet HEAD 2>/dev/null),-buildvcs=true)
+RELEASE := CGO_ENABLED=0 go build $(STAMP) $(TRIMPATH) -ldflags='-s -w'
+
+.PHONY: help build charts image dist test test-alerts test-e2e demo lint generate tools clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build every command into bin/
-	go build -o bin/ ./cmd/...
+	go build $(STAMP) -o bin/ ./cmd/...
+
+charts: ## Copy OCM's CRDs from its API module into the charts
+	go mod download open-cluster-management.io/api
+	rm -rf charts/*/ocm && mkdir charts/bespoke-agent/ocm charts/bespoke-hub/ocm
+	cd "$$(go list -m -f '{{.Dir}}' open-cluster-management.io/api)" && \
+	install -m 644 LICENSE work/v1/*_appliedmanifestworks.crd.yaml "$(CURDIR)/charts/bespoke-agent/ocm" && \
+	install -m 644 LICENSE work/v1/*_manifestworks.crd.yaml work/v1alpha1/*.crd.yaml cluster/v1/*.crd.yaml \
+		cluster/v1beta1/*.crd.yaml cluster/v1beta2/*.crd.yaml "$(CURDIR)/charts/bespoke-hub/ocm"
+
+image: ## Build the image as an archive in dist/, without Docker; IMAGE and ARCH choose its name and architecture
+	mkdir -p dist
+	GOOS=linux GOARCH=$(ARCH) $(RELEASE) -o .tools/image/ ./cmd/agent ./cmd/hub
+	go run ./release/mkimage -name '$(IMAGE)' -arch $(ARCH) -binaries .tools/image -output dist/bespoke-image-$(ARCH).tar
+
+dist: charts ## Pack every command for each of PLATFORMS, and the charts, into dist/ with checksums
+	mkdir -p dist && rm -rf .tools/dist dist/*.tar.gz dist/*.tgz
+	set -e; for platform in $(PLATFORMS); do \
+		name=bespoke-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(RELEASE) -o .tools/dist/$$name/ ./cmd/...; \
+		cp LICENSE README.md .tools/dist/$$name; \
+		tar -czf dist/$$name.tar.gz -C .tools/dist $$name; \
+	done
+	helm=$$($(FETCH) helm) && "$$helm" package charts/* --destination dist
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz *.tgz > SHA256SUMS
 
 test: build ## Run the unit and integration suites; PACKAGES=./health/... narrows them
 	go test -timeout 25m $(PACKAGES)
+
+test-alerts: ## Test the alert rules; needs promtool
+	$(PROMTOOL) check rules --lint-fatal charts/*/files/alerts.yaml
+	$(PROMTOOL) test rules test/charts/alerts/*.yaml
+
+# Nothing can be fetched from inside the suite's network namespace, so everything is made ready first.
+test-e2e: ## Install the image and charts on a real kubelet; needs root and what .ci/install installs
+	test/e2e/isolate --check
+	$(MAKE) charts image TRIMPATH=
+	$(FETCH) control-plane node helm
+	CGO_ENABLED=0 go build -o .tools/e2e/workload ./test/e2e/workload
+	go test -c -tags e2e -o .tools/e2e/suite ./test/e2e
+	test/e2e/isolate .tools/e2e/suite -test.timeout 15m -ginkgo.v
 
 # With exec, make waits for the demo itself to clean up after Ctrl-C.
 demo: build ## Run a hub and three spokes on loopback; KEEP=1 leaves them up to explore
@@ -32,7 +84,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate the CRD and the deep-copy code from ap
 tools: $(CONTROLLER_GEN) $(GOLANGCI_LINT) ## Install the pinned generator and linter into .tools/bin
 
 clean: ## Remove what was built or fetched
-	rm -rf bin .tools
+	rm -rf bin dist .tools charts/*/ocm
 
 # A tool's file name holds its version, so changing a pin reinstalls it.
 $(CONTROLLER_GEN):

@@ -1,0 +1,72 @@
+# A Prometheus rule file. docs/operations.md says what to do about each alert.
+#
+# Every rule drops the labels of the pod, so that a new leader doesn't restart an alert's clock, and keeps
+# `cluster`, for a Prometheus that holds several.
+groups:
+- name: bespoke-agent
+  rules:
+  - alert: BespokeAgentAbsent
+    # Only an agent that leads has this metric. The second half finds one silent cluster among many.
+    expr: |
+      absent(bespoke_hub_connected)
+      or (group by (cluster) (last_over_time(bespoke_hub_connected[1d])) unless on (cluster) bespoke_hub_connected)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No agent leads, so no work is applied and no drift is repaired.
+
+  - alert: BespokeHubUnreachable
+    expr: max by (cluster) (bespoke_hub_connected) == 0
+    for: 10m
+    labels: {severity: critical}
+    annotations:
+      summary: The agent can't read its works, so changes on the hub don't arrive.
+
+  - alert: BespokeWorkDegraded
+    expr: max by (cluster, work) (bespoke_work_unhealthy{state="degraded"})
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Work {{ $labels.work }} is degraded.
+
+  - alert: BespokeWorkHeld
+    expr: max by (cluster, work) (bespoke_work_unhealthy{state="held"})
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Work {{ $labels.work }} can't be rendered, so its objects stay as they were.
+
+  - alert: BespokeWorkStuckDeleting
+    expr: max by (cluster, work) (bespoke_work_unhealthy{state="deleting"})
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: Work {{ $labels.work }} has been deleting for 30 minutes.
+
+  - alert: BespokeEvictionsHeld
+    expr: max by (cluster) (bespoke_evictions_held) > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value }} works have vanished from the hub, and the agent is keeping their objects."
+
+  - alert: BespokeTierTie
+    expr: max by (cluster) (bespoke_conflicts{reason="TierTie"}) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Works of the same tier disagree about an object.
+
+  - alert: BespokeDriftContested
+    expr: max by (cluster) (bespoke_drifted_works{reason="Contested"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Another writer keeps undoing the agent's repairs.
+
+  - alert: BespokeReconcileErrors
+    expr: sum by (cluster) (rate(bespoke_reconcile_errors_total[5m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The agent keeps failing to finish its passes over works.

@@ -1,0 +1,115 @@
+# For `promtool test rules`. Each alert is checked just before it is due, when it is due, and where it must stay quiet.
+rule_files: [../../../charts/bespoke-agent/files/alerts.yaml]
+tests:
+- name: a quiet cluster, with an outranked work, a paused object and a short outage
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_hub_connected{pod="a"}', values: 1x10 0x8 1x40}
+  - {series: 'bespoke_work_unhealthy{work="shop", state="progressing"}', values: 1x60}
+  - {series: 'bespoke_conflicts{reason="Outranked"}', values: 1x60}
+  - {series: 'bespoke_conflicts{reason="TierTie"}', values: 0x60}
+  - {series: 'bespoke_drifted_works{reason="Paused"}', values: 1x60}
+  - {series: 'bespoke_drifted_works{reason="Contested"}', values: 0x60}
+  - {series: bespoke_evictions_held, values: 0x60}
+  - {series: bespoke_reconcile_errors_total, values: 0x10 3x50}
+  promql_expr_test:
+  - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 59m, exp_samples: []}
+
+- name: no agent has ever led
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_leader{pod="a"}', values: 0x10}
+  alert_rule_test:
+  - {alertname: BespokeAgentAbsent, eval_time: 4m}
+  - alertname: BespokeAgentAbsent
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: &absent {summary: "No agent leads, so no work is applied and no drift is repaired."}
+
+- name: one cluster of two falls silent, and the other changes its leader
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_hub_connected{cluster="eu", pod="a"}', values: 1x9 stale}
+  - {series: 'bespoke_hub_connected{cluster="us", pod="a"}', values: 1x9 stale}
+  - {series: 'bespoke_hub_connected{cluster="us", pod="b"}', values: _x11 1x20}
+  alert_rule_test:
+  - {alertname: BespokeAgentAbsent, eval_time: 14m}
+  - alertname: BespokeAgentAbsent
+    eval_time: 15m
+    exp_alerts:
+    - {exp_labels: {severity: critical, cluster: eu}, exp_annotations: *absent}
+
+- name: the hub is away, across a change of leader
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_hub_connected{pod="a"}', values: 0x4 stale}
+  - {series: 'bespoke_hub_connected{pod="b"}', values: _x5 0x5 1x5}
+  alert_rule_test:
+  - {alertname: BespokeHubUnreachable, eval_time: 9m}
+  - alertname: BespokeHubUnreachable
+    eval_time: 10m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: {summary: "The agent can't read its works, so changes on the hub don't arrive."}
+  - {alertname: BespokeHubUnreachable, eval_time: 11m}
+
+- name: works in trouble
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_work_unhealthy{cluster="eu", work="shop", state="degraded"}', values: 1x6 stale}
+  - {series: 'bespoke_work_unhealthy{cluster="eu", work="mail", state="held"}', values: 1x30}
+  - {series: 'bespoke_work_unhealthy{cluster="eu", work="old", state="deleting"}', values: 1x30}
+  alert_rule_test:
+  - {alertname: BespokeWorkDegraded, eval_time: 4m}
+  - alertname: BespokeWorkDegraded
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {severity: critical, cluster: eu, work: shop}
+      exp_annotations: {summary: Work shop is degraded.}
+  - {alertname: BespokeWorkDegraded, eval_time: 7m}
+  - {alertname: BespokeWorkHeld, eval_time: 9m}
+  - alertname: BespokeWorkHeld
+    eval_time: 10m
+    exp_alerts:
+    - exp_labels: {severity: warning, cluster: eu, work: mail}
+      exp_annotations: {summary: "Work mail can't be rendered, so its objects stay as they were."}
+  - {alertname: BespokeWorkStuckDeleting, eval_time: 29m}
+  - alertname: BespokeWorkStuckDeleting
+    eval_time: 30m
+    exp_alerts:
+    - exp_labels: {severity: warning, cluster: eu, work: old}
+      exp_annotations: {summary: Work old has been deleting for 30 minutes.}
+
+- name: the agent in trouble
+  interval: 1m
+  input_series:
+  - {series: bespoke_evictions_held, values: 7x20}
+  - {series: 'bespoke_conflicts{reason="TierTie"}', values: 1x20}
+  - {series: 'bespoke_drifted_works{reason="Contested"}', values: 1x20}
+  - {series: bespoke_reconcile_errors_total, values: 0+1x20}
+  alert_rule_test:
+  - {alertname: BespokeEvictionsHeld, eval_time: 0m}
+  - alertname: BespokeEvictionsHeld
+    eval_time: 1m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: {summary: "7 works have vanished from the hub, and the agent is keeping their objects."}
+  - {alertname: BespokeTierTie, eval_time: 9m}
+  - alertname: BespokeTierTie
+    eval_time: 10m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: Works of the same tier disagree about an object.}
+  - {alertname: BespokeDriftContested, eval_time: 14m}
+  - alertname: BespokeDriftContested
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "Another writer keeps undoing the agent's repairs."}
+  - {alertname: BespokeReconcileErrors, eval_time: 15m}
+  - alertname: BespokeReconcileErrors
+    eval_time: 16m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: The agent keeps failing to finish its passes over works.}

@@ -1,0 +1,29 @@
+# For `promtool test rules`.
+rule_files: [../../../charts/bespoke-hub/files/alerts.yaml]
+tests:
+- name: the leader stands by, and later serves
+  interval: 1m
+  input_series:
+  - {series: bespoke_hub_serving, values: 0x6 1x5}
+  alert_rule_test:
+  - {alertname: BespokeHubNotServing, eval_time: 4m}
+  - alertname: BespokeHubNotServing
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: {summary: "No hub is serving, so no placement is decided and no rollout moves."}
+  - {alertname: BespokeHubNotServing, eval_time: 7m}
+
+- name: one rollout halts and recovers, while another goes on
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_rollouts{state="Halted"}', values: 1x10 0x5}
+  - {series: 'bespoke_rollouts{state="Rolling"}', values: 1x15}
+  alert_rule_test:
+  - {alertname: BespokeRolloutHalted, eval_time: 9m}
+  - alertname: BespokeRolloutHalted
+    eval_time: 10m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "A rollout has stopped, and waits for a cluster to recover or for a correction."}
+  - {alertname: BespokeRolloutHalted, eval_time: 11m}
