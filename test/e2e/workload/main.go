@@ -1,0 +1,28 @@
+// Command workload is what the end-to-end suite's pods run, and their sandboxes too.
+//
+// With "serve" it answers HTTP on port 8080 and with "crash" it fails. Otherwise it only waits to be stopped.
+package main
+
+import (
+	"context"
+	"log"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+)
+
+func main() {
+	if slices.Contains(os.Args, "crash") {
+		log.Fatal("Crashing, as asked")
+	}
+	if slices.Contains(os.Args, "serve") {
+		go func() {
+			log.Fatal(http.ListenAndServe(":8080", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+		}()
+	}
+	stopped, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	<-stopped.Done()
+}
