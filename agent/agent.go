@@ -80,11 +80,14 @@ type workState struct {
 	// blindSince is when the work began to wait for a read from the hub.
 	blindSince time.Time
 	lookups    lookups
-	rerenders  rerenders
+	// timed is the revision whose time to healthy has been counted.
+	timed     string
+	rerenders rerenders
 }
 
 // New wires an agent. It sends no request.
 func New(config Config) (a *Agent, err error) {
+	config.Hub, config.Spoke = withStallWatch(config.Hub), withStallWatch(config.Spoke)
 	a = &Agent{
 		config: config, log: config.Log, judge: health.New(config.Health),
 		states: map[string]*workState{}, outcomes: map[string]outcome{}, broadcaster: record.NewBroadcaster(),
@@ -94,9 +97,9 @@ func New(config Config) (a *Agent, err error) {
 	}
 	a.events = a.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "bespoke"})
 	p := &planner{
-		clusterName: config.ClusterName, claims: tier.NewLedger(a.queue.Add), changed: a.queue.Add, reportDue: make(chan struct{}, 1),
+		clusterName: config.ClusterName, restoreGrace: min(config.EvictionGrace, time.Hour), claims: tier.NewLedger(a.queue.Add), changed: a.queue.Add, reportDue: make(chan struct{}, 1),
 		wake: make(chan struct{}, 1), dirty: map[string]bool{}, allDirty: true,
-		plans: map[string]*plan{}, carried: map[string]carried{}, targets: map[string]map[string]bool{},
+		plans: map[string]*plan{}, blind: map[string]bool{}, carried: map[string]carried{}, targets: map[string]map[string]bool{},
 	}
 	a.planner = p
 	if a.hub, err = hubclient.New(a.log, config.Hub, config.ClusterName, hubclient.Handlers{
@@ -122,7 +125,7 @@ func New(config Config) (a *Agent, err error) {
 	p.hub, p.kinds, p.objects, p.sheets = a.hub, a.kinds, a.objects, a.sheets
 	a.applier = apply.New(apply.Config{
 		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
-		Claims: p.claims, RefreshClaims: p.refresh, Events: a.events, DataGrace: config.DataGrace,
+		Claims: p.claims, RefreshClaims: p.claimsAreKnown, Events: a.events, DataGrace: config.DataGrace,
 	})
 	a.metrics, err = newMetrics(config.Metrics, a)
 	return a, err
@@ -154,12 +157,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.log.Info("Applying works", "cluster", a.config.ClusterName, "works", len(a.hub.Works()))
 	running.Go(func() { a.planner.run(ctx) })
 	running.Go(func() { a.reportSets(ctx) })
-	for range a.config.Workers {
-		running.Go(func() {
-			for a.work(ctx) {
-			}
-		})
-	}
+	running.Go(func() { a.dispatch(ctx) })
 	<-ctx.Done()
 	return nil
 }
@@ -183,33 +181,6 @@ func (a *Agent) awaitFirstReads(ctx context.Context) bool {
 	}) == nil
 }
 
-func (a *Agent) work(ctx context.Context) bool {
-	name, stopped := a.queue.Get()
-	if stopped {
-		return false
-	}
-	defer a.queue.Done(name)
-	if ctx.Err() != nil {
-		return false
-	}
-	began := time.Now()
-	after, err := a.reconcile(ctx, name)
-	a.metrics.reconciled(time.Since(began), err)
-	if after > 0 {
-		a.queue.AddAfter(name, after)
-	}
-	switch {
-	case err == nil:
-		a.queue.Forget(name)
-	case ctx.Err() == nil:
-		if !stale(err) {
-			a.log.Error(err, "Cannot finish a pass; retrying", "work", name)
-		}
-		a.queue.AddRateLimited(name)
-	}
-	return true
-}
-
 func (a *Agent) workChanged(name string) {
 	a.planner.touch(name)
 	a.queue.Add(name)
@@ -219,6 +190,7 @@ func (a *Agent) workChanged(name string) {
 func (a *Agent) connectionChanged() {
 	a.planner.touchAll()
 	if !a.hub.Connected() {
+		a.metrics.lostContact.Store(time.Now().Unix())
 		return
 	}
 	for _, work := range a.hub.Works() {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/health"
@@ -31,18 +32,23 @@ func patchersOf(plan *plan) map[render.SetID]string {
 }
 
 // outcomeOf also strikes a carrier from the record of an object that is healthy again without it.
-func outcomeOf(plan *plan, draft *inventory.Draft, verdict health.Verdict) *outcome {
+func outcomeOf(plan *plan, draft *inventory.Draft, report apply.Report, verdict health.Verdict) *outcome {
 	if !plan.writes() {
 		return nil
 	}
 	result := &outcome{sets: patchersOf(plan), concerns: map[string][]health.Concern{}}
 	for i := range plan.rendered.Objects {
 		object := &plan.rendered.Objects[i]
-		carriers := draft.Note(object.Key).Carriers
+		carriers, concern := draft.Note(object.Key).Carriers, verdict.Objects[object.Key]
+		if object.Err != nil {
+			carriers, concern = object.Carriers(plan.work.Name), health.Concern{State: health.Degraded, Message: object.Key.Name + ": " + object.Err.Error()}
+		}
 		if len(carriers) == 0 {
 			continue
 		}
-		concern := verdict.Objects[object.Key]
+		if trouble := report.Troubles[object.Key]; trouble.State > concern.State {
+			concern = trouble
+		}
 		if concern.State == health.Healthy {
 			draft.Amend(object.Key, func(note *inventory.Note) { note.Carriers = object.Carriers(plan.work.Name) })
 			continue

@@ -54,16 +54,25 @@ func (p *planner) claim(name string, plan *plan) {
 }
 
 func recordedClaims(claims map[manifest.Key]tier.Claim, claim tier.Claim, plan *plan, sheet *inventory.Sheet) {
+	// OCM's agent leaves neither digests nor strategies, but a Complete work still says what they were.
+	rendered := map[manifest.Key]render.Object{}
+	if plan.complete && plan.rendered != nil {
+		for _, object := range plan.rendered.Objects {
+			rendered[object.Key] = object
+		}
+	}
 	claim.Frozen, claim.Tier = true, sheet.Record.Tier
 	for key := range sheet.Items {
 		note := sheet.Record.Notes[inventory.IDOf(key)]
-		claim.Was, claim.Manager = note.Standing, note.Manager
-		claim.Strategy, claim.Keys = cmp.Or(note.Strategy, workv1.UpdateStrategyTypeUpdate), nil
-		if key.IsNamespace() && !note.Standing.Lost() {
-			claim.Keys = map[string]string{}
+		claim.Was, claim.Manager, claim.Inherits = note.Standing, note.Manager, !note.Orphan
+		claim.Strategy, claim.Digest = cmp.Or(note.Strategy, workv1.UpdateStrategyTypeUpdate), rendered[key].Digest
+		if plan.work != nil {
+			options := manifest.OptionsFor(&plan.work.Spec, key)
+			if claim.Inherits = claim.Inherits && !options.Orphan; sheet.Record.Work == "" {
+				claim.Strategy, claim.Manager = options.Strategy, options.ServerSideApply.FieldManager
+			}
 		}
-		claim.Inherits = !note.Orphan && plan.work != nil && plan.work.Spec.Executor == nil && !manifest.Orphans(plan.work.Spec.DeleteOption, key)
-		if note.Standing != "" {
+		if note.Standing != "" && claim.Strategy != workv1.UpdateStrategyTypeReadOnly {
 			claims[key] = claim
 		}
 	}

@@ -26,7 +26,11 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 		return 0, nil
 	}
 	var due apply.Report
-	for _, sheet := range a.sheets.Of(name) {
+	sheets := a.sheets.Of(name)
+	if work != nil {
+		sheets = a.sheets.With(name)
+	}
+	for _, sheet := range sheets {
 		if sheet.DeletionTimestamp == nil {
 			if work != nil && a.sheets.IsCurrent(sheet) {
 				continue

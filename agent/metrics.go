@@ -1,43 +1,149 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply"
 )
 
+// The states of a work, as metrics label them.
+const (
+	stateHealthy     = "healthy"
+	stateProgressing = "progressing"
+	stateDegraded    = "degraded"
+	stateHeld        = "held"
+	stateDeleting    = "deleting"
+)
+
+// metrics counts events as they happen, and reads states when it is scraped, so that no series outlives its work.
 type metrics struct {
-	duration prometheus.Histogram
-	errors   prometheus.Counter
-	repairs  prometheus.Counter
+	agent *Agent
+
+	reconcileTime, applyTime, timeToHealthy prometheus.Histogram
+	reconcileErrors, applyErrors, repairs   prometheus.Counter
+
+	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld *prometheus.Desc
+	// lostContact is when the hub was last followed, in Unix seconds, or else when the agent began.
+	lostContact atomic.Int64
 }
 
 func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
-	m := &metrics{
-		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "bespoke_reconcile_duration_seconds", Help: "Time that a pass over one work takes.",
-			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
-		}),
-		errors:  prometheus.NewCounter(prometheus.CounterOpts{Name: "bespoke_reconcile_errors_total", Help: "Passes that could not be finished."}),
-		repairs: prometheus.NewCounter(prometheus.CounterOpts{Name: "bespoke_drift_repairs_total", Help: "Writes that undid drift."}),
+	histogram := func(name, help string, first float64) prometheus.Histogram {
+		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(first, 3, 10)})
 	}
-	held := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "bespoke_evictions_held", Help: "AppliedManifestWorks that are not evicted because too many works vanished at once.",
-	}, func() (count float64) {
-		for _, sheet := range a.sheets.All() {
-			if a.sheets.Ours(sheet) && sheet.Record.Braked {
-				count++
-			}
-		}
-		return count
-	})
-	return m, errors.Join(registry.Register(m.duration), registry.Register(m.errors), registry.Register(m.repairs), registry.Register(held))
+	counter := func(name, help string) prometheus.Counter {
+		return prometheus.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	m := &metrics{
+		agent:           a,
+		reconcileTime:   histogram("bespoke_reconcile_duration_seconds", "Time that a pass over one work takes.", 0.002),
+		applyTime:       histogram("bespoke_apply_duration_seconds", "Time that writing one object takes.", 0.002),
+		timeToHealthy:   histogram("bespoke_time_to_healthy_seconds", "Time from the arrival of a revision to its first success.", 0.1),
+		reconcileErrors: counter("bespoke_reconcile_errors_total", "Passes that could not be finished."),
+		applyErrors:     counter("bespoke_apply_errors_total", "Attempts to write an object that failed."),
+		repairs:         counter("bespoke_drift_repairs_total", "Writes that undid drift."),
+
+		works:            gauge("bespoke_works", "Works that are healthy, progressing, degraded, held or deleting.", "state"),
+		unhealthy:        gauge("bespoke_work_unhealthy", "1 for each work that is not healthy.", "work", "state"),
+		overrideFailures: gauge("bespoke_override_failures", "Works held by a bad or missing override set."),
+		conflicts:        gauge("bespoke_conflicts", "Works that are Outranked, or lost a TierTie.", "reason"),
+		drifted:          gauge("bespoke_drifted_works", "Works with an object that is Contested or Paused.", "reason"),
+		connected:        gauge("bespoke_hub_connected", "1 while the hub's works are being watched."),
+		lastContact:      gauge("bespoke_hub_last_contact_timestamp_seconds", "Now while connected; otherwise when that ended, or this replica began to lead."),
+		evictionsHeld:    gauge("bespoke_evictions_held", "AppliedManifestWorks that are not evicted because too many works vanished."),
+	}
+	m.lostContact.Store(time.Now().Unix())
+	var errs []error
+	for _, collector := range []prometheus.Collector{m, m.reconcileTime, m.applyTime, m.timeToHealthy, m.reconcileErrors, m.applyErrors, m.repairs} {
+		errs = append(errs, registry.Register(collector))
+	}
+	return m, errors.Join(errs...)
 }
 
 func (m *metrics) reconciled(took time.Duration, err error) {
-	m.duration.Observe(took.Seconds())
+	m.reconcileTime.Observe(took.Seconds())
 	if err != nil && !stale(err) {
-		m.errors.Inc()
+		m.reconcileErrors.Inc()
 	}
+}
+
+func (m *metrics) applied(report apply.Report) {
+	m.repairs.Add(float64(report.Repairs))
+	m.applyErrors.Add(float64(report.Failures))
+	for _, took := range report.Writes {
+		m.applyTime.Observe(took.Seconds())
+	}
+}
+
+func (m *metrics) Describe(descriptions chan<- *prometheus.Desc) {
+	for _, description := range []*prometheus.Desc{m.works, m.unhealthy, m.overrideFailures, m.conflicts, m.drifted, m.connected, m.lastContact, m.evictionsHeld} {
+		descriptions <- description
+	}
+}
+
+func (m *metrics) Collect(series chan<- prometheus.Metric) {
+	emit := func(description *prometheus.Desc, value int64, labels ...string) {
+		series <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(value), labels...)
+	}
+	states, reasons := map[string]int64{}, map[string]int64{}
+	for _, work := range m.agent.hub.Works() {
+		state := m.stateOf(work)
+		if states[state]++; state != stateHealthy {
+			emit(m.unhealthy, 1, work.Name, state)
+		}
+		for _, kind := range []string{v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied} {
+			if condition := meta.FindStatusCondition(work.Status.Conditions, kind); condition != nil {
+				reasons[condition.Reason]++
+			}
+		}
+	}
+	for _, state := range []string{stateHealthy, stateProgressing, stateDegraded, stateHeld, stateDeleting} {
+		emit(m.works, states[state], state)
+	}
+	for reason, description := range map[string]*prometheus.Desc{
+		v1alpha1.ReasonOutranked: m.conflicts, v1alpha1.ReasonTierTie: m.conflicts,
+		v1alpha1.ReasonContested: m.drifted, v1alpha1.ReasonPaused: m.drifted,
+	} {
+		emit(description, reasons[reason], reason)
+	}
+	emit(m.overrideFailures, reasons[v1alpha1.ReasonOverrideFailed]+reasons[v1alpha1.ReasonOverrideSetMissing])
+
+	var connected, now, braked int64
+	if m.agent.hub.Connected() {
+		connected, now = 1, time.Now().Unix()
+	}
+	emit(m.connected, connected)
+	emit(m.lastContact, cmp.Or(now, m.lostContact.Load()))
+	for _, sheet := range m.agent.sheets.All() {
+		if m.agent.sheets.Ours(sheet) && sheet.Record.Braked {
+			braked++
+		}
+	}
+	emit(m.evictionsHeld, braked)
+}
+
+func (m *metrics) stateOf(work *workv1.ManifestWork) string {
+	progressing := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing)
+	switch {
+	case work.DeletionTimestamp != nil:
+		return stateDeleting
+	case m.agent.planner.held(work.Name):
+		return stateHeld
+	case meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDegraded):
+		return stateDegraded
+	case progressing != nil && progressing.Reason == workv1.WorkProgressingReasonCompleted && progressing.ObservedGeneration == work.Generation:
+		return stateHealthy
+	}
+	return stateProgressing
 }

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/expression"
 	"github.com/bespoke-agent/bespoke/hubclient"
@@ -72,18 +71,15 @@ func (p *plan) holdText() string {
 	return p.hold.Error()
 }
 
-// revisionOf is keyed by the work's UID, which the spoke never sees, so that the record that holds the
-// revision can't be used to guess a Secret.
 func revisionOf(work *workv1.ManifestWork, rendered *render.Result) string {
-	hash := hmac.New(sha256.New, []byte(work.UID))
+	digests := []string{"held"}
 	if rendered != nil {
+		digests = nil
 		for _, object := range rendered.Objects {
-			_, _ = fmt.Fprintln(hash, object.Digest)
+			digests = append(digests, object.Digest)
 		}
-	} else {
-		_, _ = fmt.Fprintln(hash, "held")
 	}
-	return fmt.Sprintf("%d-%x", work.Generation, hash.Sum(nil)[:6])
+	return fmt.Sprint(work.Generation, "-", inventory.Fingerprint(work.UID, digests...))
 }
 
 func isComplete(work *workv1.ManifestWork) bool {
@@ -133,16 +129,23 @@ func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *w
 	return plan, after
 }
 
-// rerenders paces new attempts at a work whose expression ran out of time, which a busy machine can cause.
+// rerenders ends the holds that depend on time: a wait for a restore, and an expression that ran out of
+// time, which a busy machine can cause.
 type rerenders struct {
 	delay time.Duration
 	due   time.Time
 }
 
-// run returns when to come back, or zero if the plan didn't run out of time.
+// run returns when to come back, or zero if the plan has no such hold.
 func (r *rerenders) run(planner *planner, plan *plan) time.Duration {
 	if plan == nil {
 		return 0
+	}
+	if restoring, is := errors.AsType[restoringError](plan.hold); is {
+		if time.Now().After(restoring.until) {
+			planner.touchAll()
+		}
+		return max(time.Until(restoring.until), time.Second)
 	}
 	if limit, limited := errors.AsType[*expression.LimitError](plan.hold); !limited || !limit.ByClock {
 		*r = rerenders{}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -20,12 +21,14 @@ import (
 // request, so no work's claims wait for another work's writes.
 type planner struct {
 	clusterName string
-	hub         *hubclient.Hub
-	kinds       *spoke.Kinds
-	objects     *spoke.Objects
-	sheets      *inventory.Store
-	claims      *tier.Ledger
-	changed     func(work string)
+	// restoreGrace is how long a work that has come back waits for the sets that patched it.
+	restoreGrace time.Duration
+	hub          *hubclient.Hub
+	kinds        *spoke.Kinds
+	objects      *spoke.Objects
+	sheets       *inventory.Store
+	claims       *tier.Ledger
+	changed      func(work string)
 	// reportDue is signalled when the hub's sets may need a new status.
 	reportDue chan struct{}
 
@@ -38,6 +41,7 @@ type planner struct {
 	mu      sync.Mutex
 	view    view
 	plans   map[string]*plan
+	blind   map[string]bool
 	carried map[string]carried
 	// targets are, by carrier, the works that its sets select or patched.
 	targets map[string]map[string]bool
@@ -82,6 +86,22 @@ func (p *planner) plan(name string) *plan {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.plans[name]
+}
+
+func (p *planner) held(name string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.plans[name] != nil && p.plans[name].hold != nil
+}
+
+// claimsAreKnown brings the ledger up to date, and reports whether it then has every claim: not while the
+// hub is away or being listed, nor while a changed work can't be rendered for lack of a read.
+func (p *planner) claimsAreKnown() bool {
+	following := p.hub.Following()
+	p.refresh()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return following && p.view.connected && len(p.blind) == 0
 }
 
 func (p *planner) refresh() {
@@ -169,6 +189,9 @@ func (p *planner) install(name string, next *plan) {
 	previous := p.plans[name]
 	if p.plans[name] = next; next == nil {
 		delete(p.plans, name)
+	}
+	if delete(p.blind, name); next != nil && next.blind() {
+		p.blind[name] = true
 	}
 	p.claim(name, next)
 	var refs []spoke.Ref

@@ -70,15 +70,16 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	if err != nil {
 		return 0, err
 	}
-	a.metrics.repairs.Add(float64(report.Repairs))
+	a.metrics.applied(report)
 	report.Again(after)
 
 	concerns, known := a.concernsOfCarrier(work.Name)
 	report.Concerns = append(report.Concerns, concerns...)
 	verdict := a.assess(ctx, state, plan.input(work, draft.Record.Health, report))
 	report.Again(verdict.After)
+	a.timeSuccess(state, work, draft.Record.Health, verdict)
 	draft.Record.Health = verdict.Memory
-	a.publish(work.Name, outcomeOf(plan, draft, verdict))
+	a.publish(work.Name, outcomeOf(plan, draft, report, verdict))
 	if err := draft.Save(ctx); err != nil || !known {
 		return report.After, err
 	}

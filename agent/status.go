@@ -104,6 +104,17 @@ func (a *Agent) assess(ctx context.Context, state *workState, in health.Input) h
 	return verdict
 }
 
+// timeSuccess counts a revision that has become healthy for the first time.
+func (a *Agent) timeSuccess(state *workState, work *workv1.ManifestWork, before health.Memory, verdict health.Verdict) {
+	now, reported := meta.FindStatusCondition(verdict.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing)
+	if !meta.IsStatusConditionFalse(verdict.Status.Conditions, workv1.WorkProgressing) || before.Succeeded || state.timed == before.Revision {
+		return
+	}
+	if state.timed = before.Revision; reported == nil || reported.Status != now.Status || !reported.LastTransitionTime.Equal(&now.LastTransitionTime) {
+		a.metrics.timeToHealthy.Observe(time.Since(time.UnixMilli(before.Began)).Seconds())
+	}
+}
+
 // writeStatus returns how long to wait if the write is put off.
 func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, state *workState, sheet *inventory.Sheet) (time.Duration, error) {
 	if !a.hub.Connected() || equality.Semantic.DeepEqual(work.Status, status) {

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/hubclient"
 )
@@ -158,7 +160,7 @@ func (p *planner) render(work *workv1.ManifestWork, previous *plan) (*render.Res
 		return nil, err
 	}
 	for _, set := range p.lastPatchers(work.Name, previous) {
-		if err := p.unavailable(set); err != nil {
+		if err := p.unavailable(set, work); err != nil {
 			return nil, &render.SetError{Set: set, Err: fmt.Errorf("which last patched this work: %w", err)}
 		}
 	}
@@ -178,12 +180,15 @@ func (p *planner) lastPatchers(name string, previous *plan) []render.SetID {
 }
 
 // unavailable tells a set that is unknown or broken, which must not be taken for one that was removed.
-func (p *planner) unavailable(set render.SetID) error {
+func (p *planner) unavailable(set render.SetID, work *workv1.ManifestWork) error {
 	if set.Carrier == "" {
 		if known, exists := p.view.hubSets[set.Name]; exists {
 			return known.compiled.Err
 		}
-		return p.view.setsErr
+		if p.view.setsErr != nil {
+			return p.view.setsErr
+		}
+		return p.awaitRestore(work)
 	}
 	if cause := p.view.heldCarriers[set.Carrier]; cause != nil {
 		return carrierHeld(set.Carrier, cause)
@@ -192,4 +197,20 @@ func (p *planner) unavailable(set render.SetID) error {
 		return waitingError{fmt.Errorf("its carrier, work %s, has vanished from the hub; deleting its AppliedManifestWork drops the set", set.Carrier)}
 	}
 	return nil
+}
+
+// awaitRestore gives the sets time to follow a work that has come back with a new UID.
+func (p *planner) awaitRestore(work *workv1.ManifestWork) error {
+	sheet, until := p.sheets.Latest(work.Name), work.CreationTimestamp.Add(p.restoreGrace)
+	if sheet == nil || sheet.Record.Work == inventory.Fingerprint(work.UID) || time.Now().After(until) {
+		return nil
+	}
+	return waitingError{restoringError{until}}
+}
+
+// restoringError holds a work until a given time.
+type restoringError struct{ until time.Time }
+
+func (e restoringError) Error() string {
+	return "it is missing, and the hub may be being restored; the work goes on without it at " + e.until.UTC().Format(time.RFC3339)
 }

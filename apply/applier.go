@@ -25,8 +25,9 @@ type Config struct {
 	Executors *executor.Checker
 	Claims    *tier.Ledger
 	// RefreshClaims brings Claims up to date with all that has come from the hub. It is called before
-	// each deletion, since the work that claims an object may still be waiting for its turn.
-	RefreshClaims func()
+	// each deletion, since the work that claims an object may still be waiting for its turn. It
+	// reports whether all claims are known.
+	RefreshClaims func() bool
 	Events        record.EventRecorder
 	// DataGrace is how long an object that bears data stays after it was dropped from a work.
 	DataGrace time.Duration
@@ -59,12 +60,15 @@ type Work struct {
 type Report struct {
 	Objects  []health.Object
 	Concerns []health.Concern
+	// Troubles are the concerns that belong to a rendered object.
+	Troubles map[manifest.Key]health.Concern
 	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
 	Frozen bool
 	// Blockers say what keeps a release from ending.
 	Blockers []string
-	// Repairs counts the objects whose drift was undone.
-	Repairs int
+	// Writes are the times that writing objects took. Repairs undid drift, and Failures did not succeed.
+	Writes            []time.Duration
+	Repairs, Failures int
 	// After is when another pass is due even if nothing happens. Zero means never.
 	After time.Duration
 }
@@ -73,6 +77,21 @@ type Report struct {
 func (r *Report) Again(after time.Duration) {
 	if after != 0 && (r.After == 0 || after < r.After) {
 		r.After = max(after, time.Millisecond)
+	}
+}
+
+// trouble keeps the work from success for the sake of an object that counts as applied.
+func (r *Report) trouble(key manifest.Key, concern health.Concern) {
+	r.Concerns = append(r.Concerns, concern)
+	r.attribute(key, concern)
+}
+
+func (r *Report) attribute(key manifest.Key, concern health.Concern) {
+	if r.Troubles == nil {
+		r.Troubles = map[manifest.Key]health.Concern{}
+	}
+	if concern.State > r.Troubles[key].State {
+		r.Troubles[key] = concern
 	}
 }
 

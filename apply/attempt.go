@@ -16,6 +16,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
 )
@@ -48,9 +49,6 @@ type memory struct {
 	// which it was last compared.
 	applied, checked string
 	written          time.Time
-	// accepted is how the object departed from the manifest right after it was written, as when a
-	// webhook rewrites a value. Writing again would not change that.
-	accepted string
 	// inDoubt is set while a creation may have gone through without a reply.
 	inDoubt    bool
 	failure    *failure
@@ -109,7 +107,7 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 	switch {
 	case err != nil:
 		return m.blame(revision, err)
-	case change == nil || m.applied == revision && change.Fingerprint == m.accepted:
+	case change == nil || p.accepts(t, change.Fingerprint):
 		m.applied, m.checked, m.failure = revision, t.Live.GetResourceVersion(), nil
 		return nil
 	case paused && change.revised && m.applied != revision:
@@ -128,25 +126,34 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 	if err := p.write(ctx, t, change, repair); err != nil {
 		return m.blame(revision, err)
 	}
-	m.applied, m.checked, m.accepted, m.written, m.failure = revision, t.Live.GetResourceVersion(), "", now, nil
+	m.applied, m.checked, m.written, m.failure = revision, t.Live.GetResourceVersion(), now, nil
+	accepted := ""
 	if residue, err := plan(ctx, t); err == nil && residue != nil {
-		m.accepted = residue.Fingerprint
+		accepted = inventory.Fingerprint(p.work.UID, t.rendered.Digest, residue.Fingerprint)
 	}
+	p.draft.Amend(t.Key, func(note *inventory.Note) { note.Accepted = accepted })
 	return nil
+}
+
+// accepts reports whether the object departs from its manifest only as it did right after the last write.
+func (p *pass) accepts(t *target, fingerprint string) bool {
+	accepted := p.draft.Note(t.Key).Accepted
+	return t.Live != nil && accepted != "" && accepted == inventory.Fingerprint(p.work.UID, t.rendered.Digest, fingerprint)
 }
 
 func (p *pass) write(ctx context.Context, t *target, change *change, repair bool) error {
 	if err := p.intend(ctx, t); err != nil {
 		return err
 	}
-	before := t.Live
+	before, began := t.Live, time.Now()
 	live, err := change.send(ctx)
+	p.Writes = append(p.Writes, time.Since(began))
 	if before == nil {
 		t.memory.inDoubt = err != nil && !spoke.Rejected(err) && !apierrors.IsNotFound(err)
 		t.mayExist = err == nil || t.memory.inDoubt
 	}
 	if apierrors.IsInvalid(err) && before != nil {
-		return p.recreate(ctx, t, err)
+		return p.recreate(ctx, t, err, repair)
 	}
 	if err != nil {
 		return err
@@ -182,6 +189,7 @@ func (p *pass) failed(ctx context.Context, t *target, err error) {
 	if errors.Is(err, spoke.ErrNotServed) {
 		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion()) // the work is rendered again if the kind has gone
 	}
+	p.Failures++
 	_ = t.memory.blame("", err)
 	f := t.memory.failure
 	f.err, f.circumstances = err, p.circumstances(ctx, t, err)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,8 +15,10 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/manifest"
 )
 
 const (
@@ -46,8 +49,6 @@ func trackingKeys() []string {
 // additions are the labels and annotations that a writer puts on an object beyond its manifest.
 type additions struct {
 	labels, annotations map[string]string
-	// retain keeps the labels and annotations that the agent wrote before, for a held work's sake.
-	retain bool
 }
 
 func (p *pass) annotationsFor(t *target, settlement tier.Settlement) additions {
@@ -59,7 +60,7 @@ func (p *pass) annotationsFor(t *target, settlement tier.Settlement) additions {
 				add.merge(rival)
 			}
 		}
-		if len(add.labels)+len(add.annotations) > 0 || add.retain {
+		if len(add.labels)+len(add.annotations) > 0 {
 			digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, digest, add)))[:len(digest)]
 		}
 		maps.Copy(add.annotations, map[string]string{
@@ -82,7 +83,6 @@ func (p *pass) annotationsFor(t *target, settlement tier.Settlement) additions {
 }
 
 func (a *additions) merge(claim tier.Claim) {
-	a.retain = a.retain || claim.Frozen
 	for path, value := range claim.Keys {
 		if name, found := strings.CutPrefix(path, "labels/"); found {
 			a.labels[name] = value
@@ -226,6 +226,19 @@ func liveDigest(live *unstructured.Unstructured) (digest string) {
 		}
 	}
 	return digest
+}
+
+// contentOn tells the ledger what an object has, which is what a work that writes nothing stands for.
+func contentOn(key manifest.Key, live *unstructured.Unstructured) tier.Content {
+	content := tier.Content{Digest: liveDigest(live)}
+	if key.IsNamespace() && live != nil {
+		annotations := fields.Written(live, "annotations")
+		maps.DeleteFunc(annotations, func(name, _ string) bool {
+			return strings.HasPrefix(name, digestAnnotation) || slices.Contains(trackingKeys(), name)
+		})
+		content.Keys = keysOf(fields.Written(live, "labels"), annotations)
+	}
+	return content
 }
 
 // carries reports whether a live object has all the annotations, which means that this revision was written.

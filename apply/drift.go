@@ -72,6 +72,8 @@ func (p *pass) reportContest(t *target) {
 		Reason:  v1alpha1.ReasonContested,
 		Message: fmt.Sprintf("%s keeps being changed back by %s; repairs are slowed down", t.Key, writer),
 	}
+	// Its health may be that of the other writer's content.
+	p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Drift.Message})
 }
 
 func describeRepair(before *unstructured.Unstructured, difference fields.Difference) string {

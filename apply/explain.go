@@ -79,7 +79,7 @@ func describe(key manifest.Key, err error, versions ...*unstructured.Unstructure
 	status, fromServer := errors.AsType[*apierrors.StatusError](err)
 	selector, ignoring := errors.AsType[*ignore.Error](err)
 	switch {
-	case apierrors.IsInvalid(err) && status.ErrStatus.Details != nil && len(status.ErrStatus.Details.Causes) > 0:
+	case apierrors.IsInvalid(err) && blamesFields(err):
 		return describeCauses(status.ErrStatus.Details.Causes, secret)
 	case !secret, executor.Denied(err):
 		return err.Error()

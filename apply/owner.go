@@ -38,12 +38,28 @@ func (p *pass) ownersFor(t *target) (owners []metav1.OwnerReference, changed boo
 	if t.Live != nil {
 		owners = t.Live.GetOwnerReferences()
 	}
-	return withOwner(owners, p.draft.Sheet.Owner(), !t.options.Orphan)
+	return p.withWork(owners, !t.options.Orphan)
+}
+
+func (p *pass) withWork(owners []metav1.OwnerReference, wanted bool) ([]metav1.OwnerReference, bool) {
+	if wanted {
+		return withOwner(owners, p.draft.Sheet.Owner(), true)
+	}
+	return p.withoutWork(owners)
+}
+
+// withoutWork also removes the work's sheets from earlier hubs, whose eviction would delete the object.
+func (p *pass) withoutWork(owners []metav1.OwnerReference) (result []metav1.OwnerReference, changed bool) {
+	result = owners
+	for _, sheet := range append(p.Inventory.Of(p.work.Name), p.draft.Sheet) {
+		result, _ = withOwner(result, sheet.Owner(), false)
+	}
+	return result, len(result) != len(owners)
 }
 
 // setOwner adds or removes the work as an owner, and changes nothing else.
 func (p *pass) setOwner(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, wanted bool) (*unstructured.Unstructured, error) {
-	owners, changed := withOwner(live.GetOwnerReferences(), p.draft.Sheet.Owner(), wanted)
+	owners, changed := p.withWork(live.GetOwnerReferences(), wanted)
 	if !changed {
 		return live, nil
 	}

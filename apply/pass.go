@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -86,7 +87,7 @@ func (a *Applier) begin(work Work, draft *inventory.Draft) *pass {
 	for key := range draft.Items {
 		if p.byKey[key] == nil && work.Rendered == nil {
 			// A held work's policy still counts, should the work vanish.
-			draft.Amend(key, func(note *inventory.Note) { note.Orphan = p.orphans(key) })
+			draft.Amend(key, func(note *inventory.Note) { note.Orphan = note.Orphan || p.orphans(key) })
 		}
 	}
 	return p
@@ -122,6 +123,7 @@ func (p *pass) add(object *render.Object) *target {
 // noteClaims records what the work is about to claim, so that it keeps that if it is held after a restart.
 func (p *pass) noteClaims() {
 	p.draft.Record.Tier = p.work.Rendered.Settings.Tier
+	p.draft.Record.Work = inventory.Fingerprint(p.work.UID)
 	p.draft.Record.Sets = p.work.Rendered.Patchers(p.work.Name)
 	for key, t := range p.byKey {
 		p.draft.Amend(key, func(note *inventory.Note) {
@@ -165,8 +167,11 @@ func (p *pass) enter(t *target) {
 	case t.rendered.Err != nil:
 	case t.Live != nil && !t.Remembered:
 		p.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version, UID: t.Live.GetUID()}
-		// A pass holds all of a work's objects at once, and these are most of an object's bulk.
-		unstructured.RemoveNestedField(t.Live.Object, "metadata", "managedFields")
+		// A pass holds all of a work's objects at once, and these are most of an object's bulk. A custom
+		// resource's health needs them: they tell whether its status is newer than its spec.
+		if !t.HasStatus || !strings.Contains(t.Key.Group, ".") {
+			unstructured.RemoveNestedField(t.Live.Object, "metadata", "managedFields")
+		}
 	case !t.mayExist:
 		delete(p.draft.Items, t.Key)
 	}

@@ -2,9 +2,14 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -12,9 +17,12 @@ import (
 )
 
 // recreate answers an update that the server found invalid. If the manifest allows it, and is valid as
-// a new object, the fault can only lie with a field that may not change: the object is then deleted,
-// to be created anew. Otherwise the result is the cause.
-func (p *pass) recreate(ctx context.Context, t *target, cause error) error {
+// a new object, the fault lies with a field that may not change: the object is then deleted, to be
+// created anew. Otherwise the result is the cause.
+func (p *pass) recreate(ctx context.Context, t *target, cause error, repair bool) error {
+	if !blamesFields(cause) {
+		return cause
+	}
 	want, err := desired(t, additions{})
 	if err != nil {
 		return cause
@@ -25,7 +33,7 @@ func (p *pass) recreate(ctx context.Context, t *target, cause error) error {
 	switch {
 	case policy != v1alpha1.OnImmutableRecreate && policy != "":
 		return annotate(cause, fmt.Sprintf("%s must be %q, not %q", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, policy))
-	case policy == "" && !asOCM, t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly:
+	case (policy == "" || repair) && !asOCM, t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly:
 		return cause
 	case t.Key.BearsData():
 		return annotate(cause, "it bears data, so it is never recreated")
@@ -46,6 +54,17 @@ func (p *pass) recreate(ctx context.Context, t *target, cause error) error {
 	}
 	p.event(t.Live, corev1.EventTypeNormal, "Recreated", "Work %s deleted the object to change an immutable field", p.work.Name)
 	return errStale
+}
+
+// blamesFields tells the server's own validation from an admission policy, which may refuse any update
+// as invalid, and which recreating would get around.
+func blamesFields(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil || strings.HasPrefix(status.ErrStatus.Message, "admission webhook") {
+		return false
+	}
+	causes := status.ErrStatus.Details.Causes
+	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return cause.Field == "" })
 }
 
 // deletesClaims reports whether a StatefulSet takes its volume claims with it when it is deleted.

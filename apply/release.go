@@ -97,6 +97,9 @@ func (p *pass) releaseAll(ctx context.Context, why occasion, chosen func(manifes
 			continue
 		}
 		p.Concerns, p.Blockers = append(p.Concerns, s.Concern), append(p.Blockers, s.Message)
+		if f := p.families[p.familyID(key)]; f != nil {
+			p.attribute(f.members[0].Key, s.Concern)
+		}
 	}
 }
 
@@ -150,6 +153,9 @@ func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Un
 	if orphan || p.draft.Note(key).Orphan && !owned {
 		p.noteOrphan(key)
 	}
+	if orphan && why != abandoned {
+		others, owned = p.withoutWork(live.GetOwnerReferences())
+	}
 	if !owned {
 		return stay{}, nil
 	}
@@ -165,7 +171,7 @@ func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Un
 	if live.GetDeletionTimestamp() != nil {
 		return terminating(key, live), nil
 	}
-	p.RefreshClaims()
+	known := p.RefreshClaims()
 	if _, claimed := p.Claims.Claimant(key); claimed {
 		return p.handOver(ctx, ref, live, others, why)
 	}
@@ -176,6 +182,10 @@ func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Un
 		if s := p.dataGrace(key); s != (stay{}) {
 			return s, nil
 		}
+	}
+	if !known {
+		p.Again(time.Second)
+		return staying(health.Healthy, "%s waits until the hub can be read, since a work may claim it", key), nil
 	}
 	if s, left, err := p.contents(ctx, ref, live, why, leaving); err != nil || s != (stay{}) {
 		return s, err
@@ -208,7 +218,7 @@ func terminating(key manifest.Key, live *unstructured.Unstructured) stay {
 // handOver passes ownership to the work that claims the object, in one write, so that the object is
 // never without an owner that would delete it in the end.
 func (p *pass) handOver(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference, why occasion) (stay, error) {
-	heir := p.Claims.Settle(ref.Key, liveDigest(live)).Holder
+	heir := p.Claims.Settle(ref.Key, contentOn(ref.Key, live)).Holder
 	sheet := p.Inventory.Latest(heir.Work)
 	itself := sheet != nil && sheet.UID == p.draft.Sheet.UID
 	switch {

@@ -111,9 +111,6 @@ func (s *serverSide) variantsOf(ctx context.Context, t *target) (v variants, err
 		}
 		s.notes.addTo(object)
 		hash.addTo(object)
-		if s.notes.retain && t.Live != nil {
-			retainKeys(object, t.Live)
-		}
 		withoutRemovals(object)
 	}
 	return v, nil

@@ -73,7 +73,7 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 		}
 		return nil
 	}
-	settlement := p.Claims.Settle(t.Key, liveDigest(t.Live))
+	settlement := p.Claims.Settle(t.Key, contentOn(t.Key, t.Live))
 	standing := settlement.Standings[p.work.Name]
 	if standing == "" {
 		t.wait("the work has changed and is rendered again")
@@ -181,7 +181,8 @@ func (p *pass) holderHasWritten(t *target, settlement tier.Settlement) bool {
 // hold writes an object by its strategy.
 func (p *pass) hold(ctx context.Context, t *target, settlement tier.Settlement) error {
 	if waitsFor := p.poolsAwaitedBy(t.Key); waitsFor != "" && p.shrinks(t) {
-		t.wait("it shrinks once %s", waitsFor)
+		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
+		p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
 		return nil
 	}
 	notes := p.annotationsFor(t, settlement)

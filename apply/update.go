@@ -30,9 +30,6 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 	if t.Live == nil {
 		return u.creation(t, want), nil
 	}
-	if u.notes.retain {
-		retainKeys(want, t.Live)
-	}
 	written := liveDigest(t.Live) != ""
 	lastReplicas, _ := annotation(t.Live, replicasAnnotation)
 	_, updated := annotation(t.Live, digestAnnotation)
@@ -51,17 +48,19 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 	if difference.Fingerprint == "" {
 		return nil, nil
 	}
+	if u.accepts(t, difference.Body) {
+		// Only metadata has to change, and a body that admission rewrote may be immutable as it is.
+		merged.Object = map[string]any{"metadata": merged.Object["metadata"]}
+		for name, value := range t.Live.Object {
+			if name != "metadata" {
+				merged.Object[name] = value
+			}
+		}
+	}
 	return &change{
 		Difference: difference, revised: !carries(t.Live, u.notes) || difference.Path == "",
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			return u.Spoke.Update(ctx, t.ref, merged)
 		},
 	}, nil
-}
-
-// retainKeys states all of the live labels and annotations that the manifest doesn't.
-func retainKeys(want, live *unstructured.Unstructured) {
-	stated := additions{labels: want.GetLabels(), annotations: want.GetAnnotations()}
-	additions{labels: fields.Written(live, "labels"), annotations: fields.Written(live, "annotations")}.addTo(want)
-	stated.addTo(want)
 }

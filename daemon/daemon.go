@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync/atomic"
@@ -17,7 +16,6 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/go-logr/zapr"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -149,25 +147,6 @@ func newLogger(verbosity int) logr.Logger {
 	// The verbosity stops short of 6, from where client-go logs requests and, further on, Secrets in their bodies.
 	klog.SetLoggerWithOptions(log, klog.ContextualLogger(true))
 	return log
-}
-
-func processMetrics(leading func() bool) *prometheus.Registry {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "bespoke_build_info", Help: "Always 1, with the build in its labels.",
-			ConstLabels: prometheus.Labels{"version": Version(), "go_version": runtime.Version()},
-		}, func() float64 { return 1 }),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "bespoke_leader", Help: "1 while this replica leads."}, func() float64 {
-			if leading() {
-				return 1
-			}
-			return 0
-		}),
-	)
-	return registry
 }
 
 // watchFile returns a function that waits until the file's content differs from what it is now. A file

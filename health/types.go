@@ -54,7 +54,7 @@ const (
 	Applied Outcome = iota
 	// Failed objects could not be applied.
 	Failed
-	// Waiting objects will be applied once something passes: a pause, a deletion, another pool's rollout.
+	// Waiting objects will be applied once something passes: a pause, a deletion, another work's write.
 	Waiting
 	// Outranked objects are held by a work of a lower tier.
 	Outranked

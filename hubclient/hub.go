@@ -136,6 +136,10 @@ func (h *Hub) RetryReads() {
 // Connected is true while the works are being followed.
 func (h *Hub) Connected() bool { return h.connected.Load() }
 
+// Following is true while the works are complete and current. It is false while they are listed again,
+// too briefly to count as a lost connection.
+func (h *Hub) Following() bool { return h.Connected() && h.works.Watching() }
+
 // Works returns the cluster's works as last seen. They must not be changed.
 func (h *Hub) Works() []*workv1.ManifestWork { return h.works.List() }
 

@@ -42,7 +42,7 @@ func (m *Mirror[T]) Run(ctx context.Context) {
 		began := time.Now()
 		f := feed[T]{m}
 		err := cache.NewReflectorWithOptions(f, nil, f, cache.ReflectorOptions{Name: m.config.Path, TypeDescription: path.Base(m.config.Path)}).ListAndWatchWithContext(ctx)
-		if ctx.Err() != nil {
+		if m.watching.Store(false); ctx.Err() != nil {
 			return
 		}
 		if time.Since(began) > refusedRetry {
@@ -160,6 +160,7 @@ func (f feed[T]) WatchWithContext(ctx context.Context, options metav1.ListOption
 		// Not wrapped, since the reflector would retry some errors by itself, without a list.
 		return nil, fmt.Errorf("watch: %s", err.Error())
 	}
+	f.watching.Store(true)
 	f.setErr(nil)
 	reporter := apierrors.NewClientErrorReporter(500, "GET", "ClientWatchDecoding")
 	return watch.NewStreamWatcher(newEventDecoder(body, cancel), reporter), nil

@@ -8,6 +8,7 @@ package mirror
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -55,6 +56,7 @@ type Mirror[T any] struct {
 	poke     chan struct{}
 	tried    chan struct{}
 	firstTry sync.Once
+	watching atomic.Bool
 
 	mu      sync.RWMutex
 	entries map[types.NamespacedName]*entry[T]
@@ -93,6 +95,9 @@ func (m *Mirror[T]) Err() error {
 	defer m.mu.RUnlock()
 	return m.err
 }
+
+// Watching is false from the end of a watch until the next list has been taken in.
+func (m *Mirror[T]) Watching() bool { return m.watching.Load() }
 
 // Tried is closed once the first list has succeeded or failed.
 func (m *Mirror[T]) Tried() <-chan struct{} { return m.tried }

@@ -32,13 +32,13 @@ func (m *merger) depart(path fieldpath.Path, live any) {
 	m.departures = append(m.departures, departure{path.Copy(), live})
 }
 
-// fingerprint is empty if nothing departs, and otherwise the same for the same departures.
-func (m *merger) fingerprint() string {
-	if len(m.departures) == 0 {
+// fingerprint is empty without departures, and otherwise the same for the same ones.
+func fingerprint(departures []departure) string {
+	if len(departures) == 0 {
 		return ""
 	}
 	hash := sha256.New()
-	for _, d := range m.departures {
+	for _, d := range departures {
 		_, _ = fmt.Fprintf(hash, "%s=%#v\n", d.path, d.live)
 	}
 	return string(hash.Sum(nil))

@@ -17,6 +17,8 @@ import (
 type Difference struct {
 	// Fingerprint is empty if it doesn't, and otherwise the same for the same departures.
 	Fingerprint string
+	// Body is the fingerprint without the metadata.
+	Body string
 	// Path is the first place that departs, and Writer the field manager that changed it, if that is known.
 	Path, Writer string
 }
@@ -90,7 +92,8 @@ func compare(want, live *unstructured.Unstructured, entries []entry, stray func(
 			_, judge = merge(stored, live, s, len(entries) == 0)
 		}
 	}
-	difference := Difference{Fingerprint: judge.fingerprint()}
+	inBody := slices.DeleteFunc(slices.Clone(judge.departures), func(d departure) bool { return d.path[0].Equals(field("metadata")) })
+	difference := Difference{Fingerprint: fingerprint(judge.departures), Body: fingerprint(inBody)}
 	if len(judge.departures) > 0 {
 		path := judge.departures[0].path
 		difference.Path, difference.Writer = path.String(), writerOf(entries, path)

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
@@ -26,6 +28,8 @@ const recordFormat = 1
 
 // Record is what must outlive a restart of the agent, beyond the inventory.
 type Record struct {
+	// Work is the Fingerprint of the work that was last applied. It differs for one that was created anew.
+	Work string `json:"work,omitempty"`
 	// Tier is the work's last valid tier.
 	Tier int `json:"tier"`
 	// Sets are those that last patched the work.
@@ -45,6 +49,16 @@ func IDOf(key manifest.Key) ID {
 	return ID(base64.RawURLEncoding.EncodeToString(sum[:6]))
 }
 
+// Fingerprint returns a short hash of some texts. It is keyed by a work's UID, which the spoke never
+// sees, so that a record can't be used to guess a Secret.
+func Fingerprint(work types.UID, texts ...string) string {
+	hash := hmac.New(sha256.New, []byte(work))
+	for _, text := range texts {
+		_, _ = fmt.Fprintln(hash, text)
+	}
+	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:6])
+}
+
 // Note is what is recorded about one object.
 type Note struct {
 	// Standing is empty if the work doesn't claim the object.
@@ -58,6 +72,9 @@ type Note struct {
 	// Content is the start of the digest last applied, for an object that may go without being missed:
 	// a Job with a TTL, or one that can be Complete.
 	Content string `json:"-"`
+	// Accepted stands for how the object departed from its manifest right after it was written, as when
+	// a webhook rewrites a value. Writing again would not change that, and might be refused.
+	Accepted string `json:"-"`
 	// Growing marks a pool that the others wait for before they shrink.
 	Growing bool `json:"growing,omitempty"`
 	// Carriers are the works whose sets patch the object, or did until its last rollout.
@@ -88,7 +105,7 @@ type stored struct {
 
 type group struct {
 	Note
-	// Objects are separated by spaces. Each is id:source:content, without trailing colons.
+	// Objects are separated by spaces. Each is id:source:content:accepted, without trailing colons.
 	Objects string `json:"objects"`
 }
 
@@ -105,7 +122,8 @@ func (r Record) encode() (string, error) {
 			i, index[string(text)] = len(members), len(members)
 			out.Groups, members = append(out.Groups, group{Note: r.Notes[id]}), append(members, nil)
 		}
-		members[i] = append(members[i], strings.TrimRight(string(id+":"+r.Notes[id].Source)+":"+r.Notes[id].Content, ":"))
+		note := r.Notes[id]
+		members[i] = append(members[i], strings.TrimRight(strings.Join([]string{string(id), string(note.Source), note.Content, note.Accepted}, ":"), ":"))
 	}
 	for i := range out.Groups {
 		out.Groups[i].Objects = strings.Join(members[i], " ")
@@ -125,10 +143,9 @@ func decodeRecord(text string) (Record, error) {
 	in.Notes = map[ID]Note{}
 	for _, g := range in.Groups {
 		for member := range strings.FieldsSeq(g.Objects) {
-			id, rest, _ := strings.Cut(member, ":")
-			source, content, _ := strings.Cut(rest, ":")
-			g.Source, g.Content = ID(source), content
-			in.Notes[ID(id)] = g.Note
+			parts := strings.Split(member+":::", ":")
+			g.Source, g.Content, g.Accepted = ID(parts[1]), parts[2], parts[3]
+			in.Notes[ID(parts[0])] = g.Note
 		}
 	}
 	return in.Record, nil

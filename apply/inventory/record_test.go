@@ -19,17 +19,17 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	g := NewWithT(t)
 	web, space, run := manifest.Key{Group: "apps", Resource: "deployments", Namespace: "shop", Name: "web-blue"},
 		manifest.Key{Resource: "namespaces", Name: "shop"}, manifest.Key{Group: "batch", Resource: "jobs", Namespace: "shop", Name: "run"}
-	const text = `{"format":1,"tier":10,"sets":[{"carrier":"fleet","name":"mirror"},{"name":"sale"}],
+	const text = `{"format":1,"work":"CCCCCCCC","tier":10,"sets":[{"carrier":"fleet","name":"mirror"},{"name":"sale"}],
 		"health":{"revision":"3-abc","began":5,"earliest":6,"succeeded":true,"restarted":7,"records":"AAAA"},"braked":true,"notes":[
-		{"standing":"coexists","strategy":"ServerSideApply","manager":"work-agent-a","orphan":true,"growing":true,"carriers":["fleet"],"objects":"CpfU3fXa:AAAAAAAA"},
+		{"standing":"coexists","strategy":"ServerSideApply","manager":"work-agent-a","orphan":true,"growing":true,"carriers":["fleet"],"objects":"CpfU3fXa:AAAAAAAA::DDDDDDDD"},
 		{"dropped":9,"moreOrphans":true,"orphans":[{"group":"batch","resource":"jobs","name":"run","namespace":"shop"}],"objects":"m4wDtQzg"},
 		{"standing":"holds","job":{"started":true,"outcome":"Failed","reason":"BackoffLimitExceeded"},"objects":"KfM_mlNt::0123456789 BBBBBBBB::0123456789"}]}`
 	finished := Note{Standing: tier.Holds, Content: "0123456789", Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
 	want := Record{
-		Tier: 10, Sets: []render.SetID{{Carrier: "fleet", Name: "mirror"}, {Name: "sale"}}, Braked: true,
+		Work: "CCCCCCCC", Tier: 10, Sets: []render.SetID{{Carrier: "fleet", Name: "mirror"}, {Name: "sale"}}, Braked: true,
 		Health: health.Memory{Revision: "3-abc", Began: 5, Earliest: 6, Succeeded: true, Restarted: 7, Records: "AAAA"},
 		Notes: map[ID]Note{
-			IDOf(web):   {Standing: tier.Coexists, Strategy: "ServerSideApply", Manager: "work-agent-a", Orphan: true, Source: "AAAAAAAA", Growing: true, Carriers: []string{"fleet"}},
+			IDOf(web):   {Standing: tier.Coexists, Strategy: "ServerSideApply", Manager: "work-agent-a", Orphan: true, Source: "AAAAAAAA", Accepted: "DDDDDDDD", Growing: true, Carriers: []string{"fleet"}},
 			IDOf(space): {Dropped: 9, MoreOrphans: true, Orphans: []manifest.Key{run}},
 			IDOf(run):   finished, "BBBBBBBB": finished,
 		},

@@ -136,8 +136,7 @@ func (o *Objects) Delete(ctx context.Context, ref Ref, live *unstructured.Unstru
 		w.ObserveDeleted(ref.name(), live.GetUID())
 		return nil, nil
 	}
-	_, err = w.Observe(raw, sent)
-	return reply, err
+	return reply, o.observe(w, ref, raw, sent)
 }
 
 func (o *Objects) request(method string, ref Ref) *rest.Request {
@@ -168,7 +167,7 @@ func (o *Objects) send(ctx context.Context, ref Ref, request *rest.Request) (*un
 		// The resource has appeared since the watch last asked for it.
 		w.Poke()
 	}
-	if _, err := w.Observe(raw, sent); err != nil {
+	if err := o.observe(w, ref, raw, sent); err != nil {
 		return nil, err
 	}
 	return decode(raw)

@@ -5,6 +5,7 @@
 package spoke
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -172,6 +173,23 @@ func (o *Objects) notify(w *watch, name types.NamespacedName) {
 	for _, follower := range followers {
 		o.changed(follower.Work)
 	}
+}
+
+// observe takes in a reply. The watch event that follows will then be no news, so if other works follow
+// the object, they are told here.
+func (o *Objects) observe(w *watch, ref Ref, raw []byte, sent mirror.Tick) error {
+	before, _ := w.Get(ref.name())
+	if _, err := w.Observe(raw, sent); err != nil {
+		return err
+	}
+	o.mu.RLock()
+	followers := w.followers[ref.name()]
+	shared := slices.ContainsFunc(followers, func(f Follower) bool { return f.Work != followers[0].Work })
+	o.mu.RUnlock()
+	if shared && !bytes.Equal(before, raw) {
+		o.notify(w, ref.name())
+	}
+	return nil
 }
 
 // poll has the followed objects read again for as long as the watch isn't working.

@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -99,15 +100,20 @@ func (l *Ledger) Standing(work string, key manifest.Key) Standing {
 	if claim := l.find(key, work); claim != nil && claim.Was != "" {
 		return claim.Was
 	}
-	return l.settle(key, "").Standings[work]
+	return l.settle(key, Content{}).Standings[work]
 }
 
-// Settle decides who holds an object now, given the digest of the content that it has. The settlement
-// is empty if no claim counts.
-func (l *Ledger) Settle(key manifest.Key, liveDigest string) Settlement {
+// Content is what work agents have written to an object, in the terms of a Claim.
+type Content struct {
+	Digest string
+	Keys   map[string]string
+}
+
+// Settle decides who holds an object now. The settlement is empty if no claim counts.
+func (l *Ledger) Settle(key manifest.Key, live Content) Settlement {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	settlement := l.settle(key, liveDigest)
+	settlement := l.settle(key, live)
 	for i := range l.claims[key] {
 		claim := &l.claims[key][i]
 		claim.Was = settlement.Standings[claim.Work]
@@ -115,11 +121,21 @@ func (l *Ledger) Settle(key manifest.Key, liveDigest string) Settlement {
 	return settlement
 }
 
-func (l *Ledger) settle(key manifest.Key, liveDigest string) Settlement {
+func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
+	// A frozen claim on a Namespace stands for the keys that no other part in it accounts for.
+	unaccounted := maps.Clone(live.Keys)
+	for _, claim := range l.claims[key] {
+		if !claim.Frozen && claim.Was.hasPart() {
+			maps.DeleteFunc(unaccounted, func(path, _ string) bool { _, stated := claim.Keys[path]; return stated })
+		}
+	}
 	var counted []Claim
 	for _, claim := range l.claims[key] {
 		if claim.Frozen && (claim.Was == Holds || claim.Was == Shares) {
-			claim.Digest = liveDigest
+			claim.Digest = cmp.Or(live.Digest, claim.Digest)
+		}
+		if claim.Frozen && claim.Was.hasPart() {
+			claim.Keys = unaccounted
 		}
 		if claim.Access == Granted {
 			counted = append(counted, claim)

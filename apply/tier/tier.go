@@ -33,6 +33,8 @@ const (
 // Lost reports whether the claim has no part in the object.
 func (s Standing) Lost() bool { return s == Outranked || s == Tied }
 
+func (s Standing) hasPart() bool { return s != "" && !s.Lost() }
+
 // Claim is one work's wish for one object.
 type Claim struct {
 	Work string
@@ -98,7 +100,12 @@ func Settle(claims []Claim) Settlement {
 			standings[claim.Work] = Tied
 		}
 	}
-	return Settlement{Holder: holder, Rivals: ranked[1:], Standings: standings}
+	// A holder that writes nothing can't write the keys of those that merge with it, so one of them does.
+	if i := slices.IndexFunc(ranked, func(c Claim) bool { return standings[c.Work] == Merges && !c.Frozen }); holder.Frozen && i > 0 {
+		ranked[0], ranked[i] = ranked[i], holder
+		standings[holder.Work], standings[ranked[0].Work] = Merges, Holds
+	}
+	return Settlement{Holder: ranked[0], Rivals: ranked[1:], Standings: standings}
 }
 
 func precedence(a, b Claim) int {
@@ -107,7 +114,7 @@ func precedence(a, b Claim) int {
 		lastIf(a.Vanished, b.Vanished),
 		lastIf(createOnly(a), createOnly(b)),
 		lastIf(a.Was != Holds, b.Was != Holds),
-		lastIf(a.Was == "" || a.Was.Lost(), b.Was == "" || b.Was.Lost()),
+		lastIf(!a.Was.hasPart(), !b.Was.hasPart()),
 		a.Created.Compare(b.Created),
 		cmp.Compare(a.Name, b.Name),
 		cmp.Compare(a.Work, b.Work),

@@ -76,7 +76,7 @@ func TestTheHolderDependsOnHistoryOnlyInATie(t *testing.T) {
 				claims[work] = anyClaim(t, work)
 				ledger.Replace(work, map[manifest.Key]tier.Claim{key: claims[work]})
 			}
-			settled := ledger.Settle(key, "")
+			settled := ledger.Settle(key, tier.Content{})
 			g.Expect(settled.Standings).To(HaveLen(len(claims)))
 			for _, claim := range claims {
 				g.Expect(settled.Holder.Tier).To(BeNumerically("<=", claim.Tier))
@@ -96,7 +96,7 @@ func TestAnUncheckedClaimProtectsButDoesNotOutrank(t *testing.T) {
 	ledger.Replace("trusted", map[manifest.Key]tier.Claim{key: {Work: "trusted", Tier: 100}})
 	ledger.Replace("tenant", map[manifest.Key]tier.Claim{key: {Work: "tenant", Tier: 1, Access: tier.Unchecked}})
 	g.Expect(affected).To(ConsistOf("trusted"))
-	g.Expect(ledger.Settle(key, "").Holder.Work).To(Equal("trusted"))
+	g.Expect(ledger.Settle(key, tier.Content{}).Holder.Work).To(Equal("trusted"))
 
 	ledger.Replace("trusted", nil)
 	_, claimed := ledger.Claimant(key)

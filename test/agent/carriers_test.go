@@ -1,6 +1,8 @@
 package agent_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
@@ -41,6 +43,22 @@ func (s *scene) carrierSpecs() {
 		s.reports(carrier, "Progressing", "True", "deployments.apps $ns/web")
 		s.restart()
 		Consistently(s.condition(carrier, "Progressing")).Should(HavePrefix("True"))
+	})
+
+	It("fails a carrier that patches an object into one that can't be applied", func() {
+		s.applied("target", cm, target)
+		carrier := s.submit("carrier", overrideSet("set", selecting, rule("r", "configmaps/a", mergePatch("{apiVersion: v9}"))))
+		s.reports(carrier, "Degraded", "True", "v9")
+	})
+
+	It("keeps a carrier waiting for a pool that its set retires", func() {
+		s.applied("target", app, target)
+		s.edit("kubectl-annotate", app, pausedUntil(time.Now().Add(time.Hour)))
+		carrier := s.submit("carrier", overrideSet("set", selecting, rule("r", "deployments.apps/web", "nodePools: [{name: blue}]")))
+		s.becomes(deployment("web-blue", "", 0), "{.status.availableReplicas}", "1")
+		s.reports(carrier, "Progressing", "True", "deployments.apps $ns/web is paused")
+		s.edit("kubectl-annotate", app, pausedUntil(time.Now()))
+		s.succeeds(carrier)
 	})
 
 	It("fails a carrier whose set holds another work", func() {

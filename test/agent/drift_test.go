@@ -23,7 +23,7 @@ func (s *scene) driftSpecs() {
 		s.delete(cm)
 		s.becomes(cm, data, `{"v":"one"}`)
 		Eventually(s.events).Should(ContainElement(And(HavePrefix("DriftRepaired"), ContainSubstring(".data.v"), ContainSubstring("kubectl-edit"))))
-		Eventually(s.metric("bespoke_drift_repairs_total")).Should(BeEquivalentTo(4))
+		Eventually(s.scrape).Should(ContainElement("bespoke_drift_repairs_total 4"))
 		s.remove(work)
 		s.goes(cm)
 	})
@@ -66,6 +66,7 @@ func (s *scene) driftSpecs() {
 			s.edit("stubborn", cm, "{data: {v: theirs}}")
 			return s.condition(work, "Drifted")()
 		}).Should(And(HavePrefix("True Contested"), ContainSubstring("stubborn")))
+		s.reports(work, "Progressing", "True Applying", "stubborn")
 		Consistently(func() []any {
 			s.edit("stubborn", cm, "{data: {v: theirs}}")
 			var repairs []any

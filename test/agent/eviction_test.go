@@ -61,7 +61,7 @@ func (s *scene) evictionSpecs() {
 		rest := s.unmoved(version, objects[1:]...)
 		s.config.EvictionGrace = 0
 		s.vanish(works...)
-		Eventually(s.metric("bespoke_evictions_held")).Should(BeEquivalentTo(5))
+		Eventually(s.scrape).Should(ContainElement("bespoke_evictions_held 5"))
 		Eventually(s.log).Should(gbytes.Say("Eviction is stopped: 5 of 5"))
 		Eventually(s.events).Should(ContainElement(HavePrefix("EvictionStopped")))
 
@@ -91,6 +91,40 @@ func (s *scene) evictionSpecs() {
 			s.becomes(objects[i], owners, hubHash(proxy.URL)+"-"+work.Name)
 		}
 		same()
+	})
+
+	It("doesn't let an old record delete what the work has orphaned since it moved", func() {
+		cm := configMap("a", "")
+		work := s.applied("w", cm)
+		same := s.unmoved(uid, cm)
+		s.viaProxy()
+		Eventually(s.sheets(work)).Should(HaveLen(2))
+		s.revise(work, configMap("other", ""), orphaning())
+		s.succeeds(work)
+		s.config.EvictionGrace = 0
+		s.restart()
+		Eventually(s.sheets(work)).Should(HaveLen(1))
+		same()
+	})
+
+	It("deletes in the end what was left to a vanished work", func() {
+		cm := configMap("a", "v: fleet")
+		pin, fleetWide := s.applied("pin", configMap("a", "v: pin"), tier(10)), s.applied("fleet", cm)
+		s.vanish(fleetWide)
+		s.remove(pin)
+		Expect(s.live(cm)).NotTo(BeNil())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(fleetWide)()[0])).To(Succeed())
+		s.goes(cm)
+	})
+
+	It("finishes the deletion of a work's AppliedManifestWork that another agent began", func() {
+		work := s.applied("w", configMap("a", ""))
+		s.stop()
+		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(work)()[0])).To(Succeed())
+		s.config.AgentID = "successor"
+		s.start()
+		s.revise(work, configMap("a", "v: next"))
+		s.succeeds(work)
 	})
 
 	It("leaves another agent's AppliedManifestWorks alone", func() {

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -126,6 +127,27 @@ func (s *scene) healthSpecs() {
 		s.revise(work, deployment("web", "unpullable:1", 1))
 		s.reports(work, "Applied", "True")
 		Consistently(s.condition(work, "Progressing")).Should(HavePrefix("True"))
+	})
+
+	It("doesn't let a custom resource's old status vouch for its new spec", func() {
+		s.allowAll()
+		s.config.Health.StatusGrace = time.Hour
+		s.restart()
+		crd := strings.Replace(widgetCRD, "storage: true,", "storage: true, subresources: {status: {}},", 1)
+		report := func(message string) {
+			patch := client.RawPatch(types.MergePatchType, s.json(`{status: {conditions: [{type: Ready, status: "True", message: `+message+`}]}}`))
+			Expect(s.spoke.Client.Status().Patch(s.ctx, s.object(widget("")), patch)).To(Succeed())
+		}
+		work := s.submit("w", crd, widget("size: 1"))
+		s.reports(work, "Applied", "True")
+		report("one")
+		s.succeeds(work)
+		// The server notes when a field was written to the second.
+		Eventually(time.Now).Should(BeTemporally(">", time.Now().Add(time.Second)))
+		s.revise(work, crd, widget("size: 2"))
+		s.reports(work, "Progressing", "True Applying", "has not reported")
+		report("two")
+		s.succeeds(work)
 	})
 
 	It("reports no success for a shared object before its holder has written it", func() {

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"net/http"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -92,6 +93,46 @@ func (s *scene) outageSpecs() {
 		proxy.Pass()
 		s.becomes(cm, data, `{"v":"patched"}`)
 		Expect(only("update", "configmaps")(writes())).To(BeEmpty())
+	})
+
+	It("deletes nothing while a claim on it could have gone unseen", func() {
+		s.allowHubSets()
+		s.config.DataGrace = time.Second
+		proxy := s.viaProxy()
+		work, old := s.submit("w", claim("data"), configMap("other", "")), s.applied("old", cm)
+		s.reports(work, "Applied", "True")
+		same := s.unmoved(uid, claim("data"), cm)
+		s.revise(work, configMap("other", ""))
+		s.reports(work, "Progressing", "False", "was dropped")
+		proxy.Fail(http.StatusServiceUnavailable)
+		graceOver := time.Now().Add(2 * s.config.DataGrace)
+		heir := s.submit("heir", claim("data"), cm)
+		Eventually(time.Now).Should(BeTemporally(">", graceOver))
+		same()
+
+		proxy.Intercept(failing("overridesets", http.StatusInternalServerError))
+		s.withdraw(old)
+		s.reports(old, "Deleting", "True")
+		same()
+		proxy.Pass()
+		s.reports(heir, "Applied", "True")
+		Eventually(s.latest).WithArguments(old).Should(BeNil())
+		same()
+	})
+
+	It("keeps a hub set's patches when a restore brings the works back first", func() {
+		s.allowHubSets()
+		s.putOnHub(patching)
+		work := s.applied("w", cm)
+		untouched := s.unmoved(version, cm)
+		s.stop()
+		Expect(s.hub.Client.Delete(s.ctx, s.object(patching))).To(Succeed())
+		s.vanish(work)
+		work = s.submit("w", cm)
+		s.reports(work, "Progressing", "True Applying", "set set", "restored")
+		s.putOnHub(patching)
+		s.succeeds(work)
+		untouched()
 	})
 
 	It("needs the ManagedCluster only for works whose rules read it", func() {

@@ -34,7 +34,7 @@ func (s *scene) poolSpecs() {
 
 		stall("green")
 		s.revise(work, app, pools("deployments.apps/web", "{name: blue, replicas: 1, nodeSelector: {pool: m6}}, {name: green, replicas: 1}"))
-		s.reports(work, "Progressing", "True Applying", "web-blue: it shrinks once")
+		s.reports(work, "Progressing", "True Applying", "web-blue shrinks once")
 		s.restart()
 		s.stays(blue, replicas, "2")
 		release("green")
@@ -59,6 +59,8 @@ func (s *scene) poolSpecs() {
 		s.restart()
 		s.catchUp()
 		s.stays(blue, replicas+image, "2app:1")
+		// An OCM hub counts a failure only in a work that is Applied.
+		s.reports(work, "Applied", "True")
 	})
 
 	It("retires a StatefulSet with claims only through replicas: 0, and leaves the claims", func() {

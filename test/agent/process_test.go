@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
 func fetch(url string, maxTLS uint16) (string, error) {
@@ -106,6 +107,12 @@ func (s *scene) processSpecs() {
 		Entry("a bad address", "--listen=nowhere", "--listen"),
 		Entry("impossible lease times", "--disable-leader-election=false --namespace=x --leader-election-lease-duration=2s", "must be at least"),
 	)
+
+	It("serves the metrics that the docs list", func() {
+		process := launch()
+		s.reports(s.submit("w", configMap("Invalid", "")), "Degraded", "True")
+		reference.Check(GinkgoT(), "../../docs/metrics.md", "agent", must(reference.Metrics(strings.TrimPrefix(must(serves(process, "/metrics")()), "200 "))))
+	})
 
 	It("stays healthy without a hub", func() {
 		proxy := must(s.hubUser.StartProxy())

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -159,15 +162,9 @@ func (s *scene) events() (events []string) {
 	return events
 }
 
-func (s *scene) metric(name string) func() float64 {
-	return func() (sum float64) {
-		for _, family := range must(s.metrics.Gather()) {
-			for _, series := range family.Metric {
-				if family.GetName() == name {
-					sum += series.GetGauge().GetValue() + series.GetCounter().GetValue()
-				}
-			}
-		}
-		return sum
-	}
+// scrape returns the lines of the agent's metrics page.
+func (s *scene) scrape() []string {
+	page := httptest.NewRecorder()
+	promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+	return strings.Split(page.Body.String(), "\n")
 }

@@ -44,6 +44,19 @@ func (s *scene) statusSpecs() {
 		s.reports(work, "Audited", "True")
 	})
 
+	It("counts works in its metrics, and drops a work's series with the work", func() {
+		s.applied("healthy", configMap("a", "v: one"))
+		tied, held := s.submit("tied", configMap("a", "v: two")), s.submit("held", configMap("b", ""), overrideSet("set", "", rule("r", "configmaps/typo", "omit: true")))
+		Eventually(s.scrape).Should(ContainElements(
+			`bespoke_works{state="healthy"} 1`, `bespoke_works{state="degraded"} 1`, `bespoke_works{state="held"} 1`,
+			`bespoke_work_unhealthy{state="held",work="`+held.Name+`"} 1`, `bespoke_conflicts{reason="TierTie"} 1`,
+			"bespoke_override_failures 1", "bespoke_hub_connected 1", "bespoke_time_to_healthy_seconds_count 1", "bespoke_apply_duration_seconds_count 1",
+		))
+		s.remove(tied)
+		s.remove(held)
+		Eventually(s.scrape).ShouldNot(ContainElement(ContainSubstring(s.ns)))
+	})
+
 	It("coalesces a status that flaps", func() {
 		cm := configMap("a", "")
 		work := s.applied("w", cm, configured("configmaps", "feedbackRules: [{type: JSONPaths, jsonPaths: [{name: count, path: .data.count}]}]"))

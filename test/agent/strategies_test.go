@@ -110,6 +110,16 @@ func (s *scene) strategySpecs() {
 		s.goes(found)
 	})
 
+	It("tells a work that reads an object about each of another work's writes", func() {
+		reader := s.submit("reader", configMap("a", ""), configured("configmaps",
+			"updateStrategy: {type: ReadOnly}, feedbackRules: [{type: JSONPaths, jsonPaths: [{name: v, path: .data.v}]}]"))
+		writer := s.applied("writer", configMap("a", ""))
+		for _, value := range strings.Fields("one two three four five six") {
+			s.revise(writer, configMap("a", "v: "+value))
+			Eventually(s.feedback(reader, "a")).Should(ContainSubstring(value))
+		}
+	})
+
 	It("never writes a ReadOnly object, and reports on it", func() {
 		cm := configMap("a", "v: ours")
 		work := s.submit("w", cm, configured("configmaps", "updateStrategy: {type: ReadOnly}, feedbackRules: [{type: JSONPaths, jsonPaths: [{name: v, path: .data.v}]}]"))

@@ -41,6 +41,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	Describe("under Update", s.updateSpecs)
 	Describe("under the other strategies", s.strategySpecs)
 	Describe("with an immutable field", s.immutableSpecs)
+	Describe("under admission control", s.admissionSpecs)
 	Describe("on drift", s.driftSpecs)
 	Describe("deleting", s.deletingSpecs)
 	Describe("with kinds that bear data", s.dataSpecs)

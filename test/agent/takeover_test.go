@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -85,6 +86,20 @@ func (s *scene) takeoverSpecs() {
 		Expect(sheet).To(And(HaveField("UID", stock.sheet.UID), HaveField("Spec.AgentID", s.ns), HaveField("Finalizers", stock.sheet.Finalizers)))
 		Expect(sheet.Status.AppliedResources).To(ConsistOf(stock.sheet.Status.AppliedResources[:4]))
 		Expect(s.field(old, "{.metadata.managedFields[*].manager} {.metadata.managedFields[*].operation}")()).To(Equal("work-agent Update"))
+	})
+
+	It("shares an object with a work that was Complete before", func() {
+		s.stop()
+		cm, run := configMap("a", "v: x"), job("run", "app:1", "")
+		done := s.submit("done", cm, run, configured("jobs.batch", "conditionRules: [{condition: Complete, type: WellKnownConditions}]"))
+		stock := s.asStockAgent(done)
+		stock.put("work-agent", "configmaps", cm)
+		stock.put("work-agent", "jobs", run)
+		s.becomes(run, "{.status.succeeded}", "1")
+		status := `{status: {conditions: [{type: Complete, status: "True", reason: ConditionRulesAggregated, message: "", observedGeneration: 1, lastTransitionTime: "2020-01-01T00:00:00Z"}]}}`
+		Expect(s.hub.Client.Status().Patch(s.ctx, done, client.RawPatch(types.MergePatchType, s.json(status)))).To(Succeed())
+		s.start()
+		s.applied("live", cm)
 	})
 
 	It("adopts a server-side object without writing what OCM's hash says is unchanged", func() {

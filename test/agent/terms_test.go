@@ -27,8 +27,6 @@ func only(verb, resource string) func([]fleet.Request) []fleet.Request {
 
 func text(value any) string { return fmt.Sprintf("%+v", value) }
 
-func dryRun() client.CreateOption { return client.DryRunAll }
-
 func keyOf(object client.Object) client.ObjectKey { return client.ObjectKeyFromObject(object) }
 
 // fromCache starts a watch in the one way that the pinned etcd allows without a list.

@@ -127,6 +127,16 @@ func (s *scene) tierSpecs() {
 		same()
 	})
 
+	It("merges into a Namespace that a Complete work holds, but not over its keys", func() {
+		space := namespace("$ns-both")
+		done := s.applied("done", with(space, "labels: {one: a}"), job("run", "app:1", ""),
+			configured("jobs.batch", "conditionRules: [{condition: Complete, type: WellKnownConditions}]"))
+		s.reports(done, "Complete", "True")
+		s.reports(s.submit("rival", with(space, "labels: {one: other}")), "Conflict", "True TierTie")
+		s.applied("two", with(space, "labels: {two: b}"))
+		s.stays(space, "{.metadata.labels.one}{.metadata.labels.two}", "ab")
+	})
+
 	It("lets CreateOnly yield to a work that writes, and never overwrites for it", func() {
 		seed := s.applied("seed", cm, createOnly)
 		writer := s.applied("writer", pinned)

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func (s *scene) updateSpecs() {
@@ -115,7 +116,7 @@ func (s *scene) updateSpecs() {
 		}
 		same()
 		Expect(s.field(objects[4], "{.rules[*].verbs}")()).NotTo(BeEmpty())
-		Expect(s.metric("bespoke_drift_repairs_total")()).To(BeZero())
+		Expect(s.scrape()).To(ContainElement("bespoke_drift_repairs_total 0"))
 	})
 
 	It("accepts what OCM's agent accepts: unknown fields, duplicate variables and a leftover UID", func() {
@@ -132,13 +133,10 @@ func (s *scene) updateSpecs() {
 		s.revise(work, manifest("v1", "Secret", "s", "stringData: {a: first}"))
 		s.becomes(secret, data, `{"a":"Zmlyc3Q="}`)
 
-		s.create(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $ns}, spec: {
- matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets]}]},
- validations: [{expression: "object.metadata.namespace != '$ns' || !('echo' in object.data)", messageExpression: "'saw ' + string(object.data.echo).substring(1)"}]}}`)
-		s.create(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $ns}, spec: {policyName: $ns, validationActions: [Deny]}}`)
-		DeferCleanup(s.delete, "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $ns}}")
+		s.enforce("CREATE, UPDATE", "secrets", `expression: "object.metadata.namespace != '$ns' || !('echo' in object.data)",
+ messageExpression: "'saw ' + string(object.data.echo).substring(1)"`)
 		Eventually(func() error {
-			return s.spoke.Client.Create(s.ctx, s.object(manifest("v1", "Secret", "trial", "stringData: {echo: x}")), dryRun())
+			return s.spoke.Client.Create(s.ctx, s.object(manifest("v1", "Secret", "trial", "stringData: {echo: x}")), client.DryRunAll)
 		}).Should(MatchError(ContainSubstring("saw")))
 
 		for _, body := range []string{

@@ -4,11 +4,15 @@ package reference
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"github.com/spf13/pflag"
 )
 
@@ -41,4 +45,25 @@ func Flags(flags *pflag.FlagSet) string {
 		fmt.Fprintf(&table, "| `--%s` | %s | %s |\n", flag.Name, value, flag.Usage)
 	})
 	return table.String()
+}
+
+// Metrics returns a table of the project's own metrics on a scraped page.
+func Metrics(page string) (string, error) {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(page))
+	if err != nil {
+		return "", err
+	}
+	var table strings.Builder
+	table.WriteString("| Metric | Type | Labels | Meaning |\n|-|-|-|-|\n")
+	for _, name := range slices.Sorted(maps.Keys(families)) {
+		if family := families[name]; strings.HasPrefix(name, "bespoke_") {
+			var labels []string
+			for _, label := range family.Metric[0].Label {
+				labels = append(labels, "`"+label.GetName()+"`")
+			}
+			fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n", name, strings.ToLower(family.GetType().String()), strings.Join(labels, ", "), family.GetHelp())
+		}
+	}
+	return table.String(), nil
 }
