@@ -122,7 +122,7 @@ func decodeWork(raw []byte) (*rollout.Work, error) {
 	var parts envelope
 	err := json.Unmarshal(raw, &parts)
 	if meta := parts.Metadata; meta.Labels[rollout.OwnerLabel] == "" {
-		return &rollout.Work{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name}}, err
+		return &rollout.Work{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, ResourceVersion: meta.ResourceVersion}}, err
 	}
 	work := &workv1.ManifestWork{ObjectMeta: parts.Metadata, Spec: lenient[workv1.ManifestWorkSpec](parts.Spec)}
 	work.Status.Conditions = lenient[struct {

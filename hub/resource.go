@@ -66,15 +66,25 @@ func gone(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
+func (r *resource[T]) version(name types.NamespacedName) string {
+	if object, presence := r.Get(name); presence == mirror.Present {
+		return object.GetResourceVersion()
+	}
+	return ""
+}
+
 func (r *resource[T]) exchange(ctx context.Context, name types.NamespacedName, verb string, request *rest.Request) (object T, err error) {
-	sent := r.Now()
+	sent, before := r.Now(), r.version(name)
 	raw, err := send(ctx, request)
 	switch {
 	case err == nil:
 		object, err = r.Observe(raw, sent)
-		r.changed(name)
 	case gone(err):
 		r.ObserveAbsent(name, sent)
+	}
+	// A reply without news queues nothing, or a pass that keeps failing would never back off.
+	if r.version(name) != before {
+		r.changed(name)
 	}
 	if err != nil {
 		return object, fmt.Errorf("%s %s %s: %w", verb, r.api.Resource, name, err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
 	"github.com/bespoke-agent/bespoke/hub/placement"
@@ -52,6 +53,7 @@ func Make(in Input) *Plan {
 			p.plan.Phase = planned.Phase
 		}
 	}
+	p.record()
 	p.prune(verified)
 	return p.plan
 }
@@ -101,10 +103,7 @@ func (p *planner) cluster(name, placement string, s strategy) *Cluster {
 
 	switch refusal, refused := p.Refusals[name]; {
 	case c.Current:
-		stamp, news := p.Set.clock(c.Work, p.Now)
-		if news && first == nil && (p.timed || c.Work.stamp == nil) {
-			p.plan.Record = append(p.plan.Record, Record{c.Work, stamp})
-		}
+		stamp, _ := p.Set.clock(c.Work, p.Now)
 		p.judge(c, c.Work.Health, c.Work.Detail, stamp.Since, s)
 	case c.Work != nil && c.Work.DeletionTimestamp != nil:
 		p.judge(c, Applying, "its work "+c.Work.Name+" is still being deleted", c.Work.DeletionTimestamp.Time, s)
@@ -147,6 +146,21 @@ func (p *planner) judge(c *Cluster, health Health, detail string, since time.Tim
 	}
 	if health == Degraded {
 		c.State = Failed
+	}
+}
+
+// record adopts works, and keeps their clocks if a strategy reads them. It does so for a work of another
+// revision too, which a revert would make current.
+func (p *planner) record() {
+	starting := sets.New(p.plan.Start...)
+	for _, c := range p.plan.Clusters {
+		w := c.Work
+		if w == nil || w.DeletionTimestamp != nil || starting.Has(c) || w.stamp == nil && !c.Current || w.stamp != nil && !p.timed {
+			continue
+		}
+		if stamp, news := p.Set.clock(w, p.Now); news {
+			p.plan.Record = append(p.plan.Record, Record{w, stamp})
+		}
 	}
 }
 

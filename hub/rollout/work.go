@@ -125,7 +125,7 @@ func (w *Work) judge(conditions []metav1.Condition) {
 	w.Detail = clip(w.Detail, maxDetail)
 }
 
-// clock returns the stamp that a current work should have, and whether that is news.
+// clock returns the stamp that a work should have, and whether that is news.
 func (s *Set) clock(w *Work, now time.Time) (stamp Stamp, news bool) {
 	noLaterThanNow := func(t time.Time) time.Time {
 		if t.IsZero() || t.After(now) {
