@@ -44,8 +44,9 @@ type Cluster struct {
 	Kube    kubernetes.Interface
 	Dynamic dynamic.Interface
 
-	fleet *Fleet
-	dir   string
+	fleet  *Fleet
+	dir    string
+	server *process
 }
 
 func (f *Fleet) startCluster(ctx context.Context, name string, crds []string) (*Cluster, error) {
@@ -115,7 +116,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, address string) error {
 		}
 	}
 	ca := c.fleet.authority
-	server, err := c.fleet.run(command{
+	return c.runAPIServer(ctx, command{
 		path: filepath.Join(c.fleet.Assets, assets.APIServer),
 		log:  filepath.Join(c.dir, "apiserver.log"),
 		env:  []string{lazyCollection},
@@ -140,10 +141,19 @@ func (c *Cluster) startAPIServer(ctx context.Context, address string) error {
 			"--audit-log-maxsize=10000",
 		}, withoutPods...),
 	})
-	if err != nil {
+}
+
+// Restart kills the API server, starts it again, and returns once it is ready.
+func (c *Cluster) Restart(ctx context.Context) error {
+	c.server.kill()
+	return c.runAPIServer(ctx, c.server.command)
+}
+
+func (c *Cluster) runAPIServer(ctx context.Context, server command) (err error) {
+	if c.server, err = c.fleet.run(server); err != nil {
 		return err
 	}
-	return server.await(ctx, func(ctx context.Context) error {
+	return c.server.await(ctx, func(ctx context.Context) error {
 		if err := c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 			return err
 		}

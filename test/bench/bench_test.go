@@ -1,0 +1,207 @@
+// Package bench_test measures any ManifestWork agent from outside, between real API servers.
+package bench_test
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/procfs"
+	corev1 "k8s.io/api/core/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+const (
+	cluster = "edge"
+	trials  = 15
+)
+
+func TestMain(m *testing.M) {
+	flag.String("agent", "", "The agent to measure, in place of a fresh bin/agent")
+	flag.String("agent-flags", "", "More flags for the agent, separated by spaces")
+	flag.Int("works", 200, "Works, of ten objects each")
+	flag.Int("namespaces", 1, "Namespaces to spread the works over")
+	flag.Int("bystanders", 0, "Unrelated ConfigMaps and Secrets, of 4 KiB each")
+	flag.Duration("idle", 30*time.Second, "How long to watch an idle agent, and a restarted one")
+	m.Run()
+}
+
+func option[T any](name string) T { return flag.Lookup(name).Value.(flag.Getter).Get().(T) }
+
+// bench is one run.
+type bench struct {
+	*WithT
+	*testing.B
+	load
+	hub, spoke         *fleet.Cluster
+	hubUser, spokeUser *fleet.User
+	agent              *fleet.Agent
+	seen               *observer
+}
+
+// BenchmarkAgent takes its own measurements, once: run it with -benchtime=1x.
+func BenchmarkAgent(b *testing.B) {
+	r, ctx := &bench{WithT: NewWithT(b), B: b, load: load{option[int]("works"), option[int]("namespaces")}}, b.Context()
+	r.SetDefaultEventuallyTimeout(20 * time.Minute)
+	r.SetDefaultEventuallyPollingInterval(2 * time.Millisecond)
+	f, err := fleet.Start(ctx, fleet.Options{Spokes: []fleet.SpokeOptions{{Name: "spoke", NoControllers: true}}, OverrideSets: true})
+	r.Expect(err).NotTo(HaveOccurred())
+	b.Cleanup(func() { r.Expect(f.Stop()).To(Succeed()) })
+	r.hub, r.spoke = f.Hub.Cluster, f.Spokes[0].Cluster
+	r.hubUser, err = f.Hub.Register(ctx, cluster, nil)
+	r.Expect(err).NotTo(HaveOccurred())
+	r.spokeUser, err = r.spoke.NewUser("agent")
+	r.Expect(err).NotTo(HaveOccurred())
+	r.Expect(r.hubUser.Grant(ctx, fleet.OverrideSetRights(cluster))).To(Succeed())
+	r.Expect(r.spokeUser.Grant(ctx, fleet.ClusterAdmin())).To(Succeed())
+	binary := option[string]("agent")
+	if binary == "" {
+		binary, err = fleet.Build(ctx, "agent")
+		r.Expect(err).NotTo(HaveOccurred())
+	}
+	r.Expect(createAll(ctx, r.spoke.Client, r.allNamespaces())).To(Succeed())
+	r.Expect(createAll(ctx, r.spoke.Client, bystanders(option[int]("bystanders")))).To(Succeed())
+	r.Expect(createAll(ctx, r.hub.Client, r.allWorks())).To(Succeed())
+	r.seen, err = observe(ctx, r.hub)
+	r.Expect(err).NotTo(HaveOccurred())
+
+	floor := timed(func() { r.Expect(createAll(ctx, r.spoke.Client, r.floorObjects())).To(Succeed()) })
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(floor.Seconds(), "floor-s")
+	var took time.Duration
+	hub, spoke := r.requestsDuring(func() {
+		took = timed(func() {
+			r.agent, err = f.StartAgent(fleet.AgentOptions{
+				Cluster: cluster, HubKubeconfig: r.hubUser.Kubeconfig, SpokeKubeconfig: r.spokeUser.Kubeconfig,
+				Binary: binary, Flags: strings.Fields(option[string]("agent-flags")),
+			})
+			r.Expect(err).NotTo(HaveOccurred())
+			r.Eventually(r.seen.count).WithArguments(available).WithPolling(50 * time.Millisecond).Should(Equal(r.works))
+		})
+	})
+	b.ReportMetric(float64(took)/float64(floor), "apply-floors")
+	b.ReportMetric(r.usage().cpu, "apply-cpu-s")
+	b.ReportMetric(float64(len(spoke))/float64(objectsPerWork*r.works), "spoke-requests/object")
+	b.ReportMetric(float64(writes(hub))/float64(r.works), "hub-writes/work")
+	b.ReportMetric(float64(r.watches()), "spoke-watches")
+
+	peak := r.measureRest()
+	r.measureLatencies()
+	took = timed(func() {
+		r.Expect(r.hub.Client.DeleteAllOf(ctx, &workv1.ManifestWork{}, client.InNamespace(cluster))).To(Succeed())
+		r.Eventually(r.seen.count).WithArguments(func(*workv1.ManifestWork) bool { return true }).WithPolling(50 * time.Millisecond).Should(BeZero())
+	})
+	b.ReportMetric(float64(took)/float64(floor), "delete-floors")
+	b.ReportMetric(max(peak, r.usage().peakMiB), "peak-MiB")
+}
+
+// measureRest returns the peak memory of the process that it restarts.
+func (r *bench) measureRest() (peakMiB float64) {
+	for i := range r.works {
+		r.Expect(r.reportReady(r.Context(), r.spoke.Client, i, 2)).To(Succeed())
+	}
+	r.Eventually(r.seen.count).WithArguments(hasReady(2)).WithPolling(50 * time.Millisecond).Should(Equal(r.works))
+	idle := option[time.Duration]("idle")
+	hub, spoke := r.requestsDuring(func() { time.Sleep(idle) })
+	r.ReportMetric(float64(len(hub)+len(spoke)), "idle-requests")
+	peakMiB = r.usage().peakMiB
+	hub, spoke = r.requestsDuring(func() {
+		r.agent.Kill()
+		r.Expect(r.agent.Restart()).To(Succeed())
+		time.Sleep(idle)
+	})
+	all := slices.Concat(hub, spoke)
+	r.ReportMetric(float64(writes(all)), "restart-writes")
+	r.ReportMetric(float64(len(all)-writes(all)), "restart-reads")
+	return peakMiB
+}
+
+func (r *bench) measureLatencies() {
+	ctx := r.Context()
+	r.median("change-ms", func(i int) {
+		work := r.work(i, "2")
+		r.Expect(r.hub.Client.Patch(ctx, work, client.Merge)).To(Succeed())
+		r.Eventually(r.seen.get).WithArguments(work.Name).Should(And(HaveField("Generation", work.Generation), Satisfy(available)))
+	})
+	r.median("status-ms", func(i int) {
+		r.Expect(r.reportReady(ctx, r.spoke.Client, i, 1)).To(Succeed())
+		r.Eventually(r.seen.get).WithArguments(name(i)).Should(Satisfy(hasReady(1)))
+	})
+	r.median("drift-ms", func(i int) {
+		settings := r.objects(i, "apps", "2")[1].(*corev1.ConfigMap)
+		want := settings.Data["settings"]
+		settings.Data["settings"] = "edited"
+		r.Expect(r.spoke.Client.Patch(ctx, settings, client.Merge)).To(Succeed())
+		r.Eventually(func() (string, error) {
+			err := r.spoke.Client.Get(ctx, client.ObjectKeyFromObject(settings), settings)
+			return settings.Data["settings"], err
+		}).WithPolling(5 * time.Millisecond).Should(Equal(want))
+	})
+}
+
+func (r *bench) median(unit string, trial func(work int)) {
+	var times []time.Duration
+	for i := range min(trials, r.works) {
+		times = append(times, timed(func() { trial(i) }))
+	}
+	slices.Sort(times)
+	r.ReportMetric(float64(times[len(times)/2].Milliseconds()), unit)
+}
+
+func timed(do func()) time.Duration {
+	began := time.Now()
+	do()
+	return time.Since(began)
+}
+
+func (r *bench) requestsOf(user *fleet.User) []fleet.Request {
+	requests, err := user.Requests()
+	r.Expect(err).NotTo(HaveOccurred())
+	return requests
+}
+
+// requestsDuring leaves out watches.
+func (r *bench) requestsDuring(do func()) (hub, spoke []fleet.Request) {
+	hubBefore, spokeBefore := len(r.requestsOf(r.hubUser)), len(r.requestsOf(r.spokeUser))
+	do()
+	isWatch := func(request fleet.Request) bool { return request.Verb == "watch" }
+	return slices.DeleteFunc(r.requestsOf(r.hubUser)[hubBefore:], isWatch), slices.DeleteFunc(r.requestsOf(r.spokeUser)[spokeBefore:], isWatch)
+}
+
+func (r *bench) watches() int {
+	watched := map[string]bool{}
+	for _, request := range r.requestsOf(r.spokeUser) {
+		if request.Verb == "watch" {
+			watched[fmt.Sprint(request.Resource, "/", request.Namespace, "/", request.Name)] = true
+		}
+	}
+	return len(watched)
+}
+
+func writes(requests []fleet.Request) (count int) {
+	for _, request := range requests {
+		if request.IsWrite() {
+			count++
+		}
+	}
+	return count
+}
+
+type usage struct{ cpu, peakMiB float64 }
+
+func (r *bench) usage() usage {
+	process, err := procfs.NewProc(r.agent.PID())
+	r.Expect(err).NotTo(HaveOccurred())
+	stat, err := process.Stat()
+	r.Expect(err).NotTo(HaveOccurred())
+	status, err := process.NewStatus()
+	r.Expect(err).NotTo(HaveOccurred())
+	return usage{stat.CPUTime(), float64(status.VmHWM) / (1 << 20)}
+}

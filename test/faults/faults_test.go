@@ -1,0 +1,104 @@
+// Package faults_test changes works at random while it breaks the agent, its links and its servers, and
+// watches that nothing is lost, unpatched or falsely reported meanwhile.
+package faults_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+// options are set by flags, which the test binary must know before it runs a test.
+type options struct {
+	faults int
+	seed   uint64
+	binary string
+}
+
+func TestMain(m *testing.M) {
+	var o options
+	flag.IntVar(&o.faults, "faults", 20, "How many faults to inject")
+	flag.Uint64Var(&o.seed, "seed", 1, "Seed of the changes and faults")
+	flag.StringVar(&o.binary, "agent", "", "The agent to test, in place of a fresh bin/agent")
+	It("loses nothing through faults, and ends as the works say", func(ctx SpecContext) { soak(ctx, o) })
+	m.Run()
+}
+
+func TestFaults(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(3 * time.Minute)
+	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	RunSpecs(t, "Faults")
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+// faultsPerRound is how many faults follow each other before the agent must have caught up.
+const faultsPerRound = 5
+
+func soak(ctx context.Context, o options) {
+	f := must(fleet.Start(ctx, fleet.Options{
+		Spokes: []fleet.SpokeOptions{{Name: "spoke", Controllers: fleet.WorkloadControllers(), Node: true}}, OverrideSets: true, Progress: GinkgoWriter,
+	}))
+	DeferCleanup(f.Stop)
+	if o.binary == "" {
+		o.binary = must(fleet.Build(ctx, "agent"))
+	}
+	random := rand.New(rand.NewPCG(o.seed, 0))
+	rig := newRig(ctx, f, o.binary, random)
+	var atRest usage
+	Eventually(func() (err error) { atRest, err = rig.leaderUsage(); return err }).Should(Succeed())
+	world := newWorld(ctx, f, random)
+	witness := watch(ctx, f, world)
+	settle := func() {
+		GinkgoHelper()
+		Eventually(func(g Gomega) {
+			if faults := witness.violations(); len(faults) > 0 {
+				StopTrying(fmt.Sprint(faults)).Now()
+			}
+			world.expectConverged(g)
+		}).Should(Succeed(), rig.logs)
+	}
+	settle()
+
+	injected := map[string]int{}
+	var deck []fault
+	for i := range o.faults {
+		// The last faults spare the processes, so that a leak would have somewhere to show.
+		if closing := i >= o.faults*3/4; len(deck) == 0 || i == o.faults*3/4 {
+			deck = rig.shuffledFaults(!closing)
+		}
+		next := deck[0]
+		deck = deck[1:]
+		By(fmt.Sprint(i+1, ": ", next.name))
+		next.run(world.change)
+		if injected[next.name]++; (i+1)%faultsPerRound == 0 {
+			settle()
+		}
+	}
+	settle()
+
+	By("deleting every work")
+	world.clear()
+	settle()
+	Eventually(rig.leaderUsage).Should(And(
+		HaveField("Goroutines", BeNumerically("<=", atRest.Goroutines+goroutineSlack)),
+		HaveField("HeapGoal", BeNumerically("<=", atRest.HeapGoal+heapSlack)),
+	))
+	Expect(witness.violations()).To(BeEmpty())
+	Expect(rig.logs()).NotTo(Or(ContainSubstring("panic"), ContainSubstring("DATA RACE")))
+	AddReportEntry("faults", injected)
+	AddReportEntry("agent before and after", fmt.Sprintf("%+v %+v", atRest, must(rig.leaderUsage())))
+}

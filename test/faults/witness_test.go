@@ -1,0 +1,101 @@
+package faults_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	. "github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+	workclient "open-cluster-management.io/api/client/work/clientset/versioned"
+	workinformers "open-cluster-management.io/api/client/work/informers/externalversions"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+// witness watches both clusters directly, and notes whatever must never happen.
+type witness struct {
+	world *world
+
+	mu   sync.Mutex
+	uids map[string]types.UID
+	seen []string
+}
+
+func watch(ctx context.Context, f *fleet.Fleet, world *world) *witness {
+	ctx, cancel := context.WithCancel(ctx)
+	DeferCleanup(cancel)
+	w := &witness{world: world, uids: map[string]types.UID{}}
+	spoke := informers.NewSharedInformerFactoryWithOptions(f.Spokes[0].Kube, 0, informers.WithNamespace(namespace))
+	hub := workinformers.NewSharedInformerFactory(must(workclient.NewForConfig(f.Hub.Config)), 0)
+	for _, informer := range []cache.SharedIndexInformer{spoke.Core().V1().ConfigMaps().Informer(), spoke.Apps().V1().Deployments().Informer()} {
+		must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc: w.object, UpdateFunc: func(_, object any) { w.object(object) }, DeleteFunc: w.deletion,
+		}))
+	}
+	must(hub.Work().V1().ManifestWorks().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		UpdateFunc: func(_, work any) { w.status(work.(*workv1.ManifestWork)) },
+	}))
+	spoke.Start(ctx.Done())
+	hub.Start(ctx.Done())
+	return w
+}
+
+func (w *witness) note(format string, args ...any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.seen = append(w.seen, fmt.Sprintf(format, args...))
+}
+
+func (w *witness) violations() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.seen)
+}
+
+func (w *witness) object(event any) {
+	object := event.(metav1.Object)
+	id := fmt.Sprintf("%T %s", object, object.GetName())
+	w.mu.Lock()
+	previous, known := w.uids[id]
+	w.uids[id] = object.GetUID()
+	w.mu.Unlock()
+	if known && previous != object.GetUID() && !w.world.isReleased(object.GetName()) {
+		w.note("%s was recreated", id)
+	}
+	if cm, isConfigMap := object.(*corev1.ConfigMap); isConfigMap && (cm.Data["region"] == "" || cm.Data["banner"] == "") {
+		w.note("%s was applied unpatched: %v", id, cm.Data)
+	}
+}
+
+func (w *witness) deletion(event any) {
+	if name, _ := cache.DeletionHandlingObjectToName(event); !w.world.isReleased(name.Name) {
+		w.note("%s was deleted while claimed", name)
+	}
+}
+
+func (w *witness) status(work *workv1.ManifestWork) {
+	if !succeeded(work) {
+		return
+	}
+	if work.Annotations["image"] == badImage {
+		w.note("work %s reported success for an image that can't be pulled", work.Name)
+	}
+	var live corev1.ConfigMap
+	err := w.world.spoke.Get(w.world.ctx, client.ObjectKey{Namespace: namespace, Name: work.Name}, &live)
+	reported, _ := strconv.Atoi(work.Annotations["revision"])
+	applied, _ := strconv.Atoi(live.Data["revision"])
+	// Any other error is that of a server which is being restarted.
+	if (err == nil || apierrors.IsNotFound(err)) && applied < reported && !w.world.isReleased(work.Name) {
+		w.note("work %s reported success for revision %d, and the spoke has %d", work.Name, reported, applied)
+	}
+}

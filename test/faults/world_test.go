@@ -1,0 +1,200 @@
+package faults_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+const (
+	namespace = "apps"
+	shared    = "shared"
+	badImage  = "unpullable:1"
+	slots     = 5
+)
+
+// app is one work. Its own objects have names that are never used again, so each has one UID for life.
+type app struct {
+	name, extra    string
+	revision, tier int
+	image          string
+	serverSide     bool
+}
+
+// world is what the hub has been told, and so what the spoke must come to.
+type world struct {
+	ctx        context.Context
+	hub, spoke client.Client
+	random     *rand.Rand
+
+	apps           map[int]*app
+	serial         int
+	region, banner int
+
+	mu sync.Mutex
+	// released are the objects that no work claims any more.
+	released map[string]bool
+}
+
+func newWorld(ctx context.Context, f *fleet.Fleet, random *rand.Rand) *world {
+	w := &world{ctx: ctx, hub: f.Hub.Client, spoke: f.Spokes[0].Client, random: random, apps: map[int]*app{}, released: map[string]bool{}}
+	Expect(w.spoke.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
+	w.putSet()
+	for slot := range slots {
+		w.revise(slot)
+	}
+	return w
+}
+
+func (w *world) put(manifest string) {
+	object := &unstructured.Unstructured{}
+	Expect(object.UnmarshalJSON(must(yaml.YAMLToJSON([]byte(manifest))))).To(Succeed())
+	Expect(w.hub.Apply(w.ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("world"), client.ForceOwnership)).To(Succeed())
+}
+
+func (w *world) putSet() {
+	w.put(fmt.Sprintf(`{apiVersion: bespoke.dev/v1alpha1, kind: OverrideSet, metadata: {name: banner, namespace: %s}, spec: {overrides: [
+ {name: all, resources: [{resource: configmaps, namespace: %s, name: "*"}], patches: [{type: JSONMergePatch, patch: '{data: {banner: b%d}}'}]}]}}`,
+		cluster, namespace, w.banner))
+}
+
+func (w *world) release(names ...string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, name := range names {
+		w.released[name] = true
+	}
+}
+
+func (w *world) isReleased(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.released[name]
+}
+
+func (w *world) change() {
+	switch slot, dice := w.random.IntN(slots), w.random.IntN(10); {
+	case dice == 0:
+		w.banner++
+		w.putSet()
+	case dice == 1:
+		w.region++
+		w.put(fmt.Sprintf("{apiVersion: cluster.open-cluster-management.io/v1, kind: ManagedCluster, metadata: {name: %s, labels: {region: r%d}}}", cluster, w.region))
+	case dice == 2 && w.apps[slot] != nil && len(w.apps) > 1:
+		w.remove(slot)
+	case dice == 3:
+		drift := client.RawPatch(types.MergePatchType, []byte(`{"data":{"holder":"drifted"}}`))
+		Expect(w.spoke.Patch(w.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: shared}}, drift)).To(Succeed())
+	default:
+		w.revise(slot)
+	}
+}
+
+func (w *world) revise(slot int) {
+	w.serial++
+	if w.apps[slot] == nil {
+		w.apps[slot] = &app{name: fmt.Sprint("app-", w.serial)}
+	}
+	a := w.apps[slot]
+	w.release(a.extra)
+	// No two works have one tier, so the holder follows from the tiers alone.
+	a.revision, a.tier, a.extra = w.serial, 1+slot+slots*w.random.IntN(4), fmt.Sprint("extra-", w.serial)
+	a.image, a.serverSide = []string{"app:1", "app:2", badImage}[w.random.IntN(3)], w.random.IntN(3) == 0
+	strategy := "{type: Update}"
+	if a.serverSide {
+		strategy = "{type: ServerSideApply, serverSideApply: {force: true}}"
+	}
+	w.put(fmt.Sprintf(`{apiVersion: work.open-cluster-management.io/v1, kind: ManifestWork,
+ metadata: {name: %[1]s, namespace: %[2]s, labels: {bespoke.dev/tier: "%[4]d"}, annotations: {revision: "%[5]d", image: %[6]q}},
+ spec: {manifestConfigs: [{resourceIdentifier: {resource: configmaps, namespace: %[3]s, name: "*"}, updateStrategy: %[8]s}], workload: {manifests: [
+  {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: %[3]s}, data: {revision: "%[5]d"}},
+  {apiVersion: v1, kind: ConfigMap, metadata: {name: %[7]s, namespace: %[3]s}},
+  {apiVersion: v1, kind: ConfigMap, metadata: {name: shared, namespace: %[3]s}, data: {holder: %[1]s, %[1]s: x}},
+  {apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s, namespace: %[3]s}, spec: {revisionHistoryLimit: 0, selector: {matchLabels: {app: %[1]s}},
+   template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: app, image: %[6]q}]}}}},
+  {apiVersion: bespoke.dev/v1alpha1, kind: OverrideSet, metadata: {name: region}, spec: {overrides: [
+   {name: all, resources: [{resource: configmaps, namespace: %[3]s, name: "*"}],
+    patches: [{type: JSONMergePatch, patch: '{data: {region: "${{ cluster.labels.region }}"}}'}]}]}}]}}}`,
+		a.name, cluster, namespace, a.tier, a.revision, a.image, a.extra, strategy))
+}
+
+func (w *world) remove(slot int) {
+	a := w.apps[slot]
+	delete(w.apps, slot)
+	if w.release(a.name, a.extra); len(w.apps) == 0 {
+		w.release(shared)
+	}
+	Expect(w.hub.Delete(w.ctx, &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: a.name}})).To(Succeed())
+}
+
+func (w *world) clear() {
+	for slot := range w.apps {
+		w.remove(slot)
+	}
+}
+
+// expectConverged checks that the spoke has what the works render to and nothing else, and that the hub knows.
+func (w *world) expectConverged(g Gomega) {
+	want, got := map[string]string{}, map[string]string{}
+	patched := func(data map[string]string) string {
+		data["region"], data["banner"] = fmt.Sprint("r", w.region), fmt.Sprint("b", w.banner)
+		return string(must(json.Marshal(data)))
+	}
+	for _, a := range slices.SortedFunc(maps.Values(w.apps), func(a, b *app) int { return b.tier - a.tier }) {
+		want["configmap "+a.name] = patched(map[string]string{"revision": strconv.Itoa(a.revision)})
+		want["configmap "+a.extra] = patched(map[string]string{})
+		want["configmap "+shared] = patched(map[string]string{"holder": a.name, a.name: "x"})
+		want["deployment "+a.name], want["sheet "+a.name] = a.image, "4 objects"
+		want["work "+a.name] = fmt.Sprint("applied true, healthy ", a.image != badImage)
+	}
+	var (
+		configMaps  corev1.ConfigMapList
+		deployments appsv1.DeploymentList
+		sheets      workv1.AppliedManifestWorkList
+		works       workv1.ManifestWorkList
+	)
+	g.Expect(w.spoke.List(w.ctx, &configMaps, client.InNamespace(namespace))).To(Succeed())
+	g.Expect(w.spoke.List(w.ctx, &deployments)).To(Succeed())
+	g.Expect(w.spoke.List(w.ctx, &sheets)).To(Succeed())
+	g.Expect(w.hub.List(w.ctx, &works)).To(Succeed())
+	for _, cm := range configMaps.Items {
+		got["configmap "+cm.Name] = string(must(json.Marshal(cm.Data)))
+	}
+	for _, deployment := range deployments.Items {
+		got["deployment "+deployment.Name] = deployment.Spec.Template.Spec.Containers[0].Image
+	}
+	for _, sheet := range sheets.Items {
+		got["sheet "+sheet.Spec.ManifestWorkName] = fmt.Sprint(len(sheet.Status.AppliedResources), " objects")
+	}
+	for _, work := range works.Items {
+		got["work "+work.Name] = fmt.Sprint("applied ", reports(&work, workv1.WorkApplied, metav1.ConditionTrue), ", healthy ", succeeded(&work))
+	}
+	g.Expect(got).To(Equal(want))
+}
+
+func reports(work *workv1.ManifestWork, kind string, status metav1.ConditionStatus) bool {
+	condition := meta.FindStatusCondition(work.Status.Conditions, kind)
+	return condition != nil && condition.Status == status && condition.ObservedGeneration == work.Generation
+}
+
+func succeeded(work *workv1.ManifestWork) bool {
+	return reports(work, workv1.WorkProgressing, metav1.ConditionFalse)
+}
