@@ -10,6 +10,8 @@ PROMTOOL       := PATH="$$PATH:.tools/debian/usr/bin" promtool
 
 VERSION   := $(shell awk '$$1 == "appVersion:" {print $$2}' charts/bespoke-agent/Chart.yaml)
 PACKAGES  ?= ./...
+FAULTS    := 500
+SEED      := 1
 IMAGE     := localhost/bespoke:$(VERSION)
 ARCH      := $(shell go env GOARCH)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -22,7 +24,7 @@ export CGO_ENABLED ?= 0
 STAMP   := $(if $(shell git rev-parse --verify --quiet HEAD 2>/dev/null),-buildvcs=true)
 RELEASE := CGO_ENABLED=0 go build $(STAMP) $(TRIMPATH) -ldflags='-s -w'
 
-.PHONY: help build charts image dist test test-alerts test-e2e demo lint generate tools clean
+.PHONY: help build charts image dist test test-alerts test-e2e test-race soak bench demo lint generate tools clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -56,6 +58,16 @@ dist: charts ## Pack every command for each of PLATFORMS, and the charts, into d
 
 test: build ## Run the unit and integration suites; PACKAGES=./health/... narrows them
 	go test -timeout 25m $(PACKAGES)
+
+# Suites that run a binary get it from `go build`, which takes -race from GOFLAGS too.
+test-race: ## Run the suites under the race detector; needs a C compiler
+	CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race" go test -timeout 60m $(PACKAGES)
+
+soak: ## Inject FAULTS faults, chosen by SEED, while works change at random
+	go test -timeout 0 -count 1 -v ./test/faults -ginkgo.v -ginkgo.timeout 24h -faults $(FAULTS) -seed $(SEED)
+
+bench: ## Measure the agent between real API servers; BENCH='-works 2000' or '-agent FILE' changes the run
+	go test -timeout 0 -run '^$$' -bench . -benchtime 1x ./test/bench $(BENCH)
 
 test-alerts: ## Test the alert rules; needs promtool
 	$(PROMTOOL) check rules --lint-fatal charts/*/files/alerts.yaml

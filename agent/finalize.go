@@ -14,13 +14,18 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 )
 
+// quickRelease is how many objects are deleted within about a second.
+const quickRelease = 50
+
 // finalize releases the objects of a work that was deleted, and then lets the work go.
 func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.Duration, error) {
 	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || !a.hub.Connected() {
 		return 0, nil
 	}
 	a.planner.plan(work.Name)
-	if !meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDeleting) {
+	// A work that is gone in a moment isn't worth a write to say that it is going.
+	lingers := len(work.Finalizers) > 1 || len(work.Status.ResourceStatus.Manifests) > quickRelease
+	if lingers && !meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDeleting) {
 		var err error
 		if work, err = a.hub.WriteStatus(ctx, work, health.Deleting(work.Status, work.Generation, nil, time.Now())); err != nil {
 			return 0, err

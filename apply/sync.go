@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -186,7 +187,7 @@ func (p *pass) hold(ctx context.Context, t *target, settlement tier.Settlement) 
 		return nil
 	}
 	notes := p.annotationsFor(t, settlement)
-	revision := p.revisionOf(t) + fmt.Sprint(notes)
+	revision := p.revisionOf(t) + inventory.Fingerprint(p.work.UID, fmt.Sprint(notes))
 	var strategy strategy
 	switch t.options.Strategy {
 	case workv1.UpdateStrategyTypeUpdate:
@@ -203,7 +204,7 @@ func (p *pass) hold(ctx context.Context, t *target, settlement tier.Settlement) 
 
 // revisionOf stands for everything that the work wants of an object, short of its annotations.
 func (p *pass) revisionOf(t *target) string {
-	return fmt.Sprint(p.work.UID, p.work.Generation, p.draft.Sheet.UID, t.rendered.Digest, "/")
+	return inventory.Fingerprint(p.work.UID, strconv.FormatInt(p.work.Generation, 10), string(p.draft.Sheet.UID), t.rendered.Digest)
 }
 
 func (t *target) wait(format string, args ...any) {

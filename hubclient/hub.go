@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"unique"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/fields"
@@ -190,11 +192,24 @@ func decodeWork(raw []byte, previous *workv1.ManifestWork) (*workv1.ManifestWork
 		return nil, fmt.Errorf("decode ManifestWork: %w", err)
 	}
 	work.ManagedFields = nil
+	shareTexts(work.Status.ResourceStatus.Manifests)
 	if previous != nil && SameSpec(previous, work) {
 		// Rendered objects point into the previous spec, so this keeps the manifests in memory once.
 		work.Spec = previous.Spec
 	}
 	return work, nil
+}
+
+// shareTexts keeps in memory once the words that nearly every manifest's status repeats.
+func shareTexts(manifests []workv1.ManifestCondition) {
+	for i := range manifests {
+		m := &manifests[i]
+		m.Conditions = slices.Clone(m.Conditions) // without the room that decoding leaves
+		for j := range m.Conditions {
+			c := &m.Conditions[j]
+			c.Type, c.Reason, c.Message = unique.Make(c.Type).Value(), unique.Make(c.Reason).Value(), unique.Make(c.Message).Value()
+		}
+	}
 }
 
 func decodeSet(raw []byte, _ *Set) (*Set, error) {

@@ -192,9 +192,12 @@ func (m *Mirror[T]) ObserveDeleted(name types.NamespacedName, uid types.UID) {
 // put stores an object unless something newer is known. A read sent after the entry's last change is
 // newer whatever its version says, which lets the mirror follow a server restored from a backup.
 func (m *Mirror[T]) put(item *item, sent Tick) (value T, changed bool, err error) {
-	previous, _ := m.Get(item.name())
-	if value, err = m.config.Decode(item.raw, previous); err != nil {
-		return value, false, err
+	// Each of the agent's writes comes back twice: as a reply and as an event.
+	value, repeated := m.repeats(item)
+	if !repeated || sent != 0 {
+		if value, err = m.config.Decode(item.raw, value); err != nil {
+			return value, false, err
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -213,6 +216,16 @@ func (m *Mirror[T]) put(item *item, sent Tick) (value T, changed bool, err error
 	changed = e.presence != Present || e.version != item.ResourceVersion || e.uid != item.UID
 	*e = entry[T]{value: value, presence: Present, uid: item.UID, version: item.ResourceVersion, changed: m.tick()}
 	return value, changed, nil
+}
+
+// repeats returns the value kept for an item's name, and whether that is of the item's version.
+func (m *Mirror[T]) repeats(item *item) (value T, same bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if e := m.entries[item.name()]; e != nil {
+		return e.value, e.presence == Present && e.uid == item.UID && e.version == item.ResourceVersion
+	}
+	return value, false
 }
 
 // remove takes in a deletion event, which carries the object's last state.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -18,9 +19,14 @@ const (
 	workLease = "work-agent-lock"
 	// singletonLease is held by a klusterlet that has OCM's work agent built in.
 	singletonLease = "klusterlet-agent-lock"
+	// gcPercent trades some CPU, which the agent rarely uses, for memory, which it holds all the time.
+	gcPercent = 35
 )
 
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	os.Exit(daemon.Main(newCommand()))
 }
 
