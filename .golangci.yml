@@ -34,7 +34,8 @@ linters:
       rules:
         # Decisions are functions of their inputs, so that the plugin can make them offline.
         pure:
-          files: ["**/apply/render/**", "**/apply/tier/**", "**/health/**", "!**/health/probe/**", "!$test"]
+          files: ["**/apply/render/**", "**/apply/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/manifest/**",
+            "**/health/**", "!**/health/probe/**", "**/hub/placement/**", "**/hub/rollout/**", "!$test"]
           deny:
           - {pkg: k8s.io/client-go/applyconfigurations, desc: &pure a pure package imports no client}
           - {pkg: k8s.io/client-go/discovery, desc: *pure}
@@ -52,6 +53,35 @@ linters:
           - {pkg: github.com/bespoke-agent/bespoke/agent, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/apply$, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *pure}
+        # hubclient -> render -> tier -> apply -> health. Only the programs put the stages together.
+        stages:
+          files: ["**/hubclient/**", "**/apply/**", "**/health/**", "**/mirror/**", "**/manifest/**", "**/expression/**", "!$test"]
+          deny:
+          - {pkg: github.com/bespoke-agent/bespoke/agent, desc: &flow data flows one way}
+          - {pkg: github.com/bespoke-agent/bespoke/daemon, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/hub$, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/hub/, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/plugin, desc: *flow}
+        hubclient:
+          files: ["**/hubclient/**", "**/mirror/**", "**/manifest/**", "**/expression/**", "!$test"]
+          deny:
+          - {pkg: github.com/bespoke-agent/bespoke/apply, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/health, desc: *flow}
+        decisions:
+          files: ["**/apply/render/**", "**/apply/tier/**", "!$test"]
+          deny:
+          - {pkg: github.com/bespoke-agent/bespoke/health, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/apply/spoke, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/apply/inventory, desc: *flow}
+        apply:
+          files: ["**/apply/**", "!$test"]
+          deny:
+          - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *flow}
+        health:
+          files: ["**/health/**", "!$test"]
+          deny:
+          - {pkg: github.com/bespoke-agent/bespoke/apply, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *flow}
         # The agent's memory at start grows with its import graph.
         lean:
           files: ["$all", "!$test", "!**/test/**"]
