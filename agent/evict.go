@@ -53,6 +53,10 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 
 // evictable starts a sheet's grace period, and reports whether that has run out.
 func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *workv1.ManifestWork) (evict bool, after time.Duration, err error) {
+	if name := sheet.Spec.ManifestWorkName; work == nil && a.stateOf(name).unconfirmed {
+		gone, err := a.hub.ConfirmGone(ctx, name)
+		return gone, time.Second, err
+	}
 	if a.config.EvictionGrace >= neverEvict {
 		return false, 0, nil
 	}

@@ -51,11 +51,12 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	if !a.hub.Connected() && !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
 		return 0, nil
 	}
+	state := a.stateOf(work.Name)
+	state.unconfirmed = (state.unconfirmed || previous == nil) && len(work.Status.Conditions) == 0
 	work, err := a.hub.AddFinalizer(ctx, work)
 	if err != nil {
 		return 0, err
 	}
-	state := a.stateOf(work.Name)
 	plan, after := a.planFor(ctx, work, state)
 	if plan == nil {
 		return after, nil

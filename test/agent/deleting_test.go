@@ -59,6 +59,30 @@ func (s *scene) deletingSpecs() {
 		s.goes(lost)
 	})
 
+	It("releases a new work whose deletion overtook its finalizer", func() {
+		proxy := s.viaProxy()
+		reporting, overtaken := make(chan struct{}, 8), make(chan struct{})
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Subresource == "status" {
+				reporting <- struct{}{}
+				select {
+				case <-overtaken:
+				case <-call.HTTP.Context().Done():
+				}
+			}
+			call.Pass()
+		})
+		work := s.submit("w", configMap("a", ""))
+		Eventually(reporting).Should(Receive())
+		Expect(s.live(configMap("a", ""))).NotTo(BeNil())
+		// A deletion that has found no finalizer goes through, even if one is added meanwhile.
+		s.amend(work, "{metadata: {finalizers: null}}")
+		s.withdraw(work)
+		close(overtaken)
+		s.goes(configMap("a", ""))
+		Eventually(s.sheets(work)).Should(BeEmpty())
+	})
+
 	It("names the object and the finalizer that a deletion is stuck on", func() {
 		cm := configMap("a", "")
 		work := s.applied("w", cm, configMap("b", ""))

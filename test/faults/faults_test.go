@@ -50,7 +50,7 @@ const faultsPerRound = 5
 
 func soak(ctx context.Context, o options) {
 	f := must(fleet.Start(ctx, fleet.Options{
-		Spokes: []fleet.SpokeOptions{{Name: "spoke", Controllers: fleet.WorkloadControllers(), Node: true}}, OverrideSets: true, Progress: GinkgoWriter,
+		Spokes: []fleet.SpokeOptions{{Name: "spoke", Controllers: fleet.WorkloadControllers()}}, OverrideSets: true, Progress: GinkgoWriter,
 	}))
 	DeferCleanup(f.Stop)
 	if o.binary == "" {

@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/fleet/node"
 )
 
 const (
@@ -31,6 +32,7 @@ type rig struct {
 	ctx     context.Context
 	fleet   *fleet.Fleet
 	random  *rand.Rand
+	node    *node.Node
 	links   map[string]*fleet.Proxy
 	agents  [2]*fleet.Agent
 	metrics [2]string
@@ -41,6 +43,7 @@ func newRig(ctx context.Context, f *fleet.Fleet, binary string, random *rand.Ran
 	Expect(onHub.Grant(ctx, fleet.OverrideSetRights(cluster))).To(Succeed())
 	Expect(onSpoke.Grant(ctx, fleet.SpokeRights(corev1.NamespaceDefault))).To(Succeed())
 	r := &rig{ctx: ctx, fleet: f, random: random, links: map[string]*fleet.Proxy{"hub": must(onHub.StartProxy()), "spoke": must(onSpoke.StartProxy())}}
+	r.node = must(f.Spokes[0].StartNode(ctx, "node"))
 	for i := range r.agents {
 		r.metrics[i] = must(fleet.FreeAddress())
 		// The lease bypasses the proxy, or most faults would find no leader to hit.
@@ -49,6 +52,8 @@ func newRig(ctx context.Context, f *fleet.Fleet, binary string, random *rand.Ran
 			Flags: []string{
 				"--spoke-kubeconfig=" + r.links["spoke"].Kubeconfig, "--metrics-bind-address=" + r.metrics[i], "--disable-leader-election=false",
 				"--leader-election-lease-duration=4s", "--leader-election-renew-deadline=3s", "--leader-election-retry-period=250ms",
+				// A work that is wrongly taken for vanished then shows as a loss.
+				"--appliedmanifestwork-eviction-grace-period=1s",
 			},
 		}))
 	}
@@ -85,7 +90,7 @@ func (r *rig) shuffledFaults(hitProcesses bool) []fault {
 	for _, f := range []fault{
 		r.onLeader("kill the leader", (*fleet.Agent).Kill), r.onLeader("kill the leader", (*fleet.Agent).Kill),
 		r.onLeader("hand the lead over", func(leader *fleet.Agent) { Expect(leader.Stop()).To(BeZero()) }),
-		r.onServer(r.fleet.Hub.Cluster), r.onServer(r.fleet.Spokes[0].Cluster),
+		r.onServer("hub", r.fleet.Hub.Restart), r.onServer("spoke", r.restartSpoke),
 	} {
 		at := r.random.IntN(10)
 		faults = append(faults[:at:at], append([]fault{f}, faults[at:]...)...)
@@ -147,12 +152,20 @@ func (r *rig) onLeader(name string, end func(*fleet.Agent)) fault {
 	}}
 }
 
-func (r *rig) onServer(server *fleet.Cluster) fault {
-	return fault{"restart the API server of " + server.Name, func(change func()) {
+func (r *rig) onServer(name string, restart func(context.Context) error) fault {
+	return fault{name + ": restart the API server", func(change func()) {
 		change()
-		Expect(server.Restart(r.ctx)).To(Succeed())
+		Expect(restart(r.ctx)).To(Succeed())
 		change()
 	}}
+}
+
+func (r *rig) restartSpoke(ctx context.Context) (err error) {
+	r.node.Stop()
+	if err = r.fleet.Spokes[0].Restart(ctx); err == nil {
+		r.node, err = r.fleet.Spokes[0].StartNode(ctx, "node")
+	}
+	return err
 }
 
 // busy spreads changes over about a second, which is how long a fault lasts.

@@ -100,9 +100,13 @@ func (w *world) change() {
 		w.put(fmt.Sprintf("{apiVersion: cluster.open-cluster-management.io/v1, kind: ManagedCluster, metadata: {name: %s, labels: {region: r%d}}}", cluster, w.region))
 	case dice == 2 && w.apps[slot] != nil && len(w.apps) > 1:
 		w.remove(slot)
+	case dice == 4 && len(w.apps) > 1:
+		// The holder's going is the most dangerous moment for the shared object.
+		w.remove(slices.MinFunc(slices.Collect(maps.Keys(w.apps)), func(a, b int) int { return w.apps[a].tier - w.apps[b].tier }))
 	case dice == 3:
 		drift := client.RawPatch(types.MergePatchType, []byte(`{"data":{"holder":"drifted"}}`))
-		Expect(w.spoke.Patch(w.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: shared}}, drift)).To(Succeed())
+		err := w.spoke.Patch(w.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: shared}}, drift)
+		Expect(client.IgnoreNotFound(err)).To(Succeed()) // a loss is the witness's to report
 	default:
 		w.revise(slot)
 	}

@@ -19,6 +19,7 @@ const roleAggregation = "clusterrole-aggregation"
 // Spoke is a managed cluster: it serves AppliedManifestWorks.
 type Spoke struct {
 	*Cluster
+	manager *process
 }
 
 // DefaultControllers are those that deletion and the built-in admin role depend on.
@@ -38,7 +39,7 @@ func (f *Fleet) startSpoke(ctx context.Context, ocm string, opts SpokeOptions) (
 	cluster, err := f.startCluster(ctx, opts.Name, []string{
 		filepath.Join(ocm, "work/v1/0000_01_work.open-cluster-management.io_appliedmanifestworks.crd.yaml"),
 	})
-	spoke := &Spoke{cluster}
+	spoke := &Spoke{Cluster: cluster}
 	// The controllers start after the CRD, since the garbage collector looks for new kinds only every 30 s.
 	if err == nil && !opts.NoControllers {
 		err = spoke.startControllers(ctx, opts.Controllers)
@@ -69,10 +70,20 @@ func (s *Spoke) startControllers(ctx context.Context, controllers []string) erro
 			"--kube-api-burst=1000",
 		},
 	})
-	if err != nil || !slices.Contains(controllers, roleAggregation) {
+	if s.manager = manager; err != nil || !slices.Contains(controllers, roleAggregation) {
 		return err
 	}
 	return manager.await(ctx, s.adminRoleAggregated)
+}
+
+// Restart restarts the API server, and then the controllers, whose watches would take minutes to recover.
+func (s *Spoke) Restart(ctx context.Context) (err error) {
+	if err = s.Cluster.Restart(ctx); err != nil || s.manager == nil {
+		return err
+	}
+	s.manager.kill()
+	s.manager, err = s.fleet.run(s.manager.command)
+	return err
 }
 
 // adminRoleAggregated succeeds once view has reached admin by way of edit, the last step of aggregation.
