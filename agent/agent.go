@@ -80,9 +80,9 @@ type workState struct {
 	// blindSince is when the work began to wait for a read from the hub.
 	blindSince time.Time
 	lookups    lookups
-	// unconfirmed is set for a new work until its first status is on the hub. If it is gone before that,
-	// its deletion overtook the finalizer: the server doesn't look for finalizers a second time.
-	unconfirmed bool
+	// admitted is when a new work got its finalizer, until its first status is on the hub. If it is gone
+	// right after, its deletion overtook the finalizer: the server doesn't look for finalizers twice.
+	admitted time.Time
 	// timed is the revision whose time to healthy has been counted.
 	timed     string
 	rerenders rerenders

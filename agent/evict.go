@@ -15,6 +15,8 @@ import (
 const (
 	// brakeFloor is the fewest vanished works that can stop eviction.
 	brakeFloor = 5
+	// overtakeWindow is short, so that a hub which fails and comes back empty finds no work inside it.
+	overtakeWindow = 10 * time.Second
 	// neverEvict is the grace period from which OCM turns eviction off.
 	neverEvict = 876000 * time.Hour
 )
@@ -53,7 +55,7 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 
 // evictable starts a sheet's grace period, and reports whether that has run out.
 func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *workv1.ManifestWork) (evict bool, after time.Duration, err error) {
-	if name := sheet.Spec.ManifestWorkName; work == nil && a.stateOf(name).unconfirmed {
+	if name := sheet.Spec.ManifestWorkName; work == nil && time.Since(a.stateOf(name).admitted) < overtakeWindow {
 		gone, err := a.hub.ConfirmGone(ctx, name)
 		return gone, time.Second, err
 	}

@@ -48,11 +48,15 @@ func (a *Agent) reconcile(ctx context.Context, name string) (time.Duration, erro
 
 // sync is the pass over a work that is on the hub.
 func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *inventory.Sheet) (time.Duration, error) {
-	if !a.hub.Connected() && !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
-		return 0, nil
-	}
 	state := a.stateOf(work.Name)
-	state.unconfirmed = (state.unconfirmed || previous == nil) && len(work.Status.Conditions) == 0
+	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
+		if !a.hub.Connected() {
+			return 0, nil
+		}
+		if previous == nil {
+			state.admitted = time.Now()
+		}
+	}
 	work, err := a.hub.AddFinalizer(ctx, work)
 	if err != nil {
 		return 0, err

@@ -130,7 +130,7 @@ func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, stat
 	if _, err := a.hub.WriteStatus(ctx, work, status); err != nil {
 		return 0, err
 	}
-	state.unconfirmed = false
+	state.admitted = time.Time{}
 	a.announce(work, status, sheet)
 	return 0, nil
 }
