@@ -1,0 +1,94 @@
+package hub_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/onsi/gomega/gexec"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+// replica is bin/hub, running.
+type replica struct {
+	*gexec.Session
+	address string
+}
+
+func (r replica) get(path string) (string, error) {
+	response, err := http.Get("http://" + r.address + path)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return string(body), err
+}
+
+func (s *scene) processSpecs() {
+	var binary string
+	BeforeAll(func(ctx SpecContext) { binary = must(fleet.Build(ctx, "hub")) })
+	BeforeEach(func() { s.stop() })
+
+	run := func(kubeconfig, flag string) replica {
+		address := must(fleet.FreeAddress())
+		session := must(gexec.Start(exec.Command(binary, "--kubeconfig="+kubeconfig, flag, "--listen="+must(fleet.FreeAddress()),
+			"--metrics-bind-address="+address, "--leader-election-retry-period=200ms"), GinkgoWriter, GinkgoWriter))
+		DeferCleanup(func() { session.Kill().Wait() })
+		return replica{session, address}
+	}
+
+	It("has one leader, probes and metrics, and hands over when it stops", func() {
+		leader := run(s.user.Kubeconfig, "--namespace=default")
+		Eventually(leader.Err).Should(gbytes.Say("Serving"))
+		standby := run(s.user.Kubeconfig, "--namespace=default")
+		Eventually(standby.Err).Should(gbytes.Say("Standing by.*holds the lease default/bespoke-hub-lock"))
+		s.established("a")
+		Expect(standby.get("/healthz")).To(Equal("ok"))
+		Expect(standby.get("/readyz")).To(Equal("ok"))
+		Expect(standby.get("/metrics")).NotTo(ContainSubstring("bespoke_rollouts"))
+		Expect(leader.get("/metrics")).To(And(ContainSubstring(`bespoke_rollouts{state="Complete"} 1`),
+			ContainSubstring(`bespoke_hub_reconcile_duration_seconds_count{controller="rollout"}`)))
+
+		Eventually(leader.Terminate()).Should(gexec.Exit(0))
+		s.release(manifests("v2"))
+		s.await("a=v2")
+	})
+
+	It("stands by while OCM holds one of its leases, even without an election", func() {
+		renewed := func(ago time.Duration) string {
+			return fmt.Sprintf("renewTime: %q", time.Now().Add(-ago).UTC().Format(metav1.RFC3339Micro))
+		}
+		s.join("a", "")
+		s.place("p", "")
+		s.create("v1", "Namespace", "open-cluster-management-hub", "")
+		process := run(s.user.Kubeconfig, "--disable-leader-election")
+		for _, c := range []struct{ namespace, name, holder string }{
+			{s.namespace, "placement-lock", "ocm"},
+			{s.namespace, "work-manager-lock", "''"},
+			{"open-cluster-management-hub", "registration-controller-lock", "ocm"},
+		} {
+			Eventually(process.Err).Should(gbytes.Say("Serving"))
+			lease := s.create("coordination.k8s.io/v1", "Lease", c.name,
+				fmt.Sprintf("metadata: {namespace: %s}, spec: {holderIdentity: %s, leaseDurationSeconds: 137, %s}", c.namespace, c.holder, renewed(0)))
+			Eventually(process.Err).Should(gbytes.Say("Standing by.*OCM's controllers are running: they hold the lease %s/%s", c.namespace, c.name))
+			Expect(process.get("/metrics")).To(ContainSubstring("bespoke_hub_serving 0"))
+			s.patch(lease, "spec: {"+renewed(time.Hour)+"}")
+		}
+		s.deploy(allAtOnce, manifests("v1"))
+		s.await("a=v1")
+	})
+
+	It("names the CRDs that are missing", func() {
+		process := run(hubUser(s.ctx, s.fleet.Spokes[0].Cluster).Kubeconfig, "--disable-leader-election")
+		Eventually(process.Err).Should(gbytes.Say("OCM's CRDs are missing.*placements.cluster.open-cluster-management.io.*manifestworks.work"))
+		Expect(process.get("/healthz")).To(Equal("ok"))
+	})
+}

@@ -1,0 +1,63 @@
+// Package hub_test tests the standalone hub on a real API server, with only the rights that it asks for.
+package hub_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/klog/v2"
+
+	"github.com/bespoke-agent/bespoke/hub"
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+func TestHub(t *testing.T) {
+	RegisterFailHandler(Fail)
+	klog.SetLogger(GinkgoLogr)
+	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
+	RunSpecs(t, "Hub")
+}
+
+func must[T any](value T, err error) T {
+	Expect(err).WithOffset(1).NotTo(HaveOccurred())
+	return value
+}
+
+func hubUser(ctx context.Context, cluster *fleet.Cluster) *fleet.User {
+	user := must(cluster.NewUser("bespoke-hub"))
+	Expect(user.Grant(ctx, fleet.Rights{
+		{Name: "hub", Rules: hub.Rules()},
+		{Name: "election", Namespace: "default", Rules: hub.ElectionRules()},
+	})).To(Succeed())
+	return user
+}
+
+var _ = Describe("The standalone hub", Ordered, ContinueOnFailure, func() {
+	s := new(scene)
+
+	BeforeAll(func(ctx SpecContext) {
+		controllers := append(fleet.DefaultControllers(), "deployment", "replicaset")
+		s.fleet = must(fleet.Start(ctx, fleet.Options{Progress: GinkgoWriter, Spokes: []fleet.SpokeOptions{
+			{Name: "first", Controllers: controllers, Node: true},
+			{Name: "second", Controllers: controllers, Node: true},
+		}}))
+		DeferCleanup(s.fleet.Stop)
+		s.user = hubUser(ctx, s.fleet.Hub.Cluster)
+	})
+
+	BeforeEach(func() {
+		s.begin()
+		DeferCleanup(s.end)
+	})
+
+	Describe("placements", s.placementSpecs)
+	Describe("rollouts", s.rolloutSpecs)
+	Describe("works", s.workSpecs)
+	Describe("faults", s.faultSpecs)
+	Describe("the process", s.processSpecs)
+	Describe("with real agents", s.agentSpecs)
+})
