@@ -16,14 +16,14 @@ const (
 )
 
 func (d *demo) tailor(ctx context.Context) error {
-	d.out.heading("One work, tailored to each cluster")
+	d.out.heading("One app, tailored to each cluster")
 	clusters := []struct{ name, pods, settings string }{
 		{dev, "1/1", "checkout=open,currency=EUR,debug=true"},
 		{prodEU, "3/3", "checkout=open,currency=EUR"},
 		{prodUS, "3/3", "checkout=open,currency=USD"},
 	}
-	for _, cluster := range clusters {
-		if err := d.apply(ctx, "shop.yaml", cluster.name); err != nil {
+	for _, example := range []string{"placement.yaml", "shop.yaml"} {
+		if err := d.apply(ctx, example); err != nil {
 			return err
 		}
 	}
@@ -46,7 +46,7 @@ func (d *demo) overrideOnHub(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.apply(ctx, "sale.yaml", prodUS); err != nil {
+	if err := d.apply(ctx, "sale.yaml"); err != nil {
 		return err
 	}
 	after, err := d.awaitShop(ctx, prodUS, prodUS+" to scale up",
@@ -67,7 +67,7 @@ func (d *demo) handOver(ctx context.Context) error {
 	inPlace := settingsUID().is(settingsUID().of(before))
 	conflict := status(v1alpha1.ConditionConflict)
 
-	if err := d.apply(ctx, "incident.yaml", prodEU); err != nil {
+	if err := d.apply(ctx, "incident.yaml"); err != nil {
 		return err
 	}
 	during, err := d.awaitShop(ctx, prodEU, "the incident to take the settings", healthy(
@@ -77,46 +77,16 @@ func (d *demo) handOver(ctx context.Context) error {
 	}
 	d.quote(during, v1alpha1.ConditionConflict)
 
-	if err := d.delete(ctx, "incident.yaml", prodEU); err != nil {
+	if err := d.delete(ctx, "incident.yaml"); err != nil {
 		return err
 	}
 	after, err := d.awaitShop(ctx, prodEU, "the shop to get them back", healthy(
-		inPlace, settingsHolder().is("shop, tier 100"), settings().is(settings().of(before)), conflict.is(absent))...)
+		inPlace, settingsHolder().is(before.work.Name+", tier 100"), settings().is(settings().of(before)), conflict.is(absent))...)
 	if err != nil {
 		return err
 	}
 	d.show(prodEU, []reading{{"before", before}, {"during", during}, {"after", after}},
 		settingsUID(), settingsHolder(), settings(), conflict)
-	return nil
-}
-
-func (d *demo) degrade(ctx context.Context) error {
-	d.out.heading("A bad image is reported as Degraded")
-	before, err := d.readShop(ctx, dev)
-	if err != nil {
-		return err
-	}
-	progressing, degraded := status(workv1.WorkProgressing), status(workv1.WorkDegraded)
-
-	if err := d.apply(ctx, "bad-image.yaml", dev); err != nil {
-		return err
-	}
-	during, err := d.awaitShop(ctx, dev, "the rollout to fail",
-		image().is("nginx:unpullable"), status(workv1.WorkApplied).is("True"), progressing.is("True"), degraded.is("True"))
-	if err != nil {
-		return err
-	}
-	d.quote(during, workv1.WorkDegraded)
-
-	if err := d.delete(ctx, "bad-image.yaml", dev); err != nil {
-		return err
-	}
-	after, err := d.awaitShop(ctx, dev, "the shop to recover", healthy(image().is(image().of(before)))...)
-	if err != nil {
-		return err
-	}
-	d.show(dev, []reading{{"before", before}, {"during", during}, {"after", after}},
-		image(), pods(), status(workv1.WorkAvailable), progressing, degraded)
 	return nil
 }
 

@@ -10,7 +10,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -36,33 +38,45 @@ func readExample(name string) ([]*unstructured.Unstructured, error) {
 	}
 }
 
-// apply creates an example's objects in a cluster's namespace on the hub.
-func (d *demo) apply(ctx context.Context, example, cluster string) error {
-	return d.onHub("apply", example, cluster, func(object client.Object) error {
+// apply creates an example's objects on the hub.
+func (d *demo) apply(ctx context.Context, example string) error {
+	return d.onHub("apply", example, func(object client.Object) error {
 		return d.fleet.Hub.Client.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict))
 	})
 }
 
-func (d *demo) delete(ctx context.Context, example, cluster string) error {
-	return d.onHub("delete", example, cluster, func(object client.Object) error {
+func (d *demo) delete(ctx context.Context, example string) error {
+	return d.onHub("delete", example, func(object client.Object) error {
 		return d.fleet.Hub.Client.Delete(ctx, object)
 	})
 }
 
-func (d *demo) onHub(verb, example, cluster string, do func(client.Object) error) error {
+func (d *demo) onHub(verb, example string, do func(client.Object) error) error {
 	path := filepath.Join(examplesDir, example)
-	d.out.say("hub: %s %s in namespace %s", verb, path, cluster)
+	d.out.say("hub: %s %s", verb, path)
 	objects, err := readExample(example)
 	if err != nil {
 		return err
 	}
 	for _, object := range objects {
-		if object.GetNamespace() == "" {
-			object.SetNamespace(cluster)
-		}
 		if err := do(object); err != nil {
 			return fmt.Errorf("%s %s: %w", verb, path, err)
 		}
 	}
 	return nil
+}
+
+// patchShop applies an example that is a JSON patch to the shop's ManifestWorkReplicaSet.
+func (d *demo) patchShop(ctx context.Context, example string) error {
+	path := filepath.Join(examplesDir, example)
+	d.out.say("hub: patch the shop with %s", path)
+	patch, err := os.ReadFile(path)
+	if err == nil {
+		patch, err = yaml.ToJSON(patch)
+	}
+	if err != nil {
+		return err
+	}
+	set := &workv1alpha1.ManifestWorkReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: setNamespace, Name: shopName}}
+	return d.fleet.Hub.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, patch))
 }

@@ -38,9 +38,11 @@ func run(ctx context.Context, keep bool) (err error) {
 	d := &demo{out: &narrator{to: os.Stdout}}
 	defer func() { err = errors.Join(err, d.tearDown()) }()
 
-	for _, act := range []func(context.Context) error{d.setUp, d.tailor, d.overrideOnHub, d.handOver, d.degrade} {
+	for _, act := range []func(context.Context) error{
+		d.setUp, d.tailor, d.overrideOnHub, d.handOver, d.goodRelease, d.badImage, d.badOverride,
+	} {
 		if err := act(ctx); err != nil {
-			return fmt.Errorf("%w%s", err, d.agentLogs())
+			return fmt.Errorf("%w%s", err, d.logs())
 		}
 	}
 	if keep {
@@ -49,7 +51,7 @@ func run(ctx context.Context, keep bool) (err error) {
 	}
 	d.out.heading("Stopping")
 	if err := d.out.step("Stopping the agents", d.stopAgents); err != nil {
-		return fmt.Errorf("%w%s", err, d.agentLogs())
+		return fmt.Errorf("%w%s", err, d.logs())
 	}
 	d.out.say("Everything was as expected. To explore the clusters yourself: make demo KEEP=1")
 	return nil

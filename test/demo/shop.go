@@ -15,11 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/hub/rollout"
 )
 
 const (
-	shopName = "shop"
-	absent   = "-"
+	// setNamespace holds the examples' ManifestWorkReplicaSets.
+	setNamespace = "default"
+	shopName     = "shop"
+	absent       = "-"
 )
 
 // shop is the example app on one cluster at one moment: its work on the hub, its objects on the spoke.
@@ -43,26 +46,33 @@ type expectation struct {
 
 func (d *demo) readShop(ctx context.Context, cluster string) (*shop, error) {
 	s, spoke := new(shop), d.spokes[cluster].Client
+	work := client.ObjectKey{Namespace: cluster, Name: rollout.WorkName(setNamespace, shopName)}
 	return s, cmp.Or(
-		d.fleet.Hub.Client.Get(ctx, client.ObjectKey{Namespace: cluster, Name: shopName}, &s.work),
+		d.fleet.Hub.Client.Get(ctx, work, &s.work),
 		spoke.Get(ctx, client.ObjectKey{Namespace: shopName, Name: "web"}, &s.web),
 		spoke.Get(ctx, client.ObjectKey{Namespace: shopName, Name: "settings"}, &s.settings),
 	)
 }
 
+// expectShop reads a cluster's shop, which must meet every expectation.
+func (d *demo) expectShop(ctx context.Context, cluster string, expectations ...expectation) (*shop, error) {
+	s, err := d.readShop(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range expectations {
+		if got := e.of(s); got != e.want {
+			return nil, fmt.Errorf("%s on %s is %q, not %q; the work's conditions are %s", e.title, cluster, got, e.want, s.conditions())
+		}
+	}
+	return s, nil
+}
+
 // awaitShop returns the first reading of a cluster's shop that meets every expectation.
 func (d *demo) awaitShop(ctx context.Context, cluster, what string, expectations ...expectation) (s *shop, err error) {
 	err = d.await(ctx, what, func() (err error) {
-		if s, err = d.readShop(ctx, cluster); err != nil {
-			return err
-		}
-		for _, e := range expectations {
-			if got := e.of(s); got != e.want {
-				return fmt.Errorf("%s on %s is %q, not %q; the work's conditions are %s",
-					e.title, cluster, got, e.want, s.conditions())
-			}
-		}
-		return nil
+		s, err = d.expectShop(ctx, cluster, expectations...)
+		return err
 	})
 	return s, err
 }

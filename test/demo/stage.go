@@ -2,19 +2,27 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/bespoke-agent/bespoke/hub"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 )
 
 const (
-	patience     = 2 * time.Minute
-	pollInterval = 100 * time.Millisecond
-	logTailLines = 15
+	patience         = 2 * time.Minute
+	pollInterval     = 100 * time.Millisecond
+	hubCheckInterval = 3 * time.Second
+	logTailLines     = 15
 )
 
 // demo holds what the acts share.
@@ -24,6 +32,8 @@ type demo struct {
 	// spokes and agents are keyed by cluster name.
 	spokes map[string]*fleet.Spoke
 	agents map[string]*fleet.Agent
+	// stopHub ends the standalone hub, which runs in this process.
+	stopHub func() error
 }
 
 func (d *demo) setUp(ctx context.Context) error {
@@ -51,6 +61,10 @@ func (d *demo) setUp(ctx context.Context) error {
 		return err
 	}
 
+	if err := d.out.step("Starting the standalone hub", func() error { return d.startHub(ctx) }); err != nil {
+		return err
+	}
+
 	d.spokes, d.agents = map[string]*fleet.Spoke{}, map[string]*fleet.Agent{}
 	return d.out.step("Starting an agent per spoke, with only the rights that it has in production", func() error {
 		for i, spoke := range d.fleet.Spokes {
@@ -61,6 +75,33 @@ func (d *demo) setUp(ctx context.Context) error {
 		return nil
 	})
 }
+
+func (d *demo) startHub(ctx context.Context) error {
+	user, err := d.fleet.Hub.NewUser("bespoke-hub")
+	if err != nil {
+		return err
+	}
+	if err := user.Grant(ctx, fleet.Rights{{Name: "hub", Rules: hub.Rules()}}); err != nil {
+		return err
+	}
+	file, err := os.Create(d.hubLog())
+	if err != nil {
+		return err
+	}
+	log := logr.FromSlogHandler(slog.NewJSONHandler(file, nil))
+	ctx, cancel := context.WithCancel(logr.NewContext(ctx, log))
+	ended := make(chan error, 1)
+	go func() {
+		ended <- hub.Run(ctx, hub.Config{Server: user.Config, Log: log, Metrics: prometheus.NewRegistry(), CheckInterval: hubCheckInterval})
+	}()
+	d.stopHub = func() error {
+		cancel()
+		return errors.Join(<-ended, file.Close())
+	}
+	return nil
+}
+
+func (d *demo) hubLog() string { return filepath.Join(d.fleet.Dir, "hub.log") }
 
 func (d *demo) join(ctx context.Context, spoke *fleet.Spoke, labels map[string]string) error {
 	onHub, err := d.fleet.Hub.Register(ctx, spoke.Name, labels)
@@ -115,14 +156,14 @@ func (d *demo) await(ctx context.Context, what string, check func() error) error
 func (d *demo) invite() {
 	d.out.heading("The clusters stay up until Ctrl-C")
 	rows := [][]string{{"CLUSTER", "KUBECONFIG"}, {d.fleet.Hub.Name, d.fleet.Hub.Kubeconfig}}
-	logs := [][]string{{"AGENT", "LOG"}}
+	logs := [][]string{{"CLUSTER", "LOG"}, {d.fleet.Hub.Name, d.hubLog()}}
 	for _, spoke := range d.fleet.Spokes {
 		rows = append(rows, []string{spoke.Name, spoke.Kubeconfig})
 		logs = append(logs, []string{spoke.Name, d.agents[spoke.Name].LogPath})
 	}
 	d.out.say("In another terminal, try:\n")
 	d.out.say("%sexport PATH=$PATH:%s", indent, d.fleet.Assets)
-	d.out.say("%s%s --kubeconfig %s get manifestworks,overridesets -A", indent, assets.Kubectl, d.fleet.Hub.Kubeconfig)
+	d.out.say("%s%s --kubeconfig %s get mwrs,manifestworks,overridesets -A", indent, assets.Kubectl, d.fleet.Hub.Kubeconfig)
 	d.out.say("%s%s --kubeconfig %s apply -f %s", indent, assets.Kubectl, d.fleet.Hub.Kubeconfig,
 		filepath.Join(examplesDir, "incident.yaml"))
 	d.out.table(append(append(rows, nil), logs...)...)
@@ -141,19 +182,29 @@ func (d *demo) stopAgents() error {
 	return nil
 }
 
-// agentLogs returns the end of each agent's log, since tearDown removes the files.
-func (d *demo) agentLogs() string {
+// logs returns the end of each log, since tearDown removes the files.
+func (d *demo) logs() string {
 	var text strings.Builder
+	tail := func(whose, log string) {
+		lines := strings.Split(strings.TrimSpace(log), "\n")
+		fmt.Fprintf(&text, "\n\nThe log of %s ends:\n%s", whose, strings.Join(lines[max(0, len(lines)-logTailLines):], "\n"))
+	}
 	for name, agent := range d.agents {
-		lines := strings.Split(strings.TrimSpace(agent.Log()), "\n")
-		fmt.Fprintf(&text, "\n\nThe log of the agent of %s ends:\n%s", name, strings.Join(lines[max(0, len(lines)-logTailLines):], "\n"))
+		tail("the agent of "+name, agent.Log())
+	}
+	if d.stopHub != nil {
+		log, _ := os.ReadFile(d.hubLog()) // the failure at hand matters more
+		tail("the hub", string(log))
 	}
 	return text.String()
 }
 
-func (d *demo) tearDown() error {
-	if d.fleet == nil {
-		return nil
+func (d *demo) tearDown() (err error) {
+	if d.stopHub != nil {
+		err = d.stopHub()
 	}
-	return d.fleet.Stop()
+	if d.fleet == nil {
+		return err
+	}
+	return errors.Join(err, d.fleet.Stop())
 }

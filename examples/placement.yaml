@@ -1,0 +1,24 @@
+# Every cluster of clusters.yaml, with dev as the canary.
+#
+#   kubectl apply -f placement.yaml
+apiVersion: cluster.open-cluster-management.io/v1beta2
+kind: ManagedClusterSetBinding
+metadata:
+  name: global
+  namespace: default
+spec:
+  clusterSet: global
+---
+apiVersion: cluster.open-cluster-management.io/v1beta1
+kind: Placement
+metadata:
+  name: fleet
+  namespace: default
+spec:
+  decisionStrategy:
+    groupStrategy:
+      decisionGroups:
+      - groupName: canary
+        groupClusterSelector:
+          labelSelector:
+            matchLabels: {cluster.open-cluster-management.io/clusterset: dev}
