@@ -8,7 +8,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
-	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/apply/tier"
@@ -90,7 +89,7 @@ func renderedClaims(claims map[manifest.Key]tier.Claim, claim tier.Claim, plan *
 			delete(claims, object.Key)
 			continue
 		}
-		claim.Digest, claim.Keys = object.Digest, apply.NamespaceKeys(object)
+		claim.Digest, claim.Keys = object.Digest, tier.NamespaceKeys(object.Key, object.JSON)
 		claim.Inherits = !options.Orphan && plan.work.Spec.Executor == nil
 		claim.Strategy, claim.Manager, claim.Was = options.Strategy, options.ServerSideApply.FieldManager, ""
 		if sheet != nil {

@@ -3,7 +3,6 @@ package apply
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -101,30 +100,8 @@ func (a additions) addTo(object *unstructured.Unstructured) {
 	}
 }
 
-// NamespaceKeys returns the labels and annotations that a Namespace states, by which claims on it merge.
-func NamespaceKeys(object *render.Object) map[string]string {
-	var namespace struct {
-		Metadata struct{ Labels, Annotations map[string]string }
-	}
-	if !object.Key.IsNamespace() || json.Unmarshal(object.JSON, &namespace) != nil {
-		return nil
-	}
-	return keysOf(namespace.Metadata.Labels, namespace.Metadata.Annotations)
-}
-
-func keysOf(labels, annotations map[string]string) map[string]string {
-	keys := map[string]string{}
-	for name, value := range labels {
-		keys["labels/"+name] = value
-	}
-	for name, value := range annotations {
-		keys["annotations/"+name] = value
-	}
-	return keys
-}
-
 func hasKeys(live *unstructured.Unstructured, keys map[string]string) bool {
-	has := keysOf(live.GetLabels(), live.GetAnnotations())
+	has := tier.Keys(live.GetLabels(), live.GetAnnotations())
 	for path, value := range keys {
 		path, remove := strings.CutSuffix(path, removal)
 		if found, ok := has[path]; ok == remove || ok && found != value {
@@ -236,12 +213,12 @@ func contentOn(key manifest.Key, live *unstructured.Unstructured) tier.Content {
 		maps.DeleteFunc(annotations, func(name, _ string) bool {
 			return strings.HasPrefix(name, digestAnnotation) || slices.Contains(trackingKeys(), name)
 		})
-		content.Keys = keysOf(fields.Written(live, "labels"), annotations)
+		content.Keys = tier.Keys(fields.Written(live, "labels"), annotations)
 	}
 	return content
 }
 
 // carries reports whether a live object has all the annotations, which means that this revision was written.
 func carries(live *unstructured.Unstructured, add additions) bool {
-	return live != nil && hasKeys(live, keysOf(nil, add.annotations))
+	return live != nil && hasKeys(live, tier.Keys(nil, add.annotations))
 }

@@ -174,7 +174,7 @@ func (p *pass) holderHasWritten(t *target, settlement tier.Settlement) bool {
 	case t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly || holder.Strategy == workv1.UpdateStrategyTypeCreateOnly:
 		return true
 	case t.Key.IsNamespace():
-		return hasKeys(t.Live, NamespaceKeys(t.rendered))
+		return hasKeys(t.Live, tier.NamespaceKeys(t.Key, t.rendered.JSON))
 	}
 	return holder.Frozen || t.Live.GetAnnotations()[digestKey(holder.Manager)] == holder.Digest
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/bespoke-agent/bespoke/manifest"
@@ -35,4 +36,17 @@ func (s *Set) CouldSelect(key manifest.Key) bool {
 	return slices.ContainsFunc(s.rules, func(r *rule) bool {
 		return slices.ContainsFunc(r.targets, func(t target) bool { return t.workloads || t.partial || key.Matches(t.pattern) })
 	})
+}
+
+// ClusterSets yields each rule that selects by cluster set, with each set that it names.
+func (s *Set) ClusterSets() iter.Seq2[RuleID, string] {
+	return func(yield func(RuleID, string) bool) {
+		for _, r := range s.rules {
+			for _, name := range r.clusters.names {
+				if r.clusters.level == byClusterSet && !yield(RuleID{Set: s.ID, Name: r.name}, name) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -71,7 +71,7 @@ func plan(in Input, sets []*Set, objects []*draft) (steps []*step, uses []SetUse
 		use := SetUse{ID: set.ID, Digest: set.Digest}
 		for _, rule := range set.rules {
 			selected, unknown := rule.clusters.selects(in.Work, in.Cluster)
-			if !selected && unknown == nil {
+			if !selected && unknown == nil || in.Skip != nil && in.Skip(RuleID{Set: set.ID, Name: rule.name}) {
 				continue
 			}
 			step := &step{rule: rule, id: RuleID{Set: set.ID, Name: rule.name}}

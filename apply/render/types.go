@@ -20,6 +20,8 @@ type Input struct {
 	Kinds   Kinds
 	// Trace asks for Object.Origins, which costs time and memory.
 	Trace bool
+	// Skip, if set, leaves rules out, to show what an object is like before they have had their turn.
+	Skip func(RuleID) bool
 }
 
 // Cluster is the spoke that a work is rendered for.

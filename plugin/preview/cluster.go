@@ -1,0 +1,200 @@
+package preview
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+const globalSet = "global"
+
+// Cluster is what one cluster gets.
+type Cluster struct {
+	Name string
+	// Works are sorted by name.
+	Works []*Work
+	// Settlements are those of the objects that several works claim.
+	Settlements map[manifest.Key]tier.Settlement
+}
+
+// Work is one work as a cluster gets it.
+type Work struct {
+	Name string
+	// HubName is the name of the work on the hub, if it is there.
+	HubName string
+	// Affected works are part of the change, or selected by one of its sets.
+	Affected bool
+	Input    render.Input
+	// Rendered is nil for a work that is held.
+	Rendered      *render.Result
+	Errors, Notes []string
+}
+
+// Options returns what the work says about one of its objects, besides its manifest.
+func (w *Work) Options(object *render.Object) manifest.Options {
+	return manifest.OptionsFor(&w.Input.Work.Spec, object.Key, object.Source)
+}
+
+// Writes reports whether the work's content for an object is what the cluster gets.
+func (c *Cluster) Writes(w *Work, object *render.Object) bool {
+	settlement, contested := c.Settlements[object.Key]
+	standing := settlement.Standings[w.Name]
+	return object.Err == nil && w.Options(object).Strategy != workv1.UpdateStrategyTypeReadOnly &&
+		(!contested || standing == tier.Holds || standing == tier.Coexists || standing == tier.Merges)
+}
+
+func (l *layout) cluster(name string) *Cluster {
+	subject := render.Cluster{Name: name, Managed: l.fleet.Clusters[types.NamespacedName{Name: name}]}
+	if subject.Managed == nil {
+		subject.Err = errors.New("its ManagedCluster is not in the input")
+	}
+	var sets, changed []*render.Set
+	add := func(set *render.Set, isChanged bool) {
+		if sets = append(sets, set); isChanged {
+			changed = append(changed, set)
+		}
+	}
+	for _, set := range l.sets[name] {
+		add(set.Set, set.changed)
+	}
+	for _, w := range l.works[name] {
+		for _, set := range w.carried {
+			add(set, w.changed)
+		}
+	}
+	slices.SortFunc(sets, func(a, b *render.Set) int {
+		return cmp.Or(cmp.Compare(a.ID.Name, b.ID.Name), cmp.Compare(a.ID.Carrier, b.ID.Carrier))
+	})
+	c := &Cluster{Name: name}
+	for _, workName := range slices.Sorted(maps.Keys(l.works[name])) {
+		source := l.works[name][workName]
+		w := &Work{Name: workName, Input: render.Input{Work: source.ManifestWork, Sets: sets, Cluster: subject, Kinds: l.kinds}}
+		w.Affected = source.changed || slices.ContainsFunc(changed, func(set *render.Set) bool { return set.Selects(source.ManifestWork) })
+		if source.onHub != nil {
+			w.HubName = source.onHub.Name
+		}
+		l.render(w)
+		c.Works = append(c.Works, w)
+	}
+	l.settle(c)
+	return c
+}
+
+func (l *layout) render(w *Work) {
+	rendered, err := render.Work(w.Input)
+	if err == nil && l.guessKinds(rendered) {
+		rendered, err = render.Work(w.Input)
+	}
+	for _, set := range w.Input.Sets {
+		if set.Selects(w.Input.Work) {
+			w.Errors = append(w.Errors, l.checkClusterSets(set)...)
+		}
+	}
+	if err != nil {
+		w.Errors = append(w.Errors, err.Error())
+		return
+	}
+	w.Rendered = rendered
+	unmatched := false
+	for _, use := range rendered.Sets {
+		for _, rule := range use.Unmatched {
+			unmatched, w.Notes = true, append(w.Notes, fmt.Sprintf("rule %s/%s matches no object", use.ID.Name, rule))
+		}
+	}
+	for _, object := range rendered.Objects {
+		if object.Err != nil {
+			w.Errors = append(w.Errors, fmt.Sprintf("manifest %d: %v", object.Ordinal+1, object.Err))
+		} else if m, _ := l.kinds.find(object.Kind); m.guessed && (unmatched || len(object.Rules) > 0) {
+			w.Notes = append(w.Notes, fmt.Sprintf("the resource of %s was guessed to be %s, and rules depend on that; pass its CRD to be sure", object.Kind.Kind, m.resource))
+		}
+	}
+}
+
+func (l *layout) guessKinds(rendered *render.Result) (guessed bool) {
+	for _, object := range rendered.Objects {
+		if _, unknown := errors.AsType[*render.UnknownKindError](object.Err); unknown && l.kinds.Guess(object.Kind, object.Key.Namespace != "") {
+			guessed = true
+		}
+	}
+	return guessed
+}
+
+// checkClusterSets finds the rules that would silently select nothing, since a spoke sees only its own labels.
+func (l *layout) checkClusterSets(set *render.Set) (faults []string) {
+	for rule, name := range set.ClusterSets() {
+		at := fmt.Sprintf("set %s, rule %s: the cluster set %s", rule.Set.Name, rule.Name, name)
+		switch found := l.fleet.ClusterSets[types.NamespacedName{Name: name}]; {
+		case name == globalSet:
+		case found == nil && (l.fleet.Online || len(l.fleet.ClusterSets) > 0):
+			faults = append(faults, fmt.Sprintf("%s does not exist; to go by the label alone, use clusterSelector: {matchLabels: {%s: %q}}", at, clusterv1beta2.ClusterSetLabel, name))
+		case found != nil && found.Spec.ClusterSelector.SelectorType == clusterv1beta2.LabelSelector:
+			selector, _ := json.Marshal(found.Spec.ClusterSelector.LabelSelector) // it came from JSON
+			faults = append(faults, fmt.Sprintf("%s selects by labels, which a spoke can't see; use clusterSelector: %s", at, selector))
+		}
+	}
+	return faults
+}
+
+func (l *layout) settle(c *Cluster) {
+	if len(c.Works) < 2 {
+		return
+	}
+	claims, byName := map[manifest.Key][]tier.Claim{}, map[string]*Work{}
+	for _, w := range c.Works {
+		if byName[w.Name] = w; w.Rendered == nil {
+			continue
+		}
+		for i := range w.Rendered.Objects {
+			object := &w.Rendered.Objects[i]
+			if options := w.Options(object); object.Err == nil && options.Strategy != workv1.UpdateStrategyTypeReadOnly {
+				claim := tier.Claim{
+					Work: w.Name, Name: w.Name[strings.LastIndex(w.Name, "/")+1:], Tier: w.Rendered.Settings.Tier, Digest: object.Digest,
+					Strategy: options.Strategy, Manager: options.ServerSideApply.FieldManager, Keys: tier.NamespaceKeys(object.Key, object.JSON),
+				}
+				if onHub := l.works[c.Name][w.Name].onHub; onHub != nil && applied(onHub, object.Key) {
+					claim.Was, claim.Created = tier.Holds, onHub.CreationTimestamp.Time
+				}
+				claims[object.Key] = append(claims[object.Key], claim)
+			}
+		}
+	}
+	c.Settlements = map[manifest.Key]tier.Settlement{}
+	for _, key := range slices.SortedFunc(maps.Keys(claims), manifest.Key.Compare) {
+		if len(claims[key]) == 1 {
+			continue
+		}
+		s := tier.Settle(claims[key])
+		c.Settlements[key] = s
+		for _, rival := range s.Rivals {
+			w, held := byName[rival.Work], fmt.Sprintf("%s is held by work %s at tier %d", key, s.Holder.Work, s.Holder.Tier)
+			if s.Standings[rival.Work] == tier.Tied {
+				w.Affected = w.Affected || byName[s.Holder.Work].Affected
+				w.Errors = append(w.Errors, held+", with other content: give one of them a lower "+v1alpha1.TierKey)
+			} else if s.Standings[rival.Work] == tier.Outranked {
+				w.Notes = append(w.Notes, held)
+			}
+		}
+	}
+}
+
+// applied reports whether a work's status shows no loss of the object. The hub knows no more of who holds it.
+func applied(onHub *workv1.ManifestWork, key manifest.Key) bool {
+	return len(onHub.Status.Conditions) > 0 && !slices.ContainsFunc(onHub.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
+		listed := manifest.Key{Group: m.ResourceMeta.Group, Resource: m.ResourceMeta.Resource, Namespace: m.ResourceMeta.Namespace, Name: m.ResourceMeta.Name}
+		return listed == key && meta.IsStatusConditionFalse(m.Conditions, workv1.ManifestApplied)
+	})
+}

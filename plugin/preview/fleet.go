@@ -1,0 +1,204 @@
+// Package preview works out what each cluster gets, with the agent's own render and tier. It is pure.
+package preview
+
+import (
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	workv1 "open-cluster-management.io/api/work/v1"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/hub/placement"
+	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/plugin/source"
+)
+
+// work is a ManifestWork with the sets that it carries. That of a ManifestWorkReplicaSet is named
+// NAMESPACE/NAME after it, and so the same on every cluster.
+type work struct {
+	*workv1.ManifestWork
+	carried []*render.Set
+	// changed works come from the change that is being previewed.
+	changed bool
+	// onHub is the work of this name that the hub has for the cluster, if any.
+	onHub *workv1.ManifestWork
+}
+
+type hubSet struct {
+	*render.Set
+	changed bool
+}
+
+// layout is a fleet's works and sets, by cluster.
+type layout struct {
+	fleet, change *source.Fleet
+	kinds         *Kinds
+	works         map[string]map[string]work
+	sets          map[string]map[string]hubSet
+}
+
+// Fleet previews a hub with a change applied: every cluster, or only the named one. Either fleet may be empty.
+func Fleet(hub, change *source.Fleet, only string) ([]*Cluster, error) {
+	l := &layout{fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
+	names := l.clusterNames()
+	if only != "" {
+		if !slices.Contains(names, only) && len(l.fleet.Clusters) > 0 {
+			return nil, fmt.Errorf("there is no ManagedCluster %s", only)
+		}
+		names = []string{only}
+	}
+	for _, name := range names {
+		l.works[name], l.sets[name] = map[string]work{}, map[string]hubSet{}
+	}
+	for _, crd := range l.fleet.CRDs {
+		l.kinds.Define(crd.Object)
+	}
+	l.placeWorks(hub, false)
+	l.placeWorks(change, true)
+	for _, set := range change.ReplicaSets.Sorted() {
+		if err := l.placeReplicaSet(set); err != nil {
+			return nil, fmt.Errorf("ManifestWorkReplicaSet %s: %w", set.Name, err)
+		}
+	}
+	clusters := make([]*Cluster, len(names))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, name := range names {
+		group.Go(func() error {
+			clusters[i] = l.cluster(name)
+			return nil
+		})
+	}
+	return clusters, group.Wait()
+}
+
+func (l *layout) clusterNames() []string {
+	names := map[string]bool{}
+	for name := range l.fleet.Clusters {
+		names[name.Name] = true
+	}
+	for name := range l.fleet.Works {
+		names[name.Namespace] = true
+	}
+	delete(names, "")
+	return slices.Sorted(maps.Keys(names))
+}
+
+func (l *layout) prepare(object *workv1.ManifestWork, changed bool) work {
+	for _, manifest := range object.Spec.Workload.Manifests {
+		l.kinds.defineFrom(manifest.Raw)
+	}
+	return work{ManifestWork: object, carried: render.Carried(object), changed: changed}
+}
+
+func (l *layout) put(cluster string, w work) {
+	if works := l.works[cluster]; works != nil {
+		if w.onHub == nil {
+			w.onHub = works[w.Name].onHub
+		}
+		works[w.Name] = w
+	}
+}
+
+// targets returns the clusters that a work or set in this namespace is for.
+func (l *layout) targets(namespace string) []string {
+	if namespace == "" {
+		return slices.Collect(maps.Keys(l.works))
+	}
+	if l.works[namespace] == nil {
+		return nil
+	}
+	return []string{namespace}
+}
+
+func (l *layout) placeWorks(from *source.Fleet, changed bool) {
+	owners := map[string]string{}
+	for name := range l.fleet.ReplicaSets {
+		owners[rollout.Owner(name.Namespace, name.Name)] = name.String()
+	}
+	for _, object := range from.Works.Sorted() {
+		named := *object
+		if owner := owners[object.Labels[rollout.OwnerLabel]]; owner != "" {
+			named.Name = owner
+		}
+		if clusters := l.targets(object.Namespace); len(clusters) > 0 && object.DeletionTimestamp == nil {
+			w := l.prepare(&named, changed)
+			if !changed {
+				w.onHub = object
+			}
+			for _, cluster := range clusters {
+				l.put(cluster, w)
+			}
+		}
+	}
+	for _, object := range from.Sets.Sorted() {
+		set := hubSet{compile(object), changed}
+		for _, cluster := range l.targets(object.GetNamespace()) {
+			l.sets[cluster][object.GetName()] = set
+		}
+	}
+}
+
+func compile(object *unstructured.Unstructured) *render.Set {
+	raw, _ := object.MarshalJSON() // it came from JSON
+	return render.HubSet(object.GetName(), raw)
+}
+
+func (l *layout) placeReplicaSet(object *workv1alpha1.ManifestWorkReplicaSet) error {
+	set, name, placed := rollout.ReadSet(object), object.Namespace+"/"+object.Name, map[string]bool{}
+	if set.Err != nil {
+		return set.Err
+	}
+	for _, ref := range object.Spec.PlacementRefs {
+		clusters, err := l.selected(types.NamespacedName{Namespace: object.Namespace, Name: ref.Name})
+		if err != nil {
+			return fmt.Errorf("placement %s %w", ref.Name, err)
+		}
+		w := l.prepare(&workv1.ManifestWork{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set.WorkLabels(ref.Name)}, Spec: object.Spec.ManifestWorkTemplate,
+		}, true)
+		for _, cluster := range clusters {
+			if !placed[cluster] {
+				placed[cluster] = true
+				l.put(cluster, w)
+			}
+		}
+	}
+	for cluster, works := range l.works {
+		if !placed[cluster] {
+			delete(works, name)
+		}
+	}
+	return nil
+}
+
+// selected goes by the hub's decisions, unless the change has a say in them.
+func (l *layout) selected(name types.NamespacedName) ([]string, error) {
+	p, decisions := l.fleet.Placements[name], l.fleet.DecisionsOf(name)
+	switch {
+	case p == nil && !l.fleet.Online:
+		return l.targets(""), nil
+	case l.change.Placements[name] == nil:
+		selection, err := placement.Read(p, decisions)
+		return selection.Clusters().UnsortedList(), err
+	}
+	fleet := placement.Fleet{Clusters: l.fleet.Clusters.Sorted(), Sets: l.fleet.ClusterSets.Sorted(), Bindings: l.fleet.Bindings.Sorted()}
+	if !l.fleet.Online && len(fleet.Bindings) == 0 {
+		// Files without any binding leave them out, rather than select nothing.
+		open := *p
+		open.Spec.ClusterSets, p = nil, &open
+		fleet.Bindings = []*clusterv1beta2.ManagedClusterSetBinding{{
+			ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: globalSet}, Spec: clusterv1beta2.ManagedClusterSetBindingSpec{ClusterSet: globalSet},
+		}}
+	}
+	outcome, err := placement.Select(p, fleet, placement.Decided(decisions))
+	return outcome.Clusters().UnsortedList(), err
+}

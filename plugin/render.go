@@ -1,0 +1,195 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/render/document"
+	"github.com/bespoke-agent/bespoke/plugin/preview"
+)
+
+const (
+	masked = "***"
+	// namesShown bounds a list of clusters in text. Structured output has them all.
+	namesShown = 8
+)
+
+// group is the clusters that get the same result.
+type group struct {
+	Clusters []string          `json:"clusters"`
+	Errors   []string          `json:"errors,omitempty"`
+	Notes    []string          `json:"notes,omitempty"`
+	Items    []document.Fields `json:"items,omitempty"`
+	Diff     string            `json:"diff,omitempty"`
+}
+
+// grouping keeps groups in the order of their first clusters.
+type grouping struct {
+	groups []*group
+	index  map[string]*group
+}
+
+// add returns the cluster's group if it is a new one, to be filled in.
+func (g *grouping) add(cluster, identity string) *group {
+	if known := g.index[identity]; known != nil {
+		known.Clusters = append(known.Clusters, cluster)
+		return nil
+	}
+	if g.index == nil {
+		g.index = map[string]*group{}
+	}
+	fresh := &group{Clusters: []string{cluster}}
+	g.groups, g.index[identity] = append(g.groups, fresh), fresh
+	return fresh
+}
+
+func (g *group) heading() string {
+	names := plain(strings.Join(g.Clusters[:min(len(g.Clusters), namesShown)], ", "))
+	if more := len(g.Clusters) - namesShown; more > 0 {
+		names += fmt.Sprintf(" and %d more", more)
+	}
+	return names
+}
+
+func (s *session) renderCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "render -f FILE... [--cluster NAME]", Short: "Show what each cluster gets",
+		Example: "  kubectl bespoke render -f examples/shop.yaml -f examples/clusters.yaml --cluster prod-eu",
+		RunE:    func(command *cobra.Command, args []string) error { return s.render(command.Context(), args) },
+	}
+	s.addFiles(command, true)
+	s.addCluster(command, "Print plain manifests for this cluster")
+	s.addShowSecrets(command)
+	return command
+}
+
+func (s *session) render(ctx context.Context, args []string) error {
+	change, err := s.readFiles(args...)
+	if err != nil {
+		return err
+	}
+	hub, err := s.hubFor(ctx, change)
+	if err != nil {
+		return err
+	}
+	if len(hub.Works)+len(change.Works)+len(change.ReplicaSets) == 0 {
+		return errors.New("there is no ManifestWork or ManifestWorkReplicaSet to render")
+	}
+	clusters, err := preview.Fleet(hub, change, s.cluster)
+	if err != nil {
+		return err
+	}
+	var all grouping
+	for _, cluster := range clusters {
+		s.gather(&all, cluster)
+	}
+	if err := s.printGroups(all.groups); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(all.groups, func(g *group) bool { return len(g.Errors) > 0 }) {
+		return exitCode(1)
+	}
+	return nil
+}
+
+func (s *session) gather(all *grouping, cluster *preview.Cluster) {
+	var objects []*render.Object
+	var faults, notes, digests []string
+	for _, w := range cluster.Works {
+		if !w.Affected {
+			continue
+		}
+		faults, notes = append(faults, about(w, w.Errors)...), append(notes, about(w, w.Notes)...)
+		for _, object := range written(cluster, w) {
+			objects, digests = append(objects, object), append(digests, object.Digest)
+		}
+	}
+	if g := all.add(cluster.Name, fmt.Sprint(faults, notes, digests)); g != nil {
+		g.Errors, g.Notes = faults, slices.Compact(notes)
+		for _, object := range objects {
+			g.Items = append(g.Items, s.visible(object, nil, ""))
+		}
+	}
+}
+
+func written(cluster *preview.Cluster, w *preview.Work) (objects []*render.Object) {
+	for i := 0; w.Rendered != nil && i < len(w.Rendered.Objects); i++ {
+		if object := &w.Rendered.Objects[i]; cluster.Writes(w, object) {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+func about(w *preview.Work, messages []string) (prefixed []string) {
+	for _, message := range messages {
+		prefixed = append(prefixed, "work "+w.Name+": "+message)
+	}
+	return prefixed
+}
+
+func (s *session) printGroups(groups []*group) error {
+	if s.cluster == "" && s.output != "" {
+		return emit(s, groups)
+	}
+	for _, g := range groups {
+		for _, note := range g.Notes {
+			fmt.Fprintf(s.ErrOut, "note: %s: %s\n", g.heading(), plain(note))
+		}
+		for _, fault := range g.Errors {
+			fmt.Fprintf(s.ErrOut, "error: %s: %s\n", g.heading(), plain(fault))
+		}
+		if s.cluster == "" {
+			fmt.Fprintln(s.Out, s.paint(yellow, "# "+g.heading()))
+		}
+		switch {
+		case len(g.Errors) > 0:
+			// Half a result, piped to kubectl, would be worse than none.
+		case s.output == "json":
+			return emit(s, document.Fields{"apiVersion": "v1", "kind": "List", "items": append([]document.Fields{}, g.Items...)})
+		default:
+			for _, item := range g.Items {
+				fmt.Fprintln(s.Out, "---")
+				if err := emit(s, item); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// visible returns an object as it may be shown. A Secret's values are masked, with the remark added to
+// those that the other version of it doesn't share.
+func (s *session) visible(object, other *render.Object, remark string) document.Fields {
+	fields, _ := document.DecodeObject(object.JSON) // it was rendered
+	if s.secrets || !object.Key.Is("secrets") {
+		return fields
+	}
+	var counterpart document.Fields
+	if other != nil {
+		counterpart, _ = document.DecodeObject(other.JSON)
+	}
+	for _, field := range []string{"data", "stringData"} {
+		values, isMap := fields[field].(document.Fields)
+		if !isMap && fields[field] != nil {
+			fields[field] = masked
+		}
+		for key, value := range values {
+			if values[key] = masked; other != nil && document.Digest(value) != document.Digest(document.At(counterpart, field, key)) {
+				values[key] = masked + remark
+			}
+		}
+	}
+	const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+	if annotations := document.Object(fields, "metadata", "annotations"); annotations[lastApplied] != nil {
+		annotations[lastApplied] = masked
+	}
+	return fields
+}

@@ -1,0 +1,218 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bespoke-agent/bespoke/hub/placement"
+	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/plugin/source"
+)
+
+const (
+	barWidth      = 20
+	blockersShown = 10
+	watchInterval = time.Second
+)
+
+type fleetStatus struct {
+	Clusters int `json:"clusters"`
+	// Degraded are the works that say so, as "CLUSTER/WORK: reason".
+	Degraded []string        `json:"degraded,omitempty"`
+	Rollouts []rolloutStatus `json:"rollouts"`
+}
+
+type rolloutStatus struct {
+	Name     string        `json:"name"`
+	Phase    rollout.Phase `json:"phase"`
+	Groups   []groupStatus `json:"groups"`
+	Blockers []string      `json:"blockers,omitempty"`
+	refused  bool
+}
+
+type groupStatus struct {
+	Name      string `json:"name"`
+	Total     int    `json:"total"`
+	Succeeded int    `json:"succeeded"`
+	Underway  int    `json:"underway"`
+	Failed    int    `json:"failed"`
+}
+
+func (s *session) statusCommand() *cobra.Command {
+	var watch bool
+	command := &cobra.Command{
+		Use: "status [MWRS] [--watch]", Short: "Show the fleet, and each rollout by group", Args: cobra.MaximumNArgs(1),
+		Example: "  kubectl bespoke status shop --watch",
+		RunE: func(command *cobra.Command, args []string) error {
+			return s.status(command.Context(), strings.Join(args, ""), watch)
+		},
+		ValidArgsFunction: s.complete(func(hub *source.Fleet) (names []string) {
+			for _, set := range hub.ReplicaSets.Sorted() {
+				names = append(names, set.Name)
+			}
+			return names
+		}),
+	}
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow until rolled out (exit 0) or halted (exit 1)")
+	return command
+}
+
+func (s *session) status(ctx context.Context, name string, watch bool) error {
+	scope := source.Scope{Namespace: s.namespace()}
+	if name != "" {
+		scope.Works = rollout.OwnerLabel + "=" + rollout.Owner(scope.Namespace, name)
+	}
+	var shown []string
+	for {
+		began := time.Now()
+		hub, err := s.readHub(ctx, scope)
+		if err != nil {
+			return err
+		}
+		status := statusOf(hub, name)
+		if len(status.Rollouts) == 0 && (name != "" || watch) {
+			return errors.New(strings.TrimSpace("namespace " + scope.Namespace + " has no ManifestWorkReplicaSet " + name))
+		}
+		if shown, err = s.show(status, name == "", shown); err != nil || !watch {
+			return err
+		}
+		if slices.ContainsFunc(status.Rollouts, func(r rolloutStatus) bool { return r.Phase == rollout.Halted || r.refused }) {
+			return exitCode(1)
+		}
+		if !slices.ContainsFunc(status.Rollouts, func(r rolloutStatus) bool { return r.Phase != rollout.Complete }) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		// A large hub is asked less often.
+		case <-time.After(max(watchInterval, 4*time.Since(began))):
+		}
+	}
+}
+
+func statusOf(hub *source.Fleet, name string) fleetStatus {
+	status, works := fleetStatus{Clusters: len(hub.Clusters)}, map[string][]*rollout.Work{}
+	for _, object := range hub.Works.Sorted() {
+		work, owner := rollout.ReadWork(object), object.Labels[rollout.OwnerLabel]
+		if works[owner] = append(works[owner], work); work.Health == rollout.Degraded {
+			status.Degraded = append(status.Degraded, fmt.Sprintf("%s/%s: %s", work.Namespace, work.Name, work.Detail))
+		}
+	}
+	for _, set := range hub.ReplicaSets.Sorted() {
+		if name != "" && set.Name != name {
+			continue
+		}
+		status.Rollouts = append(status.Rollouts, summarize(rollout.Make(rollout.Input{
+			Set: rollout.ReadSet(set), Works: works[rollout.Owner(set.Namespace, set.Name)], Now: time.Now(),
+			Select: func(name string) (placement.Selection, error) {
+				key := types.NamespacedName{Namespace: set.Namespace, Name: name}
+				return placement.Read(hub.Placements[key], hub.DecisionsOf(key))
+			},
+		})))
+	}
+	return status
+}
+
+func summarize(plan *rollout.Plan) rolloutStatus {
+	status := rolloutStatus{Name: plan.Set.Name, Phase: plan.Phase, refused: plan.Set.Err != nil}
+	if status.refused {
+		status.Blockers = []string{plan.Set.Err.Error()}
+		return status
+	}
+	for _, p := range plan.Placements {
+		if p.Err != nil {
+			status.Blockers = append(status.Blockers, fmt.Sprintf("placement %s %v", p.Name, p.Err))
+		}
+		for _, g := range p.Groups {
+			counts := groupStatus{Name: p.Name + "/" + cmp.Or(g.Name, fmt.Sprint(g.Index)), Total: len(g.Clusters)}
+			for _, cluster := range g.Clusters {
+				switch cluster.State {
+				case rollout.Succeeded:
+					counts.Succeeded++
+				case rollout.Progressing, rollout.Soaking:
+					counts.Underway++
+				case rollout.Failed, rollout.TimedOut:
+					counts.Failed++
+				}
+			}
+			status.Groups = append(status.Groups, counts)
+		}
+		for _, cluster := range p.Blockers {
+			status.Blockers = append(status.Blockers, cluster.String())
+		}
+	}
+	return status
+}
+
+// show prints a status if it has changed. On a terminal it takes the place of the last one.
+func (s *session) show(status fleetStatus, wholeFleet bool, shown []string) ([]string, error) {
+	lines := s.statusLines(status, wholeFleet)
+	switch {
+	case slices.Equal(lines, shown):
+		return shown, nil
+	case s.output != "":
+		if shown != nil && s.output == "yaml" {
+			fmt.Fprintln(s.Out, "---")
+		}
+		return lines, emit(s, status)
+	case shown != nil && width(s.Out) > 0:
+		fmt.Fprintf(s.Out, "\x1b[%dA\x1b[J", len(shown))
+	}
+	_, err := fmt.Fprintln(s.Out, strings.Join(lines, "\n"))
+	return lines, err
+}
+
+func (s *session) statusLines(status fleetStatus, wholeFleet bool) (lines []string) {
+	if wholeFleet {
+		lines = append(lines, fmt.Sprintf("%d clusters, %d degraded works", status.Clusters, len(status.Degraded)))
+		lines = append(lines, s.listed(status.Degraded)...)
+	}
+	for _, r := range status.Rollouts {
+		colour := cmp.Or(map[rollout.Phase]int{rollout.Complete: green, rollout.Halted: red}[r.Phase], yellow)
+		lines = append(lines, plain(r.Name)+": "+s.paint(colour, string(r.Phase)))
+		for _, g := range r.Groups {
+			lines = append(lines, fmt.Sprintf("  %-24.24s [%s] %d/%d", plain(g.Name), s.bar(g), g.Succeeded, g.Total))
+		}
+		lines = append(lines, s.listed(r.Blockers)...)
+	}
+	return lines
+}
+
+// bar rounds so that one cluster of thousands still shows.
+func (s *session) bar(g groupStatus) string {
+	cells := func(count int) int { return (count*barWidth + g.Total - 1) / max(g.Total, 1) }
+	failed := cells(g.Failed)
+	underway := min(cells(g.Underway), barWidth-failed)
+	succeeded := min(g.Succeeded*barWidth/max(g.Total, 1), barWidth-failed-underway)
+	return s.paint(green, strings.Repeat("#", succeeded)) + s.paint(yellow, strings.Repeat(">", underway)) +
+		s.paint(red, strings.Repeat("x", failed)) + strings.Repeat(".", barWidth-succeeded-underway-failed)
+}
+
+// listed wraps its lines on a terminal, where each must take one row for the view to be redrawn.
+func (s *session) listed(items []string) (lines []string) {
+	for _, item := range items[:min(len(items), blockersShown)] {
+		line, room := "  -", width(s.Out)-1
+		for _, word := range strings.Fields(plain(item)) {
+			for piece := range slices.Chunk([]rune(word), cmp.Or(max(room-4, 0), len(word))) {
+				if room > 0 && len([]rune(line))+1+len(piece) > room {
+					lines, line = append(lines, line), "   "
+				}
+				line += " " + string(piece)
+			}
+		}
+		lines = append(lines, line)
+	}
+	if len(items) > blockersShown {
+		lines = append(lines, fmt.Sprintf("  - and %d more", len(items)-blockersShown))
+	}
+	return lines
+}
