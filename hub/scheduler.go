@@ -10,9 +10,11 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 
 	"github.com/bespoke-agent/bespoke/hub/placement"
+	"github.com/bespoke-agent/bespoke/hub/rollout"
 )
 
 // scheduler keeps each placement's decisions and status.
@@ -26,12 +28,15 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 	if err != nil {
 		return time.Time{}, nil //nolint:nilerr // The mirror has logged it, and queues every placement once it recovers.
 	}
-	p, outcome, err := v.decide(name.Name)
-	if p != nil && err == nil && !outcome.Clusters().IsSuperset(placement.Decided(v.decisions[name.Name])) {
+	if s.works.unreadable() != nil && v.undecided(name.Name) && len(s.setsIn(name.Namespace)) > 0 {
+		return time.Time{}, nil //nolint:nilerr // As above.
+	}
+	p, outcome, err := v.decide(name.Name, s.incumbents(v, name))
+	if p != nil && err == nil && !outcome.Clusters().IsSuperset(s.incumbents(v, name)) {
 		if v, err = s.live(ctx, name.Namespace); err != nil {
 			return time.Time{}, err
 		}
-		p, outcome, err = v.decide(name.Name)
+		p, outcome, err = v.decide(name.Name, s.incumbents(v, name))
 	}
 	if p == nil {
 		return time.Time{}, nil
@@ -46,9 +51,39 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 	return time.Time{}, s.report(ctx, p, layout.Status)
 }
 
+// incumbents are the clusters that keep their places if they still match. Where the decisions may have been
+// lost, as when the placement was created anew, the works that it placed tell.
+func (s *scheduler) incumbents(v *view, name types.NamespacedName) sets.Set[string] {
+	clusters := placement.Decided(v.decisions[name.Name])
+	if !v.undecided(name.Name) {
+		return clusters
+	}
+	for _, set := range s.setsIn(name.Namespace) {
+		for _, work := range s.worksOf(set) {
+			if work.DeletionTimestamp == nil && work.Labels[rollout.PlacementLabel] == name.Name {
+				clusters.Insert(work.Namespace)
+			}
+		}
+	}
+	return clusters
+}
+
+func (s *scheduler) setsIn(namespace string) []*replicaSet {
+	return slices.DeleteFunc(s.sets.List(), func(set *replicaSet) bool { return set.Namespace != namespace })
+}
+
+func (v *view) undecided(name string) bool {
+	p := v.placements[name]
+	if p == nil {
+		return false
+	}
+	_, err := placement.Read(p.Placement, v.decisions[name])
+	return err != nil
+}
+
 // decide returns no placement if it isn't this hub's to decide. The garbage collector deletes the
 // decisions of one that is gone.
-func (v *view) decide(name string) (*storedPlacement, placement.Outcome, error) {
+func (v *view) decide(name string, incumbents sets.Set[string]) (*storedPlacement, placement.Outcome, error) {
 	p := v.placements[name]
 	switch {
 	case p == nil || p.DeletionTimestamp != nil || placement.External(p.Placement):
@@ -56,7 +91,7 @@ func (v *view) decide(name string) (*storedPlacement, placement.Outcome, error) 
 	case p.fault != nil:
 		return p, placement.Outcome{}, &placement.RefusedError{Cause: p.fault}
 	}
-	outcome, err := placement.Select(p.Placement, v.fleet, placement.Decided(v.decisions[name]))
+	outcome, err := placement.Select(p.Placement, v.fleet, incumbents)
 	return p, outcome, err
 }
 

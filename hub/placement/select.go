@@ -72,6 +72,13 @@ func Select(p *clusterv1beta1.Placement, fleet Fleet, before sets.Set[string]) (
 	if err != nil {
 		return Outcome{}, &RefusedError{err}
 	}
+	for _, name := range p.Spec.ClusterSets {
+		// A misspelt set would take every work off the clusters that the right one had.
+		exists := name == globalSet || slices.ContainsFunc(fleet.Sets, func(set *clusterv1beta2.ManagedClusterSet) bool { return set.Name == name })
+		if !exists && before.Len() > 0 {
+			return Outcome{}, &RefusedError{fmt.Errorf("spec.clusterSets names %s, and there is no such ManagedClusterSet", name)}
+		}
+	}
 	memberships := slices.Collect(maps.Values(bound))
 
 	var kept, fresh []*clusterv1.ManagedCluster

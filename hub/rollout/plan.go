@@ -117,6 +117,10 @@ func (p *planner) cluster(name, placement string, s strategy) *Cluster {
 	if c.Placement != placement && c.due {
 		c.due, c.Detail = false, cmp.Or(c.Detail, "it follows placement "+c.Placement)
 	}
+	if len(p.unknown) > 0 && c.Work == nil && c.due {
+		// An earlier placement may turn out to have it, and to want a canary first.
+		c.due, c.Detail = false, cmp.Or(c.Detail, "it waits for placement "+p.unknown[0]+", which may select it too")
+	}
 	if first == nil {
 		p.claimed[name] = c
 		p.plan.Clusters = append(p.plan.Clusters, c)

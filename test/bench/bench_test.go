@@ -68,7 +68,8 @@ func BenchmarkAgent(b *testing.B) {
 	}
 	r.Expect(createAll(ctx, r.spoke.Client, r.allNamespaces())).To(Succeed())
 	r.Expect(createAll(ctx, r.spoke.Client, bystanders(option[int]("bystanders")))).To(Succeed())
-	r.Expect(createAll(ctx, r.hub.Client, r.allWorks())).To(Succeed())
+	works := r.allWorks()
+	r.Expect(createAll(ctx, r.hub.Client, works)).To(Succeed())
 	r.seen, err = observe(ctx, r.hub)
 	r.Expect(err).NotTo(HaveOccurred())
 
@@ -95,7 +96,7 @@ func BenchmarkAgent(b *testing.B) {
 	peak := r.measureRest()
 	r.measureLatencies()
 	took = timed(func() {
-		r.Expect(r.hub.Client.DeleteAllOf(ctx, &workv1.ManifestWork{}, client.InNamespace(cluster))).To(Succeed())
+		r.Expect(forAll(works, func(work client.Object) error { return r.hub.Client.Delete(ctx, work) })).To(Succeed())
 		r.Eventually(r.seen.count).WithArguments(func(*workv1.ManifestWork) bool { return true }).WithPolling(50 * time.Millisecond).Should(BeZero())
 	})
 	b.ReportMetric(float64(took)/float64(floor), "delete-floors")

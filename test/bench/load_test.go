@@ -113,10 +113,14 @@ func bystanders(count int) (objects []client.Object) {
 }
 
 func createAll(ctx context.Context, c client.Client, objects []client.Object) error {
+	return forAll(objects, func(object client.Object) error { return c.Create(ctx, object) })
+}
+
+func forAll(objects []client.Object, do func(client.Object) error) error {
 	var group errgroup.Group
 	group.SetLimit(bareClients)
 	for _, object := range objects {
-		group.Go(func() error { return c.Create(ctx, object) })
+		group.Go(func() error { return do(object) })
 	}
 	return group.Wait()
 }

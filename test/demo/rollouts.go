@@ -6,9 +6,12 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 	workv1 "open-cluster-management.io/api/work/v1"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/plugin"
 )
 
 // releasedImage is that of examples/release.yaml.
@@ -17,6 +20,9 @@ const releasedImage = "nginx:1.28"
 func (d *demo) goodRelease(ctx context.Context) error {
 	d.out.heading("A good release goes to the canary first, and then everywhere")
 	if err := d.awaitRollout(ctx, shopName, "the shop to be rolled out", "has succeeded"); err != nil {
+		return err
+	}
+	if err := d.kubectl(ctx, "explain", shopName, "--cluster", prodEU, "deployment/web", "spec.replicas"); err != nil {
 		return err
 	}
 	if err := d.patchShop(ctx, "release.yaml"); err != nil {
@@ -94,6 +100,9 @@ func (d *demo) awaitHalt(ctx context.Context, set, badImage string) error {
 	if err := d.awaitRollout(ctx, set, "the rollout to halt", "halted: 1 failed in mandatory group canary"); err != nil {
 		return err
 	}
+	if err := d.kubectl(ctx, "status", set); err != nil {
+		return err
+	}
 	canary, err := d.awaitShop(ctx, dev, "the canary's shop to say so too", image().is(badImage), status(workv1.WorkDegraded).is("True"))
 	if err != nil {
 		return err
@@ -134,4 +143,18 @@ func (d *demo) awaitReleased(ctx context.Context) error {
 
 func (d *demo) showFleet(readings []reading) {
 	d.show("CLUSTER", readings, image(), pods(), status(workv1.WorkProgressing), status(workv1.WorkDegraded))
+}
+
+// kubectl runs the plugin against the hub, and shows what it prints.
+func (d *demo) kubectl(ctx context.Context, args ...string) error {
+	var printed strings.Builder
+	streams := genericiooptions.IOStreams{Out: &printed, ErrOut: &printed}
+	if plugin.Run(ctx, "", append([]string{"--kubeconfig", d.fleet.Hub.Kubeconfig}, args...), streams) != 0 {
+		return fmt.Errorf("kubectl bespoke %s: %s", args[0], &printed)
+	}
+	d.out.say("$ kubectl bespoke %s", strings.Join(args, " "))
+	for line := range strings.Lines(printed.String()) {
+		d.out.say("  %s", strings.TrimSuffix(line, "\n"))
+	}
+	return nil
 }

@@ -51,6 +51,32 @@ func (s *scene) faultSpecs() {
 		s.rests("a=v1 b=v1", "Placement p is not decided yet")
 	})
 
+	It("keeps a tainted cluster when the decisions are lost", func() {
+		s.established("a b")
+		s.stop()
+		s.patch(s.cluster("a"), `{spec: {taints: [{key: maintenance, effect: NoSelect, timeAdded: "2020-01-01T00:00:00Z"}]}}`)
+		for _, d := range s.decisions() {
+			s.delete(&d)
+		}
+		s.start()
+		Eventually(s.decided).Should(Equal("0: a b"))
+		s.rests("a=v1 b=v1", "has succeeded")
+	})
+
+	It("deletes nothing for a misspelt cluster set", func() {
+		s.established("a")
+		s.patch(s.placement(), "{spec: {clusterSets: [typo]}}")
+		s.rests("a=v1", "no such ManagedClusterSet")
+	})
+
+	It("starts no cluster that an earlier, unknown placement may select", func() {
+		s.join("a", "")
+		s.place("p", "")
+		s.deploy("[{name: missing}, {name: p}]", manifests("v1"))
+		Eventually(s.decided).Should(Equal("0: a"))
+		s.rests("", "missing")
+	})
+
 	DescribeTable("deletes nothing while it can't read", func(resource string) {
 		s.established("a")
 		s.stop()

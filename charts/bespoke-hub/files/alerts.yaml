@@ -10,7 +10,7 @@ groups:
       summary: No hub is serving, so no placement is decided and no rollout moves.
 
   - alert: BespokeRolloutHalted
-    expr: max by (cluster) (bespoke_rollouts{state="Halted"}) > 0
+    expr: max by (cluster) (bespoke_rollouts{state=~"Halted|Unverified"}) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
