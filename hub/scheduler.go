@@ -29,7 +29,7 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 		return time.Time{}, nil //nolint:nilerr // The mirror has logged it, and queues every placement once it recovers.
 	}
 	if s.works.unreadable() != nil && v.undecided(name.Name) && len(s.setsIn(name.Namespace)) > 0 {
-		return time.Time{}, nil //nolint:nilerr // As above.
+		return time.Time{}, nil
 	}
 	p, outcome, err := v.decide(name.Name, s.incumbents(v, name))
 	if p != nil && err == nil && !outcome.Clusters().IsSuperset(s.incumbents(v, name)) {

@@ -26,10 +26,10 @@ import (
 // ANSI colours.
 const red, green, yellow = 31, 32, 33
 
-// exitCode ends a command that has said all there is to say.
-type exitCode int
+// exitError ends a command that has said all there is to say.
+type exitError int
 
-func (e exitCode) Error() string { return fmt.Sprint("exit status ", int(e)) }
+func (e exitError) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 // session is what all commands share.
 type session struct {
@@ -64,7 +64,7 @@ func Run(ctx context.Context, version string, args []string, streams genericioop
 	root.SetOut(s.Out)
 	root.SetErr(s.ErrOut)
 	command, err := root.ExecuteContextC(ctx)
-	if code, said := errors.AsType[exitCode](err); said || err == nil {
+	if code, said := errors.AsType[exitError](err); said || err == nil {
 		return int(code)
 	}
 	fmt.Fprintln(s.ErrOut, "error:", plain(err.Error()))

@@ -78,9 +78,9 @@ func (s *session) diff(ctx context.Context, args []string) error {
 	case err != nil:
 		return err
 	case len(result.Failed) > 0:
-		return exitCode(diffFailed)
+		return exitError(diffFailed)
 	case len(result.Changed) > 0:
-		return exitCode(diffFound)
+		return exitError(diffFound)
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func (s *session) render(ctx context.Context, args []string) error {
 		return err
 	}
 	if slices.ContainsFunc(all.groups, func(g *group) bool { return len(g.Errors) > 0 }) {
-		return exitCode(1)
+		return exitError(1)
 	}
 	return nil
 }

@@ -85,7 +85,7 @@ func (s *session) status(ctx context.Context, name string, watch bool) error {
 			return err
 		}
 		if slices.ContainsFunc(status.Rollouts, func(r rolloutStatus) bool { return r.Phase == rollout.Halted || r.refused }) {
-			return exitCode(1)
+			return exitError(1)
 		}
 		if !slices.ContainsFunc(status.Rollouts, func(r rolloutStatus) bool { return r.Phase != rollout.Complete }) {
 			return nil

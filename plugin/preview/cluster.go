@@ -181,10 +181,11 @@ func (l *layout) settle(c *Cluster) {
 		c.Settlements[key] = s
 		for _, rival := range s.Rivals {
 			w, held := byName[rival.Work], fmt.Sprintf("%s is held by work %s at tier %d", key, s.Holder.Work, s.Holder.Tier)
-			if s.Standings[rival.Work] == tier.Tied {
+			switch s.Standings[rival.Work] {
+			case tier.Tied:
 				w.Affected = w.Affected || byName[s.Holder.Work].Affected
 				w.Errors = append(w.Errors, held+", with other content: give one of them a lower "+v1alpha1.TierKey)
-			} else if s.Standings[rival.Work] == tier.Outranked {
+			case tier.Outranked:
 				w.Notes = append(w.Notes, held)
 			}
 		}

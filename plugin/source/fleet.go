@@ -125,7 +125,7 @@ func FromHub(ctx context.Context, client dynamic.Interface, scope Scope) (*Fleet
 	cluster := func(version, resource string) schema.GroupVersionResource {
 		return schema.GroupVersionResource{Group: clusterv1.GroupName, Version: version, Resource: resource}
 	}
-	f.Works = list[workv1.ManifestWork](ctx, r, workv1.SchemeGroupVersion.WithResource("manifestworks"), scope.Cluster, scope.Works)
+	f.Works = list[workv1.ManifestWork](ctx, r, schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"), scope.Cluster, scope.Works)
 	f.Clusters = list[clusterv1.ManagedCluster](ctx, r, cluster("v1", "managedclusters"), "", "")
 	// A hub may lack any of the rest, and then has none.
 	r.optional = true
@@ -133,7 +133,7 @@ func FromHub(ctx context.Context, client dynamic.Interface, scope Scope) (*Fleet
 	f.Bindings = list[clusterv1beta2.ManagedClusterSetBinding](ctx, r, cluster("v1beta2", "managedclustersetbindings"), scope.Namespace, "")
 	f.Placements = list[clusterv1beta1.Placement](ctx, r, cluster("v1beta1", "placements"), scope.Namespace, "")
 	f.Decisions = list[clusterv1beta1.PlacementDecision](ctx, r, cluster("v1beta1", "placementdecisions"), scope.Namespace, "")
-	f.ReplicaSets = list[workv1alpha1.ManifestWorkReplicaSet](ctx, r, workv1alpha1.SchemeGroupVersion.WithResource("manifestworkreplicasets"), scope.Namespace, "")
+	f.ReplicaSets = list[workv1alpha1.ManifestWorkReplicaSet](ctx, r, schema.GroupVersion(workv1alpha1.GroupVersion).WithResource("manifestworkreplicasets"), scope.Namespace, "")
 	f.Sets = list[unstructured.Unstructured](ctx, r, schema.GroupVersionResource{Group: v1alpha1.GroupName, Version: "v1alpha1", Resource: "overridesets"}, scope.Cluster, "")
 	return f, r.err
 }

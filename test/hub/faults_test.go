@@ -54,7 +54,7 @@ func (s *scene) faultSpecs() {
 	It("keeps a tainted cluster when the decisions are lost", func() {
 		s.established("a b")
 		s.stop()
-		s.patch(s.cluster("a"), `{spec: {taints: [{key: maintenance, effect: NoSelect, timeAdded: "2020-01-01T00:00:00Z"}]}}`)
+		s.patch(s.cluster("a"), `spec: {taints: [{key: maintenance, effect: NoSelect, timeAdded: "2020-01-01T00:00:00Z"}]}`)
 		for _, d := range s.decisions() {
 			s.delete(&d)
 		}
@@ -65,14 +65,14 @@ func (s *scene) faultSpecs() {
 
 	It("deletes nothing for a misspelt cluster set", func() {
 		s.established("a")
-		s.patch(s.placement(), "{spec: {clusterSets: [typo]}}")
+		s.patch(s.placement(), "spec: {clusterSets: [typo]}")
 		s.rests("a=v1", "no such ManagedClusterSet")
 	})
 
 	It("starts no cluster that an earlier, unknown placement may select", func() {
 		s.join("a", "")
 		s.place("p", "")
-		s.deploy("[{name: missing}, {name: p}]", manifests("v1"))
+		s.deploy("{name: missing}, {name: p}", manifests("v1"))
 		Eventually(s.decided).Should(Equal("0: a"))
 		s.rests("", "missing")
 	})
