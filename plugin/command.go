@@ -2,6 +2,7 @@
 package plugin
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -168,12 +169,25 @@ func (s *session) hubFor(ctx context.Context, change *source.Fleet) (*source.Fle
 func emit[T any](s *session, value T) error {
 	text, err := json.MarshalIndent(value, "", "  ")
 	if text = append(text, '\n'); err == nil && s.output != "json" {
-		text, err = yaml.JSONToYAML(text)
+		text, err = toYAML(text)
 	}
 	if err == nil {
 		_, err = s.Out.Write(text)
 	}
 	return err
+}
+
+// toYAML first escapes the characters that JSON may hold as they are, and YAML may not.
+func toYAML(text []byte) ([]byte, error) {
+	var escaped bytes.Buffer
+	for _, r := range string(text) {
+		if r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return yaml.JSONToYAML(escaped.Bytes())
 }
 
 // width is that of the terminal, or zero if the writer is none.

@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 	"github.com/spf13/cobra"
 	workv1 "open-cluster-management.io/api/work/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/apply/render/document"
@@ -35,6 +35,8 @@ type side struct {
 	// settings are what each work says besides its manifests, as YAML.
 	settings map[string]string
 	errors   []string
+	// elsewhere are the errors of works that the change doesn't name.
+	elsewhere []string
 }
 
 func (s *session) diffCommand() *cobra.Command {
@@ -93,6 +95,7 @@ func (s *session) compareFleets(before, after []*preview.Cluster) (result fleetD
 	var changed, failed grouping
 	for _, cluster := range after {
 		was, now := sideOf(cmp.Or(previous[cluster.Name], &preview.Cluster{})), sideOf(cluster)
+		now.errors = append(now.errors, slices.DeleteFunc(now.elsewhere, func(fault string) bool { return slices.Contains(was.elsewhere, fault) })...)
 		if len(now.errors) > 0 {
 			if g := failed.add(cluster.Name, fmt.Sprint(now.errors)); g != nil {
 				g.Errors = now.errors
@@ -112,6 +115,8 @@ func sideOf(cluster *preview.Cluster) side {
 	for _, w := range cluster.Works {
 		if w.Affected {
 			result.errors = append(result.errors, about(w, w.Errors)...)
+		} else {
+			result.elsewhere = append(result.elsewhere, about(w, w.Errors)...)
 		}
 		for _, object := range written(cluster, w) {
 			name := object.Key.String()
@@ -152,7 +157,12 @@ func settingsOf(w *preview.Work) string {
 }
 
 func asYAML(fields document.Fields) string {
-	text, _ := yaml.Marshal(fields) // it all came from JSON
+	raw, _ := json.Marshal(fields) // it all came from JSON
+	text, err := toYAML(raw)
+	if err != nil {
+		// A difference must still show.
+		return string(raw) + "\n"
+	}
 	return string(text)
 }
 

@@ -169,27 +169,52 @@ func (s *session) printGroups(groups []*group) error {
 // those that the other version of it doesn't share.
 func (s *session) visible(object, other *render.Object, remark string) document.Fields {
 	fields, _ := document.DecodeObject(object.JSON) // it was rendered
-	if s.secrets || !object.Key.Is("secrets") {
+	if s.secrets {
 		return fields
 	}
 	var counterpart document.Fields
 	if other != nil {
 		counterpart, _ = document.DecodeObject(other.JSON)
 	}
+	maskWithin(fields, counterpart, remark)
+	return fields
+}
+
+// maskWithin also finds the Secrets that other objects carry, as policies and templates do.
+func maskWithin(value, counterpart any, remark string) {
+	switch value := value.(type) {
+	case []any:
+		others, _ := counterpart.([]any)
+		others = append(others, make([]any, len(value))...)
+		for i, item := range value {
+			maskWithin(item, others[i], remark)
+		}
+	case document.Fields:
+		other, _ := counterpart.(document.Fields)
+		if value["apiVersion"] == "v1" && value["kind"] == "Secret" {
+			maskSecret(value, other, remark)
+			return
+		}
+		for name, child := range value {
+			maskWithin(child, other[name], remark)
+		}
+	}
+}
+
+func maskSecret(secret, counterpart document.Fields, remark string) {
 	for _, field := range []string{"data", "stringData"} {
-		values, isMap := fields[field].(document.Fields)
-		if !isMap && fields[field] != nil {
-			fields[field] = masked
+		values, isMap := secret[field].(document.Fields)
+		if !isMap && secret[field] != nil {
+			secret[field] = masked
 		}
 		for key, value := range values {
-			if values[key] = masked; other != nil && document.Digest(value) != document.Digest(document.At(counterpart, field, key)) {
+			if values[key] = masked; document.Digest(value) != document.Digest(document.At(counterpart, field, key)) {
 				values[key] = masked + remark
 			}
 		}
 	}
 	const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-	if annotations := document.Object(fields, "metadata", "annotations"); annotations[lastApplied] != nil {
+	if annotations := document.Object(secret, "metadata", "annotations"); annotations[lastApplied] != nil {
 		annotations[lastApplied] = masked
 	}
-	return fields
 }

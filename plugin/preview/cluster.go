@@ -90,15 +90,24 @@ func (l *layout) cluster(name string) *Cluster {
 		l.render(w)
 		c.Works = append(c.Works, w)
 	}
+	l.holdForCarriers(c, sets)
 	l.settle(c)
 	return c
 }
 
 func (l *layout) render(w *Work) {
 	rendered, err := render.Work(w.Input)
-	if err == nil && l.guessKinds(rendered) {
+	if err != nil {
+		// The rules may have failed on a kind that has yet to be guessed.
+		unpatched := w.Input
+		unpatched.Skip = func(render.RuleID) bool { return true }
+		rendered, _ = render.Work(unpatched)
+	}
+	base := rendered
+	if base != nil && l.guessKinds(base) {
 		rendered, err = render.Work(w.Input)
 	}
+	w.Rendered, w.Errors, w.Notes = nil, nil, nil
 	for _, set := range w.Input.Sets {
 		if set.Selects(w.Input.Work) {
 			w.Errors = append(w.Errors, l.checkClusterSets(set)...)
@@ -106,6 +115,9 @@ func (l *layout) render(w *Work) {
 	}
 	if err != nil {
 		w.Errors = append(w.Errors, err.Error())
+		if base != nil {
+			l.noteGuesses(w, base.Objects)
+		}
 		return
 	}
 	w.Rendered = rendered
@@ -118,8 +130,34 @@ func (l *layout) render(w *Work) {
 	for _, object := range rendered.Objects {
 		if object.Err != nil {
 			w.Errors = append(w.Errors, fmt.Sprintf("manifest %d: %v", object.Ordinal+1, object.Err))
-		} else if m, _ := l.kinds.find(object.Kind); m.guessed && (unmatched || len(object.Rules) > 0) {
-			w.Notes = append(w.Notes, fmt.Sprintf("the resource of %s was guessed to be %s, and rules depend on that; pass its CRD to be sure", object.Kind.Kind, m.resource))
+		}
+	}
+	l.noteGuesses(w, slices.DeleteFunc(slices.Clone(rendered.Objects), func(o render.Object) bool { return !unmatched && len(o.Rules) == 0 }))
+}
+
+func (l *layout) noteGuesses(w *Work, objects []render.Object) {
+	for _, object := range objects {
+		if m, _ := l.kinds.find(object.Kind); m.guessed {
+			w.Notes = append(w.Notes, fmt.Sprintf("the resource of %s was guessed to be %s, and rules may depend on that; pass its CRD to be sure", object.Kind.Kind, m.resource))
+		}
+	}
+}
+
+// holdForCarriers does as the agent does: the sets of a held carrier hold the works that they would patch.
+func (l *layout) holdForCarriers(c *Cluster, sets []*render.Set) {
+	for again := true; again; {
+		again = false
+		for _, carrier := range c.Works {
+			for i, set := range sets {
+				if carrier.Rendered == nil && set.ID.Carrier == carrier.Name && set.Shared() && set.Err == nil {
+					sets[i], again = set.Failing(fmt.Errorf("its carrier, work %s, is held", carrier.Name)), true
+				}
+			}
+		}
+		for _, w := range c.Works {
+			if again && w.Rendered != nil {
+				l.render(w)
+			}
 		}
 	}
 }

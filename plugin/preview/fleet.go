@@ -49,6 +49,9 @@ type layout struct {
 func Fleet(hub, change *source.Fleet, only string) ([]*Cluster, error) {
 	l := &layout{fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
 	names := l.clusterNames()
+	if err := l.checkChange(hub, names); err != nil {
+		return nil, err
+	}
 	if only != "" {
 		if !slices.Contains(names, only) && len(l.fleet.Clusters) > 0 {
 			return nil, fmt.Errorf("there is no ManagedCluster %s", only)
@@ -78,6 +81,24 @@ func Fleet(hub, change *source.Fleet, only string) ([]*Cluster, error) {
 		})
 	}
 	return clusters, group.Wait()
+}
+
+// checkChange refuses what would otherwise reach no cluster, and so fail on none.
+func (l *layout) checkChange(hub *source.Fleet, clusters []string) error {
+	for _, set := range l.change.Sets.Sorted() {
+		if err := compile(set).Err; err != nil {
+			return fmt.Errorf("set %s, %w", set.GetName(), err)
+		}
+		if namespace := set.GetNamespace(); namespace != "" && !slices.Contains(clusters, namespace) {
+			return fmt.Errorf("set %s: its namespace must be a cluster's, and there is no cluster %s", set.GetName(), namespace)
+		}
+	}
+	for name := range l.change.Works {
+		if hub.Online && name.Namespace != "" && hub.Works[name] == nil && l.fleet.Clusters[types.NamespacedName{Name: name.Namespace}] == nil {
+			return fmt.Errorf("work %s: its namespace must be a cluster's, and there is no ManagedCluster %s", name.Name, name.Namespace)
+		}
+	}
+	return nil
 }
 
 func (l *layout) clusterNames() []string {

@@ -76,7 +76,10 @@ func (k *Kinds) Guess(kind schema.GroupVersionKind, namespaced bool) bool {
 	if !strings.Contains(kind.Group, ".") || scheme.Scheme.IsGroupRegistered(kind.Group) {
 		return false
 	}
-	plural, _ := meta.UnsafeGuessKindToResource(kind)
+	plural, singular := meta.UnsafeGuessKindToResource(kind)
+	if stem, endsInY := strings.CutSuffix(singular.Resource, "y"); endsInY && strings.TrimRight(stem, "aeou") != stem {
+		plural.Resource = singular.Resource + "s"
+	}
 	k.known.LoadOrStore(kind.GroupKind(), mapping{resource: plural.Resource, namespaced: namespaced, guessed: true})
 	return true
 }
