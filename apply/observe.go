@@ -11,6 +11,7 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
 )
 
 // Observe looks at the objects of a work that is held or Complete, and writes none.
@@ -53,7 +54,7 @@ func (p *pass) addReported() {
 		}
 	}
 	for _, reported := range p.work.Status.ResourceStatus.Manifests {
-		meta, key := reported.ResourceMeta, keyOf(reported.ResourceMeta)
+		meta, key := reported.ResourceMeta, manifest.KeyOf(reported.ResourceMeta)
 		// Whatever the inventory lacks was never there to be looked at.
 		if _, listed := p.draft.Items[key]; !listed || meta.Group == v1alpha1.GroupName || p.byKey[key] != nil || consumed[meta] {
 			continue

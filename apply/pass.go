@@ -215,10 +215,6 @@ func (p *pass) complete(t *target) bool {
 		return false
 	}
 	return slices.ContainsFunc(p.work.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
-		return keyOf(m.ResourceMeta) == t.Key && meta.IsStatusConditionTrue(m.Conditions, workv1.ManifestComplete)
+		return manifest.KeyOf(m.ResourceMeta) == t.Key && meta.IsStatusConditionTrue(m.Conditions, workv1.ManifestComplete)
 	})
-}
-
-func keyOf(m workv1.ManifestResourceMeta) manifest.Key {
-	return manifest.Key{Group: m.Group, Resource: m.Resource, Namespace: m.Namespace, Name: m.Name}
 }

@@ -13,6 +13,11 @@ import (
 // Key identifies an object on a spoke, whichever API version it is read in.
 type Key workv1.ResourceIdentifier
 
+// KeyOf returns the key of an object that a work's status lists.
+func KeyOf(listed workv1.ManifestResourceMeta) Key {
+	return Key{Group: listed.Group, Resource: listed.Resource, Namespace: listed.Namespace, Name: listed.Name}
+}
+
 // String gives the key as messages show it: "deployments.apps shop/web".
 func (k Key) String() string {
 	name := k.Name

@@ -233,7 +233,6 @@ func (l *layout) settle(c *Cluster) {
 // applied reports whether a work's status shows no loss of the object. The hub knows no more of who holds it.
 func applied(onHub *workv1.ManifestWork, key manifest.Key) bool {
 	return len(onHub.Status.Conditions) > 0 && !slices.ContainsFunc(onHub.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
-		listed := manifest.Key{Group: m.ResourceMeta.Group, Resource: m.ResourceMeta.Resource, Namespace: m.ResourceMeta.Namespace, Name: m.ResourceMeta.Name}
-		return listed == key && meta.IsStatusConditionFalse(m.Conditions, workv1.ManifestApplied)
+		return manifest.KeyOf(m.ResourceMeta) == key && meta.IsStatusConditionFalse(m.Conditions, workv1.ManifestApplied)
 	})
 }
