@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/bespoke-agent/bespoke/agent/planner"
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/executor"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
@@ -58,12 +59,14 @@ type Agent struct {
 	objects   *spoke.Objects
 	sheets    *inventory.Store
 	executors *executor.Checker
-	planner   *planner
+	planner   *planner.Planner
 	applier   *apply.Applier
 	judge     *health.Judge
 	prober    *probe.Prober
 	events    record.EventRecorder
 	metrics   *metrics
+	// setsDue is signalled when the hub's sets may need a new status.
+	setsDue chan struct{}
 	// broadcaster sends what events records.
 	broadcaster record.EventBroadcaster
 
@@ -93,24 +96,19 @@ func New(config Config) (a *Agent, err error) {
 	config.Hub, config.Spoke = withStallWatch(config.Hub), withStallWatch(config.Spoke)
 	a = &Agent{
 		config: config, log: config.Log, judge: health.New(config.Health),
-		states: map[string]*workState{}, outcomes: map[string]outcome{}, broadcaster: record.NewBroadcaster(),
+		states: map[string]*workState{}, outcomes: map[string]outcome{}, broadcaster: record.NewBroadcaster(), setsDue: make(chan struct{}, 1),
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 30*time.Second),
 			workqueue.TypedRateLimitingQueueConfig[string]{Name: "works"}),
 	}
 	a.events = a.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "bespoke"})
-	p := &planner{
-		clusterName: config.ClusterName, restoreGrace: min(config.EvictionGrace, time.Hour), claims: tier.NewLedger(a.queue.Add), changed: a.queue.Add, reportDue: make(chan struct{}, 1),
-		wake: make(chan struct{}, 1), dirty: map[string]bool{}, allDirty: true,
-		plans: map[string]*plan{}, blind: map[string]bool{}, carried: map[string]carried{}, targets: map[string]map[string]bool{},
-	}
-	a.planner = p
+	hubChanged := func() { a.planner.TouchHub() }
 	if a.hub, err = hubclient.New(a.log, config.Hub, config.ClusterName, hubclient.Handlers{
-		Work: a.workChanged, Sets: p.touchHub, Cluster: p.touchHub, Connected: a.connectionChanged,
+		Work: a.workChanged, Sets: hubChanged, Cluster: hubChanged, Connected: a.connectionChanged,
 	}); err != nil {
 		return nil, err
 	}
-	if a.kinds, err = spoke.NewKinds(config.Spoke, p.touchAll); err != nil {
+	if a.kinds, err = spoke.NewKinds(config.Spoke, func() { a.planner.TouchAll() }); err != nil {
 		return nil, err
 	}
 	if a.objects, err = spoke.NewObjects(a.log, config.Spoke, config.PollInterval, a.queue.Add); err != nil {
@@ -125,10 +123,14 @@ func New(config Config) (a *Agent, err error) {
 	if a.prober, err = probe.New(config.Spoke); err != nil {
 		return nil, err
 	}
-	p.hub, p.kinds, p.objects, p.sheets = a.hub, a.kinds, a.objects, a.sheets
+	claims := tier.NewLedger(a.queue.Add)
+	a.planner = planner.New(planner.Config{
+		ClusterName: config.ClusterName, RestoreGrace: min(config.EvictionGrace, time.Hour),
+		Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Sheets: a.sheets, Claims: claims, Changed: a.queue.Add, SetsChanged: a.setsChanged,
+	})
 	a.applier = apply.New(apply.Config{
 		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
-		Claims: p.claims, RefreshClaims: p.claimsAreKnown, Events: a.events, DataGrace: config.DataGrace,
+		Claims: claims, RefreshClaims: a.planner.ClaimsAreKnown, Events: a.events, DataGrace: config.DataGrace,
 	})
 	a.metrics, err = newMetrics(config.Metrics, a)
 	return a, err
@@ -155,10 +157,10 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 
 	// Every claim is known before anything is written, so a restart moves nothing.
-	a.planner.refresh()
+	a.planner.PlanAll(ctx)
 	a.objects.Start(ctx)
 	a.log.Info("Applying works", "cluster", a.config.ClusterName, "works", len(a.hub.Works()))
-	running.Go(func() { a.planner.run(ctx) })
+	running.Go(func() { a.planner.Run(ctx) })
 	running.Go(func() { a.reportSets(ctx) })
 	running.Go(func() { a.dispatch(ctx) })
 	<-ctx.Done()
@@ -167,31 +169,26 @@ func (a *Agent) Run(ctx context.Context) error {
 
 // awaitFirstReads returns false if the context ends first.
 func (a *Agent) awaitFirstReads(ctx context.Context) bool {
-	for {
+	await := func(interval time.Duration, done func() bool) bool {
+		return wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) { return done(), nil }) == nil
+	}
+	return await(2*time.Second, func() bool {
 		_, err := a.kinds.Load(ctx)
-		if err == nil {
-			break
-		}
-		if ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil {
 			a.log.Info("Cannot read from the cluster; retrying", "cause", err.Error())
 		}
-		if !sleep(ctx, 2*time.Second) {
-			return false
-		}
-	}
-	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		return a.hub.Connected() && a.hub.Tried() && a.sheets.Err() == nil, nil
-	}) == nil
+		return err == nil
+	}) && await(10*time.Millisecond, func() bool { return a.hub.Connected() && a.hub.Tried() && a.sheets.Err() == nil })
 }
 
 func (a *Agent) workChanged(name string) {
-	a.planner.touch(name)
+	a.planner.Touch(name)
 	a.queue.Add(name)
 }
 
 // connectionChanged catches up with the status writes and evictions that an outage put off.
 func (a *Agent) connectionChanged() {
-	a.planner.touchAll()
+	a.planner.TouchAll()
 	if !a.hub.Connected() {
 		a.metrics.lostContact.Store(time.Now().Unix())
 		return
@@ -227,21 +224,4 @@ func (a *Agent) forget(name string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.states, name)
-}
-
-func signal(channel chan<- struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
-}
-
-// sleep returns false if the context ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

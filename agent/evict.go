@@ -27,7 +27,7 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 	if work != nil && work.DeletionTimestamp != nil || !a.hub.Connected() {
 		return 0, nil
 	}
-	var due apply.Report
+	var due time.Duration
 	sheets := a.sheets.Of(name)
 	if work != nil {
 		sheets = a.sheets.With(name)
@@ -38,7 +38,7 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 				continue
 			}
 			evict, after, err := a.evictable(ctx, sheet, work)
-			if due.Again(after); err != nil {
+			if due = apply.Sooner(due, after); err != nil {
 				return 0, err
 			} else if !evict {
 				continue
@@ -46,11 +46,11 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 			a.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", sheet.Name)
 		}
 		report, err := a.dissolve(ctx, apply.Work{}, sheet)
-		if due.Again(report.After); err != nil {
+		if due = apply.Sooner(due, report.After); err != nil {
 			return 0, err
 		}
 	}
-	return due.After, nil
+	return due, nil
 }
 
 // evictable starts a sheet's grace period, and reports whether that has run out.

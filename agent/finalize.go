@@ -22,7 +22,7 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || !a.hub.Connected() {
 		return 0, nil
 	}
-	a.planner.plan(work.Name)
+	a.planner.Refresh(work.Name)
 	// A work that is gone in a moment isn't worth a write to say that it is going.
 	lingers := len(work.Finalizers) > 1 || len(work.Status.ResourceStatus.Manifests) > quickRelease
 	if lingers && !meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDeleting) {
@@ -31,7 +31,8 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 			return 0, err
 		}
 	}
-	var report apply.Report
+	var blockers []string
+	var due time.Duration
 	// Sheets from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
 	// and then delete them without knowing its last policy.
 	for _, sheet := range a.sheets.With(work.Name) {
@@ -39,13 +40,11 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 		if err != nil {
 			return 0, err
 		}
-		report.Blockers = append(report.Blockers, blocked.Blockers...)
-		report.Again(blocked.After)
+		blockers, due = append(blockers, blocked.Blockers...), apply.Sooner(due, blocked.After)
 	}
-	if len(report.Blockers) > 0 {
-		after, err := a.writeStatus(ctx, work, health.Deleting(work.Status, work.Generation, report.Blockers, time.Now()), a.stateOf(work.Name), nil)
-		report.Again(after)
-		return report.After, err
+	if len(blockers) > 0 {
+		after, err := a.writeStatus(ctx, work, health.Deleting(work.Status, work.Generation, blockers, time.Now()), a.stateOf(work.Name), nil)
+		return apply.Sooner(due, after), err
 	}
 	if err := a.sheets.Err(); err != nil {
 		// A sheet that was created without a reply may not have been seen.
@@ -74,7 +73,7 @@ func (a *Agent) dissolve(ctx context.Context, work apply.Work, sheet *inventory.
 			return report, err
 		}
 	}
-	a.planner.plan(sheet.Spec.ManifestWorkName)
+	a.planner.Refresh(sheet.Spec.ManifestWorkName)
 	report := a.applier.Release(ctx, work, draft)
 	if len(report.Blockers) > 0 || ctx.Err() != nil {
 		return report, errors.Join(ctx.Err(), draft.Save(ctx))

@@ -138,7 +138,7 @@ func (m *metrics) stateOf(work *workv1.ManifestWork) string {
 	switch {
 	case work.DeletionTimestamp != nil:
 		return stateDeleting
-	case m.agent.planner.held(work.Name):
+	case m.agent.planner.Held(work.Name):
 		return stateHeld
 	case meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDegraded):
 		return stateDegraded

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/agent/planner"
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/spoke"
@@ -26,13 +27,12 @@ func stale(err error) bool {
 // reconcile brings everything that goes by one work's name up to date. It returns when to come back
 // even if nothing happens, or zero.
 func (a *Agent) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	var due apply.Report
-	defer a.planner.followSheets(name)
+	defer a.planner.FollowSheets(name)
 	work := a.hub.Work(name)
 	previous := a.sheets.Latest(name)
 
-	after, err := a.retireSheets(ctx, name, work)
-	due.Again(after)
+	due, err := a.retireSheets(ctx, name, work)
+	var after time.Duration
 	switch {
 	case err != nil:
 	case work == nil:
@@ -42,8 +42,7 @@ func (a *Agent) reconcile(ctx context.Context, name string) (time.Duration, erro
 	default:
 		after, err = a.sync(ctx, work, previous)
 	}
-	due.Again(after)
-	return due.After, err
+	return apply.Sooner(due, after), err
 }
 
 // sync is the pass over a work that is on the hub.
@@ -67,7 +66,7 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	}
 
 	draft := a.sheets.Open(work, previous)
-	draft.Record.Health = health.Begin(draft.Record.Health, plan.revision, work.Status, time.Now())
+	draft.Record.Health = health.Begin(draft.Record.Health, plan.Revision, work.Status, time.Now())
 	report, err := a.apply(ctx, work, plan, draft)
 	if spoke.Rejected(err) {
 		return 0, errors.Join(err, a.reportUnrecordable(ctx, work, plan, draft, err))
@@ -80,7 +79,7 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 
 	concerns, known := a.concernsOfCarrier(work.Name)
 	report.Concerns = append(report.Concerns, concerns...)
-	verdict := a.assess(ctx, state, plan.input(work, draft.Record.Health, report))
+	verdict := a.assess(ctx, state, judgeInput(plan, work, draft.Record.Health, report))
 	report.Again(verdict.After)
 	a.timeSuccess(state, work, draft.Record.Health, verdict)
 	draft.Record.Health = verdict.Memory
@@ -95,21 +94,21 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 }
 
 // apply writes the work's objects or, if the work is held or Complete, only looks at them.
-func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *plan, draft *inventory.Draft) (apply.Report, error) {
+func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft) (apply.Report, error) {
 	subject := a.subject(work)
-	if subject.Rendered = plan.rendered; plan.hold != nil || plan.complete {
+	if subject.Rendered = plan.Rendered; plan.Hold != nil || plan.Complete {
 		return a.applier.Observe(ctx, subject, draft)
 	}
 	return a.applier.Apply(ctx, subject, draft)
 }
 
 func (a *Agent) subject(work *workv1.ManifestWork) apply.Work {
-	return apply.Work{ManifestWork: work, Current: func() bool { return sameInputs(work, a.hub.Work(work.Name)) }}
+	return apply.Work{ManifestWork: work, Current: func() bool { return planner.SameInputs(work, a.hub.Work(work.Name)) }}
 }
 
 // reportUnrecordable tells the hub about a work whose AppliedManifestWork the spoke refuses.
-func (a *Agent) reportUnrecordable(ctx context.Context, work *workv1.ManifestWork, plan *plan, draft *inventory.Draft, cause error) error {
-	input := plan.input(work, draft.Record.Health, apply.Report{})
+func (a *Agent) reportUnrecordable(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft, cause error) error {
+	input := judgeInput(plan, work, draft.Record.Health, apply.Report{})
 	input.Entries, input.Hold = nil, &health.Hold{Message: cause.Error()}
 	_, err := a.writeStatus(ctx, work, a.judge.Work(input).Status, a.stateOf(work.Name), nil)
 	return err

@@ -10,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/agent/planner"
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
@@ -26,39 +28,44 @@ const (
 	statusBurst    = 4
 )
 
-// input gathers what the judge needs.
-func (p *plan) input(work *workv1.ManifestWork, memory health.Memory, report apply.Report) health.Input {
+// judgeInput gathers what the judge needs.
+func judgeInput(p *planner.Plan, work *workv1.ManifestWork, memory health.Memory, report apply.Report) health.Input {
 	in := health.Input{
 		Generation: work.Generation, Previous: work.Status, Memory: memory, Now: time.Now(),
-		Objects: report.Objects, Frozen: report.Frozen && p.hold == nil, Concerns: report.Concerns, Overrides: p.overrides(),
+		Objects: report.Objects, Frozen: report.Frozen && p.Hold == nil, Concerns: report.Concerns, Drifts: report.Drifts,
+		Overrides: overridesOf(p, work.Status),
 	}
-	if p.hold != nil {
+	if p.Hold != nil {
 		settings, _ := render.ReadSettings(work) // a malformed setting is the hold, or will be the next one
 		if in.ProgressDeadline = settings.ProgressDeadline; in.ProgressDeadline == 0 {
 			in.ProgressDeadline = v1alpha1.DefaultProgressDeadline
 		}
-		in.Hold = &health.Hold{Message: p.hold.Error(), Waiting: p.waiting()}
+		in.Hold = &health.Hold{Message: p.Hold.Error(), Waiting: p.Waiting()}
 		return in
 	}
-	in.ProgressDeadline = p.rendered.Settings.ProgressDeadline
-	for _, entry := range p.rendered.Entries {
+	in.ProgressDeadline = p.Rendered.Settings.ProgressDeadline
+	for _, entry := range p.Rendered.Entries {
 		in.Entries = append(in.Entries, health.Entry(entry))
 	}
 	return in
 }
 
-func (p *plan) overrides() *health.Overrides {
-	if _, missing := errors.AsType[*render.MissingSetError](p.hold); missing {
-		return &health.Overrides{Reason: v1alpha1.ReasonOverrideSetMissing, Message: p.hold.Error()}
+func overridesOf(p *planner.Plan, previous workv1.ManifestWorkStatus) *health.Overrides {
+	if _, missing := errors.AsType[*render.MissingSetError](p.Hold); missing {
+		return &health.Overrides{Reason: v1alpha1.ReasonOverrideSetMissing, Message: p.Hold.Error()}
 	}
-	if _, failed := errors.AsType[*render.SetError](p.hold); failed {
-		return &health.Overrides{Reason: v1alpha1.ReasonOverrideFailed, Message: p.hold.Error()}
+	if _, failed := errors.AsType[*render.SetError](p.Hold); failed {
+		return &health.Overrides{Reason: v1alpha1.ReasonOverrideFailed, Message: p.Hold.Error()}
 	}
-	if p.rendered == nil || len(p.rendered.Sets) == 0 {
+	if last := meta.FindStatusCondition(previous.Conditions, v1alpha1.ConditionOverridesApplied); p.Hold != nil && last != nil && last.Status == metav1.ConditionTrue {
+		// A held work's objects stay as those rules left them.
+		return &health.Overrides{Applied: true, Reason: last.Reason, Message: last.Message}
+	}
+	if p.Rendered == nil || len(p.Rendered.Sets) == 0 {
 		return nil
 	}
 	var matched, unmatched []string
-	for _, use := range p.rendered.Sets {
+	for _, use := range p.Rendered.Sets {
 		for _, rule := range use.Matched {
 			matched = append(matched, use.ID.Name+"/"+rule)
 		}

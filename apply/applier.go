@@ -60,6 +60,8 @@ type Work struct {
 type Report struct {
 	Objects  []health.Object
 	Concerns []health.Concern
+	// Drifts are those of objects that the work has dropped.
+	Drifts []health.Drift
 	// Troubles are the concerns that belong to a rendered object.
 	Troubles map[manifest.Key]health.Concern
 	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
@@ -74,10 +76,14 @@ type Report struct {
 }
 
 // Again asks for another pass within the given time, unless that is zero.
-func (r *Report) Again(after time.Duration) {
-	if after != 0 && (r.After == 0 || after < r.After) {
-		r.After = max(after, time.Millisecond)
+func (r *Report) Again(after time.Duration) { r.After = Sooner(r.After, after) }
+
+// Sooner returns the earlier of two times until a pass is due. Zero means never.
+func Sooner(due, other time.Duration) time.Duration {
+	if other != 0 && (due == 0 || other < due) {
+		return max(other, time.Millisecond)
 	}
+	return due
 }
 
 // trouble keeps the work from success for the sake of an object that counts as applied.

@@ -14,11 +14,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/spoke"
-	"github.com/bespoke-agent/bespoke/health"
 )
 
 const (
@@ -89,7 +87,7 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 	now, m := time.Now(), t.memory
 	pause, paused := pauseOf(t.Live, now)
 	if paused {
-		t.Drift = &health.Drift{Reason: v1alpha1.ReasonPaused, Message: t.Key.String() + " " + pause.message}
+		t.Drift = new(pause.drift(t.Key))
 		p.Again(pause.left)
 	} else {
 		defer p.reportContest(t)

@@ -53,7 +53,16 @@ type additions struct {
 func (p *pass) annotationsFor(t *target, settlement tier.Settlement) additions {
 	object, digest := t.rendered, t.rendered.Digest
 	add := additions{labels: map[string]string{}, annotations: map[string]string{}}
-	if settlement.Holder.Work == p.work.Name {
+	switch holder := settlement.Holder.Work; {
+	case settlement.Standings[p.work.Name] == tier.Coexists:
+	case holder != p.work.Name && holder == holderOf(t.Live):
+		// A deputy repairs the object in the holder's name.
+		for _, key := range trackingKeys() {
+			if value, found := annotation(t.Live, key); found {
+				add.annotations[key] = value
+			}
+		}
+	default:
 		for _, rival := range settlement.Rivals {
 			if settlement.Standings[rival.Work] == tier.Merges {
 				add.merge(rival)
@@ -207,7 +216,7 @@ func liveDigest(live *unstructured.Unstructured) (digest string) {
 
 // contentOn tells the ledger what an object has, which is what a work that writes nothing stands for.
 func contentOn(key manifest.Key, live *unstructured.Unstructured) tier.Content {
-	content := tier.Content{Digest: liveDigest(live)}
+	content := tier.Content{Absent: live == nil, Digest: liveDigest(live)}
 	if key.IsNamespace() && live != nil {
 		annotations := fields.Written(live, "annotations")
 		maps.DeleteFunc(annotations, func(name, _ string) bool {

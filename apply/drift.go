@@ -11,6 +11,7 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
 )
 
 const (
@@ -93,6 +94,10 @@ type pause struct {
 	// left is zero for a pause without an end.
 	left    time.Duration
 	message string
+}
+
+func (p pause) drift(key manifest.Key) health.Drift {
+	return health.Drift{Reason: v1alpha1.ReasonPaused, Message: key.String() + " " + p.message}
 }
 
 // pauseOf takes a malformed time for a pause too: whoever set it wants to keep what is there.

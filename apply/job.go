@@ -8,6 +8,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/health"
 )
 
@@ -42,6 +43,23 @@ func jobOf(t *target, live *unstructured.Unstructured) inventory.Job {
 		job.Outcome = string(batchv1.JobComplete)
 	}
 	return job
+}
+
+// inheritRun takes on the outcome of a Job that is gone, from another work that ran it.
+func (p *pass) inheritRun(t *target, settlement tier.Settlement) {
+	if t.Live != nil || len(settlement.Rivals) == 0 {
+		return
+	}
+	if own := p.draft.Note(t.Key); own.Job.Started && own.Content == contentOf(t) {
+		return
+	}
+	for _, claim := range append([]tier.Claim{settlement.Holder}, settlement.Rivals...) {
+		if sheet := p.Inventory.Latest(claim.Work); sheet != nil {
+			if run := sheet.Record.Notes[inventory.IDOf(t.Key)]; run.Job.Outcome != "" && run.Content == contentOf(t) {
+				p.draft.Amend(t.Key, func(note *inventory.Note) { note.Job, note.Content = run.Job, run.Content })
+			}
+		}
+	}
 }
 
 // jobIsOver reports whether the object is a Job that has run and is gone, and must not run again.

@@ -2,6 +2,8 @@ package apply
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -16,6 +18,7 @@ import (
 
 // Observe looks at the objects of a work that is held or Complete, and writes none.
 func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
+	work.Rendered = withRecordedKinds(work.Rendered, draft)
 	p := a.begin(work, draft)
 	if err := draft.Save(ctx); err != nil {
 		return Report{}, err
@@ -43,6 +46,29 @@ func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft
 		p.Frozen = true
 	}
 	return p.end(), ctx.Err()
+}
+
+// withRecordedKinds finds in the inventory the objects whose kind has gone since they were applied.
+func withRecordedKinds(rendered *render.Result, draft *inventory.Draft) *render.Result {
+	if rendered == nil {
+		return nil
+	}
+	result := *rendered
+	result.Objects = slices.Clone(rendered.Objects)
+	for i := range result.Objects {
+		object := &result.Objects[i]
+		if _, unknown := errors.AsType[*render.UnknownKindError](object.Err); !unknown {
+			continue
+		}
+		for key := range draft.Items {
+			if key.Group == object.Key.Group && key.Namespace == object.Key.Namespace && key.Name == object.Key.Name &&
+				!slices.ContainsFunc(result.Objects, func(other render.Object) bool { return other.Key == key }) {
+				object.Key, object.Source, object.Err = key, key, nil
+				break
+			}
+		}
+	}
+	return &result
 }
 
 // addReported adds the objects that the work's status lists and that it doesn't render now.

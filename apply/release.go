@@ -161,7 +161,9 @@ func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Un
 	}
 	if pause, paused := pauseOf(live, time.Now()); paused {
 		p.Again(pause.left)
-		return staying(health.Progressing, "%s %s", key, pause.message), nil
+		drift := pause.drift(key)
+		p.Drifts = append(p.Drifts, drift)
+		return staying(health.Paused, "%s", drift.Message), nil
 	}
 	recorded := p.draft.Items[key].UID
 	if orphan || recorded != "" && recorded != live.GetUID() || slices.ContainsFunc(others, isWork) {
@@ -185,7 +187,7 @@ func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Un
 	}
 	if !known {
 		p.Again(time.Second)
-		return staying(health.Healthy, "%s waits until the hub can be read, since a work may claim it", key), nil
+		return staying(health.Healthy, "%s waits until every work on the hub is read and rendered, since one may claim it", key), nil
 	}
 	if s, left, err := p.contents(ctx, ref, live, why, leaving); err != nil || s != (stay{}) {
 		return s, err

@@ -87,7 +87,7 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 	if standing.Lost() {
 		return p.lose(ctx, t, settlement)
 	}
-	if p.jobIsOver(t) {
+	if p.inheritRun(t, settlement); p.jobIsOver(t) {
 		return nil
 	}
 	if p.complete(t) {
@@ -99,7 +99,7 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	var err error
-	if standing == tier.Holds || standing == tier.Coexists {
+	if standing == tier.Holds || standing == tier.Coexists || p.deputises(t, settlement) {
 		err = p.hold(ctx, t, settlement)
 	} else {
 		err = p.share(ctx, t, settlement)
@@ -154,6 +154,14 @@ func (p *pass) lose(ctx context.Context, t *target, settlement tier.Settlement) 
 		return nil
 	}
 	return err
+}
+
+// deputises reports whether the work writes an object that it only shares. While the object exists, that
+// takes the holder's strategy and manager: any other would rewrite it, though it hasn't drifted.
+func (p *pass) deputises(t *target, settlement tier.Settlement) bool {
+	deputy, found := settlement.Deputy()
+	alike := deputy.Strategy == settlement.Holder.Strategy && deputy.Manager == settlement.Holder.Manager
+	return found && deputy.Work == p.work.Name && (alike || t.Live == nil || holderOf(t.Live) == p.work.Name)
 }
 
 // share owns an object whose content another work writes.

@@ -76,7 +76,7 @@ func (p *pass) progress(concern Concern) []metav1.Condition {
 		return []metav1.Condition{
 			p.condition(workv1.WorkProgressing, metav1.ConditionFalse, workv1.WorkProgressingReasonCompleted, concern.Message),
 		}
-	case Progressing:
+	case Paused, Progressing:
 		return []metav1.Condition{
 			p.condition(workv1.WorkProgressing, metav1.ConditionTrue, workv1.WorkProgressingReasonApplying, concern.Message),
 		}

@@ -27,9 +27,9 @@ func (p *pass) judgeObject(r *row) (shown Concern, show bool) {
 		r.fares = Concern{Degraded, o.explanation()}
 		return r.fares, rolls
 	case Waiting:
-		r.fares = Concern{Progressing, o.explanation()}
+		r.fares = Concern{Paused, o.explanation()}
 		if o.Drift == nil || o.Drift.Reason != v1alpha1.ReasonPaused {
-			r.fares = p.withDeadline(r.fares)
+			r.fares = p.withDeadline(Concern{Progressing, o.explanation()})
 		}
 		return r.fares, rolls
 	}
@@ -140,6 +140,7 @@ func (p *pass) overall(rows []*row) Concern {
 		concern = p.withDeadline(concern)
 		messages[concern.State] = append(messages[concern.State], concern.Message)
 	}
+	messages[Progressing] = append(messages[Progressing], messages[Paused]...)
 	for _, state := range []State{Degraded, Progressing} {
 		if len(messages[state]) > 0 {
 			return Concern{state, Summarize(messages[state])}

@@ -21,6 +21,8 @@ type Memory struct {
 	Revision string `json:"revision,omitempty"`
 	// Began is when the revision began, in Unix milliseconds.
 	Began int64 `json:"began,omitempty"`
+	// Paused says that a Concern was, when the revision was last judged.
+	Paused bool `json:"paused,omitempty"`
 	// Earliest is the earliest transition time that Progressing may have, in Unix seconds. A condition
 	// with an earlier one was written about something else.
 	Earliest int64 `json:"earliest,omitempty"`
@@ -49,11 +51,13 @@ func Begin(m Memory, revision string, previous workv1.ManifestWorkStatus, now ti
 func (m Memory) began() time.Time { return time.UnixMilli(m.Began) }
 
 // startClock decides from when the progress deadline runs: the revision's beginning, the end of its
-// last success, or the end of a time in which it couldn't be applied and so couldn't progress.
+// last success, or the end of a time in which it was paused or couldn't be applied, and so couldn't progress.
 func (p *pass) startClock() {
-	if p.succeeded && p.Memory.Restarted == 0 || p.unblocked() {
+	paused := slices.ContainsFunc(p.Concerns, func(concern Concern) bool { return concern.State == Paused })
+	if p.succeeded && p.Memory.Restarted == 0 || p.unblocked() || p.Memory.Paused && !paused {
 		p.Memory.Restarted = p.Now.UnixMilli()
 	}
+	p.Memory.Paused = paused
 	p.since = time.UnixMilli(max(p.Memory.Began, p.Memory.Restarted))
 }
 
@@ -72,7 +76,7 @@ func (p *pass) unblocked() bool {
 func (p *pass) remember(overall State, rows []*row) {
 	rolling, unreadable := false, false
 	for _, row := range rows {
-		rolling = rolling || row.fares.State == Progressing
+		rolling = rolling || row.fares.State == Progressing || row.fares.State == Paused
 		unreadable = unreadable || row.object != nil && row.object.ReadErr != nil
 	}
 	for subject, record := range p.records {

@@ -208,6 +208,12 @@ func TestAPauseUsesUpNoneOfTheDeadline(t *testing.T) {
 	a.entryHas(0, "Applied=False/Applying")
 	a.see(rolling).expect(progressing).has("Drifted=/").idle(9 * time.Minute).shows(progressing).idle(time.Minute).shows(failed)
 
+	a = newAgent(t, configMap("a"))
+	a.Concerns = []health.Concern{{State: health.Paused, Message: "web is paused"}}
+	a.expect(progressing, "web is paused").idle(day).restart().expect(progressing)
+	a.Concerns = []health.Concern{{State: health.Progressing, Message: "web rolls out"}}
+	a.expect(progressing).idle(9 * time.Minute).restart().expect(progressing).idle(time.Minute).shows(failed)
+
 	newAgent(t, with(rolling, outcome(health.Waiting))).sync().idle(10 * time.Minute).has("Degraded=True/Failed")
 }
 

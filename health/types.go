@@ -30,6 +30,8 @@ type Input struct {
 	// Concerns are what the work waits for, or fails by, other than its own objects: a pool to retire,
 	// or the objects that its sets patch in other works.
 	Concerns []Concern
+	// Drifts are those of objects that the work has dropped.
+	Drifts []Drift
 }
 
 // Hold says why a work's objects are left as they are.
@@ -115,6 +117,8 @@ type State int
 // The states, from best to worst.
 const (
 	Healthy State = iota
+	// Paused is progress that an admin has put off. It uses up none of the deadline.
+	Paused
 	Progressing
 	Degraded
 )

@@ -143,12 +143,16 @@ func (p *pass) conflict() []metav1.Condition {
 
 func (p *pass) drifted() []metav1.Condition {
 	var contested, paused []string
+	drifts := slices.Clone(p.Drifts)
 	for i := range p.Objects {
-		switch drift := p.Objects[i].Drift; {
-		case drift == nil:
-		case drift.Reason == v1alpha1.ReasonPaused:
+		if drift := p.Objects[i].Drift; drift != nil {
+			drifts = append(drifts, *drift)
+		}
+	}
+	for _, drift := range drifts {
+		if drift.Reason == v1alpha1.ReasonPaused {
 			paused = append(paused, drift.Message)
-		default:
+		} else {
 			contested = append(contested, drift.Message)
 		}
 	}

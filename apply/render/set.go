@@ -72,7 +72,7 @@ func (s *Set) Shared() bool { return s.ID.Carrier == "" || s.works != nil }
 // Failing returns a copy of the set that is invalid for the given reason.
 func (s *Set) Failing(err error) *Set {
 	failing := *s
-	failing.Err = cmp.Or(err, s.Err)
+	failing.Err = cmp.Or(s.Err, err)
 	return &failing
 }
 

@@ -105,6 +105,7 @@ func (l *Ledger) Standing(work string, key manifest.Key) Standing {
 
 // Content is what work agents have written to an object, in the terms of a Claim.
 type Content struct {
+	Absent bool
 	Digest string
 	Keys   map[string]string
 }
@@ -128,6 +129,10 @@ func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 		if !claim.Frozen && claim.Was.hasPart() {
 			maps.DeleteFunc(unaccounted, func(path, _ string) bool { _, stated := claim.Keys[path]; return stated })
 		}
+		// What a deleted object had is known only from the works that shared it.
+		if live.Absent && !claim.Frozen && (claim.Was == Holds || claim.Was == Shares) {
+			live.Digest = cmp.Or(live.Digest, claim.Digest)
+		}
 	}
 	var counted []Claim
 	for _, claim := range l.claims[key] {
@@ -145,6 +150,16 @@ func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 		return Settlement{}
 	}
 	return Settle(counted)
+}
+
+// Disagree reports whether two works claim an object with different content.
+func (l *Ledger) Disagree(work, other string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.keys[work], func(key manifest.Key) bool {
+		rival := l.find(key, other)
+		return rival != nil && !sameContent(*l.find(key, work), *rival)
+	})
 }
 
 // Claimant returns a work that claims the object, or may turn out to.

@@ -73,6 +73,15 @@ type Settlement struct {
 	Standings map[string]Standing
 }
 
+// Deputy returns the claim that repairs the object while its holder writes nothing: the first that shares it.
+func (s Settlement) Deputy() (Claim, bool) {
+	i := slices.IndexFunc(s.Rivals, func(c Claim) bool { return s.Standings[c.Work] == Shares && !c.Frozen })
+	if !s.Holder.Frozen || i < 0 {
+		return Claim{}, false
+	}
+	return s.Rivals[i], true
+}
+
 // Settle decides between the claims on one object, of which there must be at least one. The result
 // doesn't depend on their order.
 func Settle(claims []Claim) Settlement {

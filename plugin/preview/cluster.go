@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
@@ -91,6 +92,7 @@ func (l *layout) cluster(name string) *Cluster {
 		c.Works = append(c.Works, w)
 	}
 	l.holdForCarriers(c, sets)
+	c.noteIdleSets(sets)
 	l.settle(c)
 	return c
 }
@@ -143,21 +145,33 @@ func (l *layout) noteGuesses(w *Work, objects []render.Object) {
 	}
 }
 
-// holdForCarriers does as the agent does: the sets of a held carrier hold the works that they would patch.
+// holdForCarriers renders the works again if a held carrier holds others.
 func (l *layout) holdForCarriers(c *Cluster, sets []*render.Set) {
-	for again := true; again; {
-		again = false
-		for _, carrier := range c.Works {
-			for i, set := range sets {
-				if carrier.Rendered == nil && set.ID.Carrier == carrier.Name && set.Shared() && set.Err == nil {
-					sets[i], again = set.Failing(fmt.Errorf("its carrier, work %s, is held", carrier.Name)), true
-				}
-			}
+	carriers := map[string]*Work{}
+	for _, w := range c.Works {
+		if slices.ContainsFunc(l.works[c.Name][w.Name].carried, (*render.Set).Shared) {
+			carriers[w.Name] = w
 		}
-		for _, w := range c.Works {
-			if again && w.Rendered != nil {
-				l.render(w)
-			}
+	}
+	stock := render.NewStock(sets, slices.Collect(maps.Keys(carriers)), func(stock render.Stock, name string) error {
+		input := carriers[name].Input
+		input.Sets = stock.Sets
+		_, err := render.Work(input)
+		return err
+	})
+	for _, w := range c.Works {
+		if w.Input.Sets = stock.Sets; len(stock.Held) > 0 && w.Rendered != nil {
+			l.render(w)
+		}
+	}
+}
+
+// noteIdleSets tells a carrier of its sets that select no work.
+func (c *Cluster) noteIdleSets(sets []*render.Set) {
+	for _, set := range sets {
+		carrier := slices.IndexFunc(c.Works, func(w *Work) bool { return w.Name == set.ID.Carrier })
+		if carrier >= 0 && !slices.ContainsFunc(c.Works, func(w *Work) bool { return set.Selects(w.Input.Work) }) {
+			c.Works[carrier].Notes = append(c.Works[carrier].Notes, "set "+set.ID.Name+" selects no work")
 		}
 	}
 }
@@ -196,18 +210,13 @@ func (l *layout) settle(c *Cluster) {
 		if byName[w.Name] = w; w.Rendered == nil {
 			continue
 		}
-		for i := range w.Rendered.Objects {
-			object := &w.Rendered.Objects[i]
-			if options := w.Options(object); object.Err == nil && options.Strategy != workv1.UpdateStrategyTypeReadOnly {
-				claim := tier.Claim{
-					Work: w.Name, Name: w.Name[strings.LastIndex(w.Name, "/")+1:], Tier: w.Rendered.Settings.Tier, Digest: object.Digest,
-					Strategy: options.Strategy, Manager: options.ServerSideApply.FieldManager, Keys: tier.NamespaceKeys(object.Key, object.JSON),
-				}
-				if onHub := l.works[c.Name][w.Name].onHub; onHub != nil && applied(onHub, object.Key) {
-					claim.Was, claim.Created = tier.Holds, onHub.CreationTimestamp.Time
-				}
-				claims[object.Key] = append(claims[object.Key], claim)
+		for key, claim := range tier.Claims(w.Input.Work, w.Rendered) {
+			// An executor's rights are known only on the spoke, and a work's age only once it is applied.
+			claim.Access, claim.Created, claim.Name = tier.Granted, time.Time{}, w.Name[strings.LastIndex(w.Name, "/")+1:]
+			if onHub := l.works[c.Name][w.Name].onHub; onHub != nil && applied(onHub, key) {
+				claim.Was, claim.Created = tier.Holds, onHub.CreationTimestamp.Time
 			}
+			claims[key] = append(claims[key], claim)
 		}
 	}
 	c.Settlements = map[manifest.Key]tier.Settlement{}

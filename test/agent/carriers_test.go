@@ -101,4 +101,30 @@ func (s *scene) carrierSpecs() {
 		s.applied("carrier", overrideSet("set", selecting, rule("r", "configmaps/*", mergePatch("{data: {v: patched}}"))), asRobot())
 		Expect(s.field(cm, data)() + s.field(configMap("b", ""), data)()).To(Equal(`{"v":"base"}{"v":"patched"}`))
 	})
+
+	It("fails a carrier whose patch makes another set fail", func() {
+		own := overrideSet("own", "", rule("r", "configmaps/a", "clusters: [$ns], "+jsonPatch("[{op: replace, path: /data/v, value: own}]")))
+		work := s.applied("target", cm, own, target)
+		bystander := s.applied("bystander", overrideSet("other", selecting, rule("r", "configmaps/a", mergePatch("{data: {other: x}}"))))
+		carrier := s.submit("carrier", overrideSet("set", selecting, rule("r", "configmaps/a", mergePatch("{data: {v: null}}"))))
+		s.reports(carrier, "Degraded", "True", work.Name, "/data/v")
+		s.reports(bystander, "Progressing", "True Applying", work.Name)
+	})
+
+	It("lists, in the carrier, a set that selects no work and a rule that matches no object", func() {
+		carrier := s.applied("carrier", patching)
+		s.reports(carrier, "Progressing", "False", "set set selects no work")
+		work := s.applied("target", configMap("b", ""), target)
+		s.reports(carrier, "Progressing", "False", "set set: no object matches r")
+		s.revise(work, cm, target)
+		Eventually(s.condition(carrier, "Progressing")).Should(Equal("False Completed: All resources are healthy"))
+	})
+
+	It("lets a carrier wait for a paused object past its deadline", func() {
+		s.applied("target", cm, target)
+		s.edit("kubectl-annotate", cm, pausedUntil(time.Now().Add(time.Hour)))
+		carrier := s.submit("carrier", patching, label("bespoke.dev/progress-deadline", "1ms"))
+		s.reports(carrier, "Progressing", "True Applying", "paused until")
+		Consistently(s.condition(carrier, "Degraded")).Should(BeEmpty())
+	})
 }

@@ -108,4 +108,17 @@ func (s *scene) driftSpecs() {
 		s.becomes(cm, data, `{"v":"one"}`)
 		Eventually(s.condition(work, "Drifted")).Should(BeEmpty())
 	})
+
+	It("waits past the deadline for a paused object that the work has dropped", func() {
+		cm := configMap("a", "")
+		work := s.applied("w", cm)
+		s.edit("kubectl-annotate", cm, pausedUntil(time.Now().Add(time.Hour)))
+		s.revise(work, configMap("b", ""), label("bespoke.dev/progress-deadline", "1ms"))
+		s.reports(work, "Progressing", "True Applying", "paused until")
+		s.reports(work, "Drifted", "True Paused", "configmaps $ns/a")
+		Consistently(s.condition(work, "Degraded")).Should(BeEmpty())
+		s.edit("kubectl-annotate", cm, pausedUntil(time.Now()))
+		s.goes(cm)
+		s.succeeds(work)
+	})
 }

@@ -165,4 +165,11 @@ func (s *scene) overrideSpecs() {
 		s.edit("kubectl-edit", thing, "{spec: {big: 9007199254740992}}")
 		s.becomes(thing, "{.spec}", `{"big":9007199254740993,"more":9007199254740995}`)
 	})
+
+	It("goes on listing the rules that are in effect while a work is held for another cause", func() {
+		work := s.applied("w", configMap("a", ""), overrideSet("set", "", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}"))))
+		s.amend(work, label("bespoke.dev/tier", "x"))
+		s.reports(work, "Degraded", "True")
+		s.reports(work, "OverridesApplied", "True", "set/r")
+	})
 }

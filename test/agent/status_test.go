@@ -134,4 +134,29 @@ func (s *scene) jobSpecs() {
 		s.remove(work)
 		s.goes(cm)
 	})
+
+	It("doesn't run a finished Job again for a second work that ships it", func() {
+		run := job("run", "app:1", "ttlSecondsAfterFinished: 0")
+		writes := s.writes()
+		first := s.applied("first", run)
+		s.goes(run)
+		second := s.applied("second", run)
+		s.remove(first)
+		s.catchUp()
+		s.succeeds(second)
+		Expect(only("create", "jobs")(writes())).To(HaveLen(1))
+	})
+
+	It("doesn't take a kind that has gone for a change to a Complete work", func() {
+		s.allowAll()
+		s.create(widgetCRD)
+		work := s.applied("w", job("run", "app:1", ""), widget(""), configured("jobs.batch", completes))
+		s.reports(work, "Complete", "True")
+		s.delete(widgetCRD)
+		s.goes(widgetCRD)
+		s.restart()
+		s.catchUp()
+		Eventually(s.manifestCondition(work, "w", "Available")).ShouldNot(HavePrefix("True"))
+		Consistently(s.condition(work, "Degraded")).Should(BeEmpty())
+	})
 }

@@ -57,6 +57,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	Describe("with tiers", s.tierSpecs)
 	Describe("under random changes", s.randomSpecs)
 	Describe("judging health", s.healthSpecs)
+	Describe("with a work that is slow to render", s.slowSpecs)
 	Describe("at rest", s.restSpecs)
 	Describe("as a process", s.processSpecs)
 })

@@ -3,6 +3,7 @@ package agent_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	workv1 "open-cluster-management.io/api/work/v1"
 )
 
 func (s *scene) tierSpecs() {
@@ -169,4 +170,33 @@ func (s *scene) tierSpecs() {
 		s.remove(fleetWide)
 		s.goes(cm)
 	})
+
+	DescribeTable("has the work that shares an object repair it while the holder writes nothing", func(freeze func(holder *workv1.ManifestWork)) {
+		holder := s.applied("holder", cm)
+		sharer := s.applied("sharer", cm)
+		untouched := s.unmoved(version, cm)
+		freeze(holder)
+		untouched()
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.becomes(cm, content+note("owner-work"), asFleet+holder.Name)
+		s.delete(cm)
+		s.becomes(cm, content, asFleet)
+		s.stop()
+		s.delete(cm)
+		s.start()
+		s.becomes(cm, content, asFleet)
+		s.succeeds(sharer)
+		s.revise(sharer, pinned)
+		s.reports(sharer, "Conflict", "True TierTie")
+		s.stays(cm, content, asFleet)
+	},
+		Entry("because it is held", func(holder *workv1.ManifestWork) {
+			s.amend(holder, label("bespoke.dev/tier", "x"))
+			s.reports(holder, "Degraded", "True")
+		}),
+		Entry("because it is Complete", func(holder *workv1.ManifestWork) {
+			s.revise(holder, cm, job("run", "app:1", ""), configured("jobs.batch", "conditionRules: [{condition: Complete, type: WellKnownConditions}]"))
+			s.reports(holder, "Complete", "True")
+		}),
+	)
 }

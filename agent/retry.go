@@ -3,20 +3,16 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/agent/planner"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/expression"
-	"github.com/bespoke-agent/bespoke/hubclient"
 )
 
 const (
@@ -27,95 +23,32 @@ const (
 	firstLookup, lastLookup = 500 * time.Millisecond, 4 * time.Second
 )
 
-// plan is a work as rendered for this cluster. It is never changed once it is installed.
-type plan struct {
-	// work is nil for a work that has vanished from the hub and left a sheet.
-	work *workv1.ManifestWork
-	// One of rendered and hold is set, unless the work has vanished.
-	rendered *render.Result
-	hold     error
-	complete bool
-	revision string
-	// outdated says that the plan was kept because something that it depends on can't be read.
-	outdated bool
-	// lastRendered is the plan to go back to if a hold for lack of a read turns out to be an outage.
-	lastRendered *plan
-}
-
-// waitingError is a hold that is expected to pass.
-type waitingError struct{ error }
-
-func (e waitingError) Unwrap() error { return e.error }
-
-func (p *plan) waiting() bool {
-	_, missing := errors.AsType[*render.MissingSetError](p.hold)
-	_, waiting := errors.AsType[waitingError](p.hold)
-	return missing || waiting || p.blind()
-}
-
-// blind plans wait for a hub that fails to answer. One that refuses has answered.
-func (p *plan) blind() bool {
-	cause, unreadable := errors.AsType[*hubclient.UnreadableError](p.hold)
-	return unreadable && !cause.Refused()
-}
-
-func (p *plan) lacksRead() bool {
-	_, unreadable := errors.AsType[*hubclient.UnreadableError](p.hold)
-	return unreadable
-}
-
-func (p *plan) holdText() string {
-	if p.hold == nil {
-		return ""
-	}
-	return p.hold.Error()
-}
-
-func revisionOf(work *workv1.ManifestWork, rendered *render.Result) string {
-	digests := []string{"held"}
-	if rendered != nil {
-		digests = nil
-		for _, object := range rendered.Objects {
-			digests = append(digests, object.Digest)
-		}
-	}
-	return fmt.Sprint(work.Generation, "-", inventory.Fingerprint(work.UID, digests...))
-}
-
-func isComplete(work *workv1.ManifestWork) bool {
-	return meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkComplete)
-}
-
-// sameInputs reports whether two states of a work call for the same plan.
-func sameInputs(a, b *workv1.ManifestWork) bool {
-	if a == nil || b == nil || a == b {
-		return a == b
-	}
-	return hubclient.SameSpec(a, b) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
-		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && isComplete(a) == isComplete(b)
-}
-
 // planFor returns the plan to act on now, or nil, and when to ask again.
-func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *workState) (*plan, time.Duration) {
-	plan := a.planner.plan(work.Name)
+func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *workState) (*planner.Plan, time.Duration) {
+	plan, ready := a.planner.Plan(work.Name)
+	if !ready {
+		return nil, 0
+	}
 	again := state.rerenders.run(a.planner, plan)
 	asked, after := state.lookups.run(ctx, a, plan)
 	if asked {
-		plan = a.planner.plan(work.Name)
+		if plan, ready = a.planner.Plan(work.Name); !ready {
+			return nil, 0
+		}
 	}
-	if plan == nil || !sameInputs(plan.work, work) {
+	if plan == nil || !planner.SameInputs(plan.Work, work) {
 		return nil, time.Millisecond
 	}
 	if sheet := a.sheets.Current(work.Name); sheet != nil && sheet.DeletionTimestamp != nil {
 		return nil, 0
 	}
-	if plan.lacksRead() {
+	if plan.LacksRead() {
 		after = state.lookups.retryReads(a)
 	}
 	if again > 0 {
 		after = again
 	}
-	if !plan.blind() {
+	if !plan.Blind() {
 		state.blindSince = time.Time{}
 		return plan, after
 	}
@@ -137,23 +70,23 @@ type rerenders struct {
 }
 
 // run returns when to come back, or zero if the plan has no such hold.
-func (r *rerenders) run(planner *planner, plan *plan) time.Duration {
+func (r *rerenders) run(plans *planner.Planner, plan *planner.Plan) time.Duration {
 	if plan == nil {
 		return 0
 	}
-	if restoring, is := errors.AsType[restoringError](plan.hold); is {
-		if time.Now().After(restoring.until) {
-			planner.touchAll()
+	if restoring, is := errors.AsType[planner.RestoringError](plan.Hold); is {
+		if time.Now().After(restoring.Until) {
+			plans.TouchAll()
 		}
-		return max(time.Until(restoring.until), time.Second)
+		return max(time.Until(restoring.Until), time.Second)
 	}
-	if limit, limited := errors.AsType[*expression.LimitError](plan.hold); !limited || !limit.ByClock {
+	if limit, limited := errors.AsType[*expression.LimitError](plan.Hold); !limited || !limit.ByClock {
 		*r = rerenders{}
 		return 0
 	}
 	if !time.Now().Before(r.due) {
 		if r.delay > 0 {
-			planner.touchAll()
+			plans.TouchAll()
 		}
 		r.delay = min(max(4*r.delay, firstRerender), lastRerender)
 		r.due = time.Now().Add(r.delay)
@@ -170,10 +103,10 @@ type lookups struct {
 }
 
 // run asks the spoke about the plan's unknown kinds, and returns when to do so next.
-func (l *lookups) run(ctx context.Context, a *Agent, plan *plan) (asked bool, after time.Duration) {
+func (l *lookups) run(ctx context.Context, a *Agent, plan *planner.Plan) (asked bool, after time.Duration) {
 	var versions []schema.GroupVersion
-	if plan != nil && plan.rendered != nil {
-		for _, object := range plan.rendered.Objects {
+	if plan != nil && plan.Rendered != nil {
+		for _, object := range plan.Rendered.Objects {
 			if unknown, is := errors.AsType[*render.UnknownKindError](object.Err); is && !slices.Contains(versions, unknown.Kind.GroupVersion()) {
 				versions = append(versions, unknown.Kind.GroupVersion())
 			}

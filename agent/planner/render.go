@@ -1,0 +1,118 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/hubclient"
+)
+
+// rendering is what came of rendering a work.
+type rendering struct {
+	rendered *render.Result
+	hold     error
+	culprits []string
+}
+
+// renderer returns a function that renders a work against the present view, and needs no lock.
+func (p *Planner) renderer(work *workv1.ManifestWork, stock render.Stock) func() rendering {
+	view := p.view
+	return func() rendering {
+		switch {
+		case !view.connected:
+			return rendering{hold: &hubclient.UnreadableError{What: "the hub", Err: errors.New("it doesn't answer")}}
+		case unanswered(view.setsErr):
+			// Any work may be patched by a set that hasn't been seen.
+			return rendering{hold: view.setsErr}
+		}
+		input := render.Input{Work: work, Sets: stock.Sets, Cluster: view.cluster, Kinds: p.config.Kinds}
+		// A held carrier keeps its first cause: against the stock, its own hold might come back to it.
+		rendered, err := (*render.Result)(nil), stock.Held[work.Name]
+		if err == nil {
+			rendered, err = render.Work(input)
+			if _, missing := errors.AsType[*render.MissingSetError](err); missing && view.setsErr != nil {
+				err = fmt.Errorf("%w (%w)", err, view.setsErr)
+			}
+		}
+		if err == nil || passing(err) {
+			return rendering{rendered: rendered, hold: err}
+		}
+		return rendering{hold: err, culprits: render.Culprits(input, err)}
+	}
+}
+
+// planFrom weighs a rendering against what the work was like before.
+func (p *Planner) planFrom(work *workv1.ManifestWork, stock render.Stock, result rendering) *Plan {
+	next := &Plan{Work: work, Complete: isComplete(work), Rendered: result.rendered, Hold: result.hold, Culprits: result.culprits}
+	for _, set := range p.lastPatchers(work.Name) {
+		if err := p.unavailable(set, stock, work); err != nil && next.Hold == nil {
+			next.Rendered, next.Hold = nil, &render.SetError{Set: set, Err: fmt.Errorf("which last patched this work: %w", err)}
+			next.Culprits = []string{set.Carrier}
+		}
+	}
+	next.Revision = revisionOf(work, next.Rendered)
+	previous := p.plans[work.Name]
+	if !next.LacksRead() || previous == nil || !SameInputs(previous.Work, work) {
+		return next
+	}
+	if next.lastRendered = previous.lastRendered; previous.Hold == nil {
+		next.lastRendered = previous
+	}
+	if !next.Blind() {
+		return next
+	}
+	// While the hub is away, a work that hasn't changed goes on as it was.
+	kept := *previous
+	if next.lastRendered != nil {
+		kept = *next.lastRendered
+	}
+	kept.Outdated = true
+	return &kept
+}
+
+// lastPatchers includes the sets of a plan that may be on its way to the spoke right now.
+func (p *Planner) lastPatchers(name string) []render.SetID {
+	var sets []render.SetID
+	if sheet := p.config.Sheets.Latest(name); sheet != nil {
+		sets = slices.Clone(sheet.Record.Sets)
+	}
+	if previous := p.plans[name]; previous != nil && previous.Rendered != nil {
+		sets = append(sets, previous.Rendered.Patchers(name)...)
+	}
+	return sets
+}
+
+// unavailable tells a set that is unknown or broken, which must not be taken for one that was removed.
+func (p *Planner) unavailable(set render.SetID, stock render.Stock, work *workv1.ManifestWork) error {
+	if set.Carrier == "" {
+		if known, exists := p.view.hubSets[set.Name]; exists {
+			return known.compiled.Err
+		}
+		if p.view.setsErr != nil {
+			return p.view.setsErr
+		}
+		return p.awaitRestore(work)
+	}
+	if cause := stock.Held[set.Carrier]; cause != nil {
+		return &render.HeldCarrierError{Carrier: set.Carrier, Cause: cause}
+	}
+	if p.config.Hub.Work(set.Carrier) == nil && p.vanished(set.Carrier) {
+		return vanishedCarrierError{set.Carrier}
+	}
+	return nil
+}
+
+// awaitRestore gives the sets time to follow a work that has come back with a new UID.
+func (p *Planner) awaitRestore(work *workv1.ManifestWork) error {
+	sheet, until := p.config.Sheets.Latest(work.Name), work.CreationTimestamp.Add(p.config.RestoreGrace)
+	if sheet == nil || sheet.Record.Work == inventory.Fingerprint(work.UID) || time.Now().After(until) {
+		return nil
+	}
+	return RestoringError{until}
+}

@@ -1,0 +1,100 @@
+package planner
+
+import (
+	"slices"
+	"time"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/render"
+)
+
+const (
+	// renderPatience is how long one work's render may keep the others from being planned.
+	renderPatience = 50 * time.Millisecond
+	// deletionPatience is how long a deletion waits for a render before its pass ends without it.
+	deletionPatience = time.Second
+	// maxSlowRenders bounds the memory that renders take at once. Beyond it, the others wait.
+	maxSlowRenders = 8
+)
+
+// slowRenders are those that go on in the background. Meanwhile their works keep their last plans and claims.
+type slowRenders struct {
+	jobs map[string]*job
+	// waiting are the works whose passes were put off.
+	waiting map[string]bool
+	// slots also counts the jobs that were given up because their inputs changed.
+	slots chan struct{}
+}
+
+func newSlowRenders() slowRenders {
+	return slowRenders{jobs: map[string]*job{}, waiting: map[string]bool{}, slots: make(chan struct{}, maxSlowRenders)}
+}
+
+type job struct {
+	work  *workv1.ManifestWork
+	began time.Time
+	done  chan struct{}
+	// result is set before done is closed.
+	result rendering
+}
+
+// await reports whether the job ends within the given time from its start.
+func (j *job) await(patience time.Duration) bool {
+	select {
+	case <-j.done:
+	case <-time.After(time.Until(j.began.Add(patience))):
+	}
+	select {
+	case <-j.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// renderPatiently leaves a render that takes long to the background, and has the work touched when it ends.
+func (p *Planner) renderPatiently(work *workv1.ManifestWork) (result rendering, done bool) {
+	j, resumed := p.slow.jobs[work.Name]
+	if !resumed {
+		run := p.renderer(work, p.view.stock)
+		// Other works are rendered against a carrier's sets, so it can't lag behind them.
+		if _, carries := p.carried[work.Name]; carries {
+			return run(), true
+		}
+		select {
+		case p.slow.slots <- struct{}{}:
+		default:
+			return run(), true
+		}
+		j = &job{work: work, began: time.Now(), done: make(chan struct{})}
+		go func() {
+			j.result = run()
+			<-p.slow.slots
+			close(j.done)
+		}()
+	}
+	if j.await(renderPatience) {
+		delete(p.slow.jobs, work.Name)
+		return j.result, true
+	}
+	if p.slow.jobs[work.Name] = j; !resumed {
+		go func() {
+			<-j.done
+			p.Touch(work.Name)
+		}()
+	}
+	return result, false
+}
+
+// awaitsRender reports whether a work's pass would go by what a slow render is about to change: its own
+// plan, a conflict with the slow work, or what its sets do to that.
+func (p *Planner) awaitsRender(name string) bool {
+	for slow, job := range p.slow.jobs {
+		selected := slices.ContainsFunc(p.carried[name].sets, func(set *render.Set) bool { return set.Selects(job.work) })
+		if slow == name || selected || p.targets[name][slow] || p.config.Claims.Disagree(name, slow) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,51 @@
+package agent_test
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+// slowToRender returns manifests that take seconds to render, where most works take a millisecond.
+func slowToRender() []string {
+	var entries, rules, manifests []string
+	for i := range 3000 {
+		entries = append(entries, fmt.Sprintf("k%d: v", i))
+	}
+	for i := range 250 {
+		rules = append(rules, rule(fmt.Sprint("r", i), "configmaps/big-*", mergePatch(fmt.Sprintf("{data: {k%d: patched}}", i))))
+	}
+	for i := range 2 {
+		manifests = append(manifests, configMap(fmt.Sprint("big-", i), strings.Join(entries, ", ")))
+	}
+	return append(manifests, overrideSet("many", "", rules...))
+}
+
+func (s *scene) slowSpecs() {
+	It("applies and repairs other works meanwhile, and deletes nothing that the slow one may claim", func() {
+		kept, moved := configMap("kept", "v: one"), configMap("moved", "")
+		s.applied("other", kept)
+		leaving := s.applied("leaving", moved)
+		same := s.unmoved(uid, moved)
+
+		slow := s.submit("slow", append(slowToRender(), moved)...)
+		s.withdraw(leaving)
+		s.catchUp()
+		s.edit("kubectl-edit", kept, "{data: {v: edited}}")
+		s.becomes(kept, data, `{"v":"one"}`)
+		Expect(s.sheets(slow)()).To(BeEmpty())
+
+		s.succeeds(slow)
+		Eventually(s.latest).WithArguments(leaving).Should(BeNil())
+		same()
+	})
+
+	It("keeps a carrier waiting until the work has its set", func() {
+		target := label("role", "target")
+		s.applied("slow", append(slowToRender(), configMap("a", ""), target)...)
+		s.applied("carrier", overrideSet("set", "works: {matchLabels: {role: target}}", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}"))))
+		Expect(s.field(configMap("a", ""), data)()).To(Equal(`{"v":"patched"}`))
+	})
+}
