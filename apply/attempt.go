@@ -52,8 +52,9 @@ type memory struct {
 	failure    *failure
 	unreadable backoff
 	contest    contest
-	access     access
-	notice     string
+	// access is nil for a work without an executor.
+	access *access
+	notice string
 }
 
 func (m *memory) inPlace(revision string) bool {

@@ -31,7 +31,10 @@ func (p *pass) authorize(ctx context.Context, t *target) error {
 	if p.work.Spec.Executor == nil {
 		return nil
 	}
-	a, now := &t.memory.access, time.Now()
+	if t.memory.access == nil {
+		t.memory.access = &access{}
+	}
+	a, now := t.memory.access, time.Now()
 	question := fmt.Sprint(p.work.UID, p.work.Generation, t.rendered.Digest, p.Executors.Epoch(t.Key.Namespace))
 	if a.question != question || !now.Before(a.expires) || a.err != nil && p.progressed && t.Key.Group == "rbac.authorization.k8s.io" {
 		a.question, a.err = question, p.check(ctx, t)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -188,11 +187,12 @@ func (h *Hub) inNamespace(name string) types.NamespacedName {
 
 func decodeWork(raw []byte, previous *workv1.ManifestWork) (*workv1.ManifestWork, error) {
 	work := &workv1.ManifestWork{}
-	if err := json.Unmarshal(raw, work); err != nil {
+	if err := mirror.Unmarshal(raw, work); err != nil {
 		return nil, fmt.Errorf("decode ManifestWork: %w", err)
 	}
 	work.ManagedFields = nil
-	shareTexts(work.Status.ResourceStatus.Manifests)
+	work.Status.ResourceStatus.Manifests = compact(work.Status.ResourceStatus.Manifests)
+	work.Spec.Workload.Manifests = slices.Clone(work.Spec.Workload.Manifests)
 	if previous != nil && SameSpec(previous, work) {
 		// Rendered objects point into the previous spec, so this keeps the manifests in memory once.
 		work.Spec = previous.Spec
@@ -200,16 +200,23 @@ func decodeWork(raw []byte, previous *workv1.ManifestWork) (*workv1.ManifestWork
 	return work, nil
 }
 
-// shareTexts keeps in memory once the words that nearly every manifest's status repeats.
-func shareTexts(manifests []workv1.ManifestCondition) {
-	for i := range manifests {
-		m := &manifests[i]
-		m.Conditions = slices.Clone(m.Conditions) // without the room that decoding leaves
-		for j := range m.Conditions {
-			c := &m.Conditions[j]
-			c.Type, c.Reason, c.Message = unique.Make(c.Type).Value(), unique.Make(c.Reason).Value(), unique.Make(c.Message).Value()
+// compact drops the room that decoding leaves in lists, and keeps in memory once the words that nearly
+// every manifest's status repeats.
+func compact(manifests []workv1.ManifestCondition) []workv1.ManifestCondition {
+	share := func(texts ...*string) {
+		for _, text := range texts {
+			*text = unique.Make(*text).Value()
 		}
 	}
+	for i := range manifests {
+		m := &manifests[i]
+		m.Conditions = slices.Clone(m.Conditions)
+		for j := range m.Conditions {
+			c := &m.Conditions[j]
+			share(&c.Type, &c.Reason, &c.Message)
+		}
+	}
+	return slices.Clone(manifests)
 }
 
 func decodeSet(raw []byte, _ *Set) (*Set, error) {
@@ -221,7 +228,7 @@ func decodeSet(raw []byte, _ *Set) (*Set, error) {
 		} `json:"metadata"`
 		Status v1alpha1.OverrideSetStatus `json:"status"`
 	}
-	if err := json.Unmarshal(raw, &set); err != nil {
+	if err := mirror.Unmarshal(raw, &set); err != nil {
 		return nil, fmt.Errorf("decode OverrideSet: %w", err)
 	}
 	return &Set{Name: set.Metadata.Name, UID: set.Metadata.UID, Generation: set.Metadata.Generation, Status: set.Status, JSON: raw}, nil
@@ -229,7 +236,7 @@ func decodeSet(raw []byte, _ *Set) (*Set, error) {
 
 func decodeCluster(raw []byte, _ *clusterv1.ManagedCluster) (*clusterv1.ManagedCluster, error) {
 	cluster := &clusterv1.ManagedCluster{}
-	if err := json.Unmarshal(raw, cluster); err != nil {
+	if err := mirror.Unmarshal(raw, cluster); err != nil {
 		return nil, fmt.Errorf("decode ManagedCluster: %w", err)
 	}
 	return cluster, nil

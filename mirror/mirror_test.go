@@ -129,8 +129,17 @@ func TestANewListFollowsAServerBackInTime(t *testing.T) {
 	s.Eventually(s.List).Should(ConsistOf(object("a", "1", 3)))
 }
 
+func TestAnObjectWithRepeatedKeysOrBadTextBreaksNoWatch(t *testing.T) {
+	const odd = `{"metadata":{"name":"odd"},"data":{"k":1,"k":"` + "\xff" + `"}}`
+	s := start(t, "a")
+	s.sync(odd + "," + object("a", "1", 1))
+	s.send("MODIFIED", odd)
+	s.send("MODIFIED", object("a", "1", 6))
+	s.Expect(s.state("a")).To(Equal(object("a", "1", 6)))
+}
+
 func TestAReplyThatIsNotAWholeListIsNotAnEmptyOne(t *testing.T) {
-	for _, reply := range []string{"", "{}", "<html>", `{"kind":"ThingList","items":[`, `{"kind":"ThingList","items":[]`} {
+	for _, reply := range []string{"", "{}", "<html>", `{"kind":"ThingList","items":[`, `{"kind":"ThingList","items":[]`, `{"items":{}}`} {
 		s := start(t)
 		s.lists <- reply
 		s.Eventually(s.Tried()).Should(BeClosed())

@@ -1,13 +1,14 @@
 package mirror
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,6 +24,14 @@ func NewClient(config *rest.Config) (rest.Interface, error) {
 	// A warning can quote the object, which may be a Secret.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	return rest.UnversionedRESTClientFor(config)
+}
+
+// Unmarshal decodes what a server sent, several times faster than encoding/json.
+func Unmarshal[T any](raw []byte, into *T) error { return json.Unmarshal(raw, into, lenient()) }
+
+// lenient takes all that a server may pass on from its clients, so that no object can break a watch.
+func lenient() json.Options {
+	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // item is an object of which only the identity has been parsed.
@@ -45,7 +54,7 @@ func parseItem(raw []byte) (*item, error) {
 			ResourceVersion string    `json:"resourceVersion"`
 		} `json:"metadata"`
 	}
-	if err := json.Unmarshal(raw, &head); err != nil {
+	if err := Unmarshal(raw, &head); err != nil {
 		return nil, fmt.Errorf("decode object: %w", err)
 	}
 	parsed, meta := &item{raw: raw}, head.Metadata
@@ -72,62 +81,47 @@ func (i *item) setType(list metav1.TypeMeta) error {
 
 // decodeList reads a list one item at a time.
 func decodeList(body io.Reader, each func(*item, metav1.TypeMeta) error) (metav1.ListMeta, error) {
-	var meta metav1.ListMeta
-	var list metav1.TypeMeta
-	decoder := json.NewDecoder(body)
-	if _, err := decoder.Token(); err != nil {
-		return meta, err
+	var list struct {
+		metav1.TypeMeta
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    itemStream      `json:"items"`
 	}
-	hasItems := false
-	for decoder.More() {
-		field, err := decoder.Token()
-		if err != nil {
-			return meta, err
-		}
-		switch field {
-		case "metadata":
-			err = decoder.Decode(&meta)
-		case "kind":
-			err = decoder.Decode(&list.Kind)
-		case "apiVersion":
-			err = decoder.Decode(&list.APIVersion)
-		case "items":
-			hasItems, err = true, decodeItems(decoder, func(item *item) error { return each(item, list) })
-		default:
-			err = decoder.Decode(new(json.RawMessage))
-		}
-		if err != nil {
-			return meta, err
-		}
-	}
+	list.Items.each = func(item *item) error { return each(item, list.TypeMeta) }
 	// A reply that was cut short, or isn't a list, must not pass for a shorter list.
-	if _, err := decoder.Token(); err != nil {
-		return meta, err
+	err := json.UnmarshalRead(body, &list, lenient())
+	if err == nil && !list.Items.found {
+		err = errors.New("the reply is not a list")
 	}
-	if !hasItems {
-		return meta, errors.New("the reply is not a list")
-	}
-	return meta, nil
+	return list.Metadata, err
 }
 
-func decodeItems(decoder *json.Decoder, each func(*item) error) error {
-	if opening, err := decoder.Token(); err != nil || opening == nil {
+// itemStream hands on the items of a list as they are read.
+type itemStream struct {
+	each  func(*item) error
+	found bool
+}
+
+func (s *itemStream) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	s.found = true
+	if opening, err := decoder.ReadToken(); err != nil || opening.Kind() == jsontext.KindNull {
 		return err
+	} else if opening.Kind() != jsontext.KindBeginArray {
+		return errors.New("the items are not a list")
 	}
-	for decoder.More() {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
-			return err
-		}
-		parsed, err := parseItem(raw)
+	for decoder.PeekKind() != jsontext.KindEndArray {
+		raw, err := decoder.ReadValue()
 		if err != nil {
 			return err
 		}
-		if err := each(parsed); err != nil {
+		parsed, err := parseItem(raw.Clone())
+		if err != nil {
+			return err
+		}
+		if err := s.each(parsed); err != nil {
 			return err
 		}
 	}
-	_, err := decoder.Token()
+	_, err := decoder.ReadToken()
 	return err
 }
 
@@ -135,19 +129,19 @@ func decodeItems(decoder *json.Decoder, each func(*item) error) error {
 type eventDecoder struct {
 	body    io.Closer
 	cancel  func()
-	decoder *json.Decoder
+	decoder *jsontext.Decoder
 }
 
 func newEventDecoder(body io.ReadCloser, cancel func()) eventDecoder {
-	return eventDecoder{body: body, cancel: cancel, decoder: json.NewDecoder(body)}
+	return eventDecoder{body: body, cancel: cancel, decoder: jsontext.NewDecoder(body, lenient())}
 }
 
 func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`
-		Object json.RawMessage `json:"object"`
+		Object jsontext.Value  `json:"object"`
 	}
-	if err := d.decoder.Decode(&event); errors.Is(err, io.EOF) {
+	if err := json.UnmarshalDecode(d.decoder, &event); errors.Is(err, io.EOF) {
 		return "", nil, err
 	} else if err != nil {
 		// Not wrapped: the stream watcher takes a lost connection for the watch's regular end.
@@ -155,7 +149,7 @@ func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	}
 	if event.Type == watch.Error {
 		status := &metav1.Status{}
-		return event.Type, status, json.Unmarshal(event.Object, status)
+		return event.Type, status, Unmarshal(event.Object, status)
 	}
 	parsed, err := parseItem(event.Object)
 	return event.Type, parsed, err

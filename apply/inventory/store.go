@@ -168,7 +168,7 @@ func (s *Store) unindex(name string) string {
 
 func (s *Store) decode(raw []byte, _ *Sheet) (*Sheet, error) {
 	var applied workv1.AppliedManifestWork
-	if err := json.Unmarshal(raw, &applied); err != nil {
+	if err := mirror.Unmarshal(raw, &applied); err != nil {
 		return nil, fmt.Errorf("decode AppliedManifestWork: %w", err)
 	}
 	applied.ManagedFields = nil

@@ -6,6 +6,7 @@ package spoke
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,6 +35,10 @@ type Ref struct {
 
 func (r Ref) resource() schema.GroupVersionResource { return r.GroupResource().WithVersion(r.Version) }
 
+func (r Ref) compare(other Ref) int {
+	return cmp.Or(r.Compare(other.Key), cmp.Compare(r.Version, other.Version))
+}
+
 func (r Ref) name() types.NamespacedName {
 	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
 }
@@ -50,8 +55,9 @@ type Objects struct {
 	pollInterval time.Duration
 	changed      func(work string)
 
-	mu       sync.RWMutex
-	followed map[Follower]map[Ref]bool
+	mu sync.RWMutex
+	// followed has sorted lists, which take half the memory of sets.
+	followed map[Follower][]Ref
 	watches  map[schema.GroupVersionResource]*watch
 	// launch is nil until Start.
 	launch  func(*watch)
@@ -74,7 +80,7 @@ func NewObjects(log logr.Logger, config *rest.Config, pollInterval time.Duration
 	}
 	return &Objects{
 		log: log, client: client, pollInterval: pollInterval, changed: changed,
-		followed: map[Follower]map[Ref]bool{}, watches: map[schema.GroupVersionResource]*watch{},
+		followed: map[Follower][]Ref{}, watches: map[schema.GroupVersionResource]*watch{},
 	}, nil
 }
 
@@ -97,22 +103,20 @@ func (o *Objects) Start(ctx context.Context) {
 // Wait returns once all watches have ended.
 func (o *Objects) Wait() { o.running.Wait() }
 
-// Follow replaces the objects that a follower follows.
+// Follow replaces the objects that a follower follows. It reorders refs.
 func (o *Objects) Follow(follower Follower, refs []Ref) {
-	now := make(map[Ref]bool, len(refs))
-	for _, ref := range refs {
-		now[ref] = true
-	}
+	slices.SortFunc(refs, Ref.compare)
+	now := slices.Clone(slices.Compact(refs))
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	before := o.followed[follower]
-	for ref := range now {
-		if !before[ref] {
+	for _, ref := range now {
+		if _, found := slices.BinarySearchFunc(before, ref, Ref.compare); !found {
 			o.track(follower, ref)
 		}
 	}
-	for ref := range before {
-		if !now[ref] {
+	for _, ref := range before {
+		if _, found := slices.BinarySearchFunc(now, ref, Ref.compare); !found {
 			o.untrack(follower, ref)
 		}
 	}

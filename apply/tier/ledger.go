@@ -68,7 +68,7 @@ func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
 			l.notify(key, work)
 		}
 	}
-	if l.keys[work] = slices.Collect(maps.Keys(claims)); len(claims) == 0 {
+	if l.keys[work] = slices.AppendSeq(make([]manifest.Key, 0, len(claims)), maps.Keys(claims)); len(claims) == 0 {
 		delete(l.keys, work)
 	}
 }

@@ -50,7 +50,7 @@ func (f *flags) define(set *pflag.FlagSet) {
 	set.Float32Var(&f.spokeQPS, "kube-api-qps", 0, "Requests a second to the managed cluster (default: no limit but the number of workers)")
 	set.IntVar(&f.spokeBurst, "kube-api-burst", 100, "Burst above --kube-api-qps")
 	set.Float32Var(&f.hubQPS, "hub-kube-api-qps", 50, "Requests a second to the hub")
-	set.IntVar(&f.hubBurst, "hub-kube-api-burst", 100, "Burst above --hub-kube-api-qps")
+	set.IntVar(&f.hubBurst, "hub-kube-api-burst", 500, "Burst above --hub-kube-api-qps")
 	set.Var(cliflag.NewMapStringBool(&f.gates), "feature-gates", "Name=true pairs; "+rawFeedbackGate+" allows JSON feedback values, and OCM's other gates change nothing")
 
 	const unused = "Accepted for OCM's sake; has no effect"

@@ -4,6 +4,8 @@ package bench_test
 import (
 	"flag"
 	"fmt"
+	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -76,9 +78,8 @@ func BenchmarkAgent(b *testing.B) {
 	floor := timed(func() { r.Expect(createAll(ctx, r.spoke.Client, r.floorObjects())).To(Succeed()) })
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(floor.Seconds(), "floor-s")
-	var took time.Duration
 	hub, spoke := r.requestsDuring(func() {
-		took = timed(func() {
+		r.measurePhase("apply", floor, func() {
 			r.agent, err = f.StartAgent(fleet.AgentOptions{
 				Cluster: cluster, HubKubeconfig: r.hubUser.Kubeconfig, SpokeKubeconfig: r.spokeUser.Kubeconfig,
 				Binary: binary, Flags: strings.Fields(option[string]("agent-flags")),
@@ -87,20 +88,28 @@ func BenchmarkAgent(b *testing.B) {
 			r.Eventually(r.seen.count).WithArguments(available).WithPolling(50 * time.Millisecond).Should(Equal(r.works))
 		})
 	})
-	b.ReportMetric(float64(took)/float64(floor), "apply-floors")
-	b.ReportMetric(r.usage().cpu, "apply-cpu-s")
 	b.ReportMetric(float64(len(spoke))/float64(objectsPerWork*r.works), "spoke-requests/object")
 	b.ReportMetric(float64(writes(hub))/float64(r.works), "hub-writes/work")
 	b.ReportMetric(float64(r.watches()), "spoke-watches")
 
 	peak := r.measureRest()
 	r.measureLatencies()
-	took = timed(func() {
+	r.measurePhase("delete", floor, func() {
 		r.Expect(forAll(works, func(work client.Object) error { return r.hub.Client.Delete(ctx, work) })).To(Succeed())
 		r.Eventually(r.seen.count).WithArguments(func(*workv1.ManifestWork) bool { return true }).WithPolling(50 * time.Millisecond).Should(BeZero())
 	})
-	b.ReportMetric(float64(took)/float64(floor), "delete-floors")
-	b.ReportMetric(max(peak, r.usage().peakMiB), "peak-MiB")
+	b.ReportMetric(max(peak, r.peakMiB()), "peak-MiB")
+}
+
+// measurePhase also reports the servers' CPU time, spread over all cores. No agent that sends the same
+// requests can take less than that.
+func (r *bench) measurePhase(name string, floor time.Duration, do func()) {
+	agentBefore, serversBefore := r.cpuSeconds()
+	took := timed(do)
+	agent, servers := r.cpuSeconds()
+	r.ReportMetric(float64(took)/float64(floor), name+"-floors")
+	r.ReportMetric((servers-serversBefore)/float64(runtime.NumCPU())/floor.Seconds(), name+"-servers-floors")
+	r.ReportMetric(agent-agentBefore, name+"-cpu-s")
 }
 
 // measureRest returns the peak memory of the process that it restarts.
@@ -112,7 +121,7 @@ func (r *bench) measureRest() (peakMiB float64) {
 	idle := option[time.Duration]("idle")
 	hub, spoke := r.requestsDuring(func() { time.Sleep(idle) })
 	r.ReportMetric(float64(len(hub)+len(spoke)), "idle-requests")
-	peakMiB = r.usage().peakMiB
+	peakMiB = r.peakMiB()
 	hub, spoke = r.requestsDuring(func() {
 		r.agent.Kill()
 		r.Expect(r.agent.Restart()).To(Succeed())
@@ -195,14 +204,26 @@ func writes(requests []fleet.Request) (count int) {
 	return count
 }
 
-type usage struct{ cpu, peakMiB float64 }
-
-func (r *bench) usage() usage {
-	process, err := procfs.NewProc(r.agent.PID())
+// cpuSeconds sums over the processes that the benchmark has started: the agent, and etcd and the API servers.
+func (r *bench) cpuSeconds() (agent, servers float64) {
+	processes, err := procfs.AllProcs()
 	r.Expect(err).NotTo(HaveOccurred())
-	stat, err := process.Stat()
+	for _, process := range processes {
+		switch stat, err := process.Stat(); {
+		case err != nil || stat.PPID != os.Getpid():
+		case r.agent != nil && stat.PID == r.agent.PID():
+			agent = stat.CPUTime()
+		default:
+			servers += stat.CPUTime()
+		}
+	}
+	return agent, servers
+}
+
+func (r *bench) peakMiB() float64 {
+	process, err := procfs.NewProc(r.agent.PID())
 	r.Expect(err).NotTo(HaveOccurred())
 	status, err := process.NewStatus()
 	r.Expect(err).NotTo(HaveOccurred())
-	return usage{stat.CPUTime(), float64(status.VmHWM) / (1 << 20)}
+	return float64(status.VmHWM) / (1 << 20)
 }
