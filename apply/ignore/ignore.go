@@ -9,17 +9,13 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"github.com/itchyny/gojq"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/util/jsonpath"
 	workv1 "open-cluster-management.io/api/work/v1"
 )
-
-const jqTimeLimit = time.Second
 
 // Error reports a selector that can't be used.
 type Error struct {
@@ -110,42 +106,6 @@ func byPointer(_ context.Context, object map[string]any, pointer string) (map[st
 		return nil, err
 	}
 	if raw, err = patch.ApplyWithOptions(raw, &jsonpatch.ApplyOptions{AllowMissingPathOnRemove: true}); err != nil {
-		return nil, err
-	}
-	return decode(raw)
-}
-
-func byJQ(ctx context.Context, object map[string]any, expression string) (map[string]any, error) {
-	query, err := gojq.Parse("del(" + expression + ")")
-	if err != nil {
-		return nil, err
-	}
-	raw, err := json.Marshal(object)
-	if err != nil {
-		return nil, err
-	}
-	// gojq takes json.Number but not int64.
-	var input any
-	decoder := json.NewDecoder(strings.NewReader(string(raw)))
-	decoder.UseNumber()
-	if err := decoder.Decode(&input); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, jqTimeLimit, fmt.Errorf("it ran for more than the limit of %s", jqTimeLimit))
-	defer cancel()
-	results := query.RunWithContext(ctx, input)
-	result, _ := results.Next()
-	_, more := results.Next()
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	if err, failed := result.(error); failed {
-		return nil, err
-	}
-	if _, isMap := result.(map[string]any); !isMap || more {
-		return nil, errors.New("it must leave exactly one object")
-	}
-	if raw, err = gojq.Marshal(result); err != nil {
 		return nil, err
 	}
 	return decode(raw)

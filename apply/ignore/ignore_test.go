@@ -34,6 +34,8 @@ func TestStrip(t *testing.T) {
 		{field: field{JSONPointers: []string{"/metadata/name"}}, fault: "can't be ignored"},
 		{field: field{JQPathExpressions: []string{"."}}, fault: "exactly one object"},
 		{field: field{JQPathExpressions: []string{".spec |"}}, fault: "unexpected"},
+		{field: field{JQPathExpressions: []string{`.[reduce range(29) as $i ("x"; . + .) | until(false; .)]`}}, fault: "limit of 64 MiB"},
+		{field: field{JQPathExpressions: []string{`until(false; .)`}}, fault: "more than the limit"},
 	} {
 		g, original := NewWithT(t), sample(t)
 		stripped, err := ignore.Strip(t.Context(), original, []field{c.field}, workv1.IgnoreFieldsConditionOnSpokePresent)
