@@ -26,10 +26,6 @@ func GroupVersion() schema.GroupVersion {
 	return schema.GroupVersion{Group: GroupName, Version: Version}
 }
 
-// OverrideSetResource returns the resource under which a hub serves OverrideSets.
-func OverrideSetResource() schema.GroupVersionResource {
-	return GroupVersion().WithResource("overridesets")
-}
 
 // AddToScheme registers the kinds that a hub serves. Bundle is not among them: it exists only inside works.
 func AddToScheme(scheme *runtime.Scheme) error {
