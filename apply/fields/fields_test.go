@@ -86,6 +86,41 @@ func TestUpdate(t *testing.T) {
 	}
 }
 
+func TestUpdateMergesFinalizers(t *testing.T) {
+	const protection = "kubernetes.io/pvc-protection"
+	wrote := func(manager, name string) string {
+		return fmt.Sprintf(`{manager: %s, operation: Update, apiVersion: example.com/v1, fieldsType: FieldsV1,
+ fieldsV1: {"f:metadata": {"f:finalizers": {'v:"%s"': {}}}}}`, manager, name)
+	}
+	for name, c := range map[string]struct {
+		stated        any
+		live, entries []string
+		merged        any
+	}{
+		"a new one comes last, once":     {[]any{"b", "a", "b"}, []string{"a"}, []string{wrote("work-agent", "a")}, []any{"a", "b"}},
+		"our dropped one goes":           {nil, []string{"a"}, []string{wrote("work-agent", "a")}, []any{}},
+		"kubectl's stays":                {nil, []string{"a", "b"}, []string{wrote("work-agent", "a"), wrote("kubectl-edit", "b")}, []any{"b"}},
+		"one that both own stays":        {nil, []string{"a"}, []string{wrote("work-agent", "a"), wrote("operator", "a")}, []any{"a"}},
+		"adoption leaves them":           {nil, []string{"a"}, []string{wrote("helm", "a")}, []any{"a"}},
+		"one without a writer stays":     {nil, []string{"a"}, nil, []any{"a"}},
+		"a volume's protection stays":    {nil, []string{protection}, []string{wrote("work-agent", protection)}, []any{protection}},
+		"a malformed list is sent as is": {"a", nil, nil, "a"},
+		"so are malformed items":         {[]any{map[string]any{}, int64(1)}, nil, nil, []any{map[string]any{}, int64(1)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			want, live := thing(g, "{}"), thing(g, "{}", c.entries...)
+			g.Expect(unstructured.SetNestedField(want.Object, c.stated, "metadata", "finalizers")).To(Succeed())
+			live.SetFinalizers(c.live)
+			merged, difference, err := fields.Update(want, live, fields.History{})
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(merged.Object["metadata"]).To(HaveKeyWithValue("finalizers", c.merged))
+			g.Expect(difference.Fingerprint).To(BeEmpty())
+			g.Expect(live.GetFinalizers()).To(Equal(c.live))
+		})
+	}
+}
+
 func TestUpdateStatesAllAndKeepsOnlyWhatIsNotItsToRemove(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := NewWithT(t)

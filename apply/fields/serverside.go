@@ -50,7 +50,7 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 		superseded := !e.applied() || !slices.Contains(s.Standing, e.Manager) && (previousHolder || slices.Contains(s.Displaced, e.Manager))
 		take := e.set.Intersection(annotations)
 		if e.ours() && superseded {
-			take = e.set.RecursiveDifference(spared)
+			take = e.set.RecursiveDifference(spared).Union(e.set.Intersection(droppableFinalizers(live)))
 		}
 		if i != index && !take.Empty() {
 			entries[i].set, entries[index].set, moved = e.set.Difference(take), entries[index].set.Union(take), true

@@ -49,6 +49,7 @@ func Update(want, live *unstructured.Unstructured, history History) (*unstructur
 		return !sharesBody(live) && !e.ours() && (e.kubectl() && e.Manager != "kubectl-rollout" || adopting && !e.controlPlane())
 	}
 	merged, m, difference := compare(want, live, entries, stray)
+	child(merged.Object, "metadata")["finalizers"] = mergeFinalizers(want, live, entries)
 	if entries, moved := gather(entries, want.GetAPIVersion(), m.taken, stray); moved {
 		managed, err := encode(entries)
 		if err != nil {
