@@ -177,6 +177,29 @@ func (d discard) Header() http.Header       { return d.header }
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
 func (discard) WriteHeader(int)             {}
 
+// dataBearers has one object of each kind that bears data. None contains another, which would keep it anyway.
+func dataBearers() []string {
+	return []string{namespace("$ns-empty"), widgetCRD, claim("data"), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $ns-volume},
+ spec: {storageClassName: $ns, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: example.com, volumeHandle: $ns}}}`}
+}
+
+// bearingData applies a work with the dataBearers and one more manifest, and returns a check that the former stay.
+func (s *scene) bearingData(more string) (work *workv1.ManifestWork, same func()) {
+	GinkgoHelper()
+	s.allowAll()
+	work = s.submit("w", append(dataBearers(), more)...)
+	s.reports(work, "Applied", "True")
+	return work, s.unmoved(uid, dataBearers()...)
+}
+
+// ownerless waits until the objects are safe from the garbage collector.
+func (s *scene) ownerless(manifests []string) {
+	GinkgoHelper()
+	for _, manifest := range manifests {
+		s.becomes(manifest, owners, "")
+	}
+}
+
 func (s *scene) dataSpecs() {
 	space, volume := namespace("$ns-data"), in("$ns-data", claim("data"))
 	submit := func(name string, parts ...string) *workv1.ManifestWork {
@@ -207,6 +230,43 @@ func (s *scene) dataSpecs() {
 		Eventually(s.field(space, "{.status.phase}")).Should(BeElementOf("Terminating", absent))
 		s.withdraw(work)
 		s.goes(claim("other"))
+	})
+
+	It("keeps each such kind for the grace period when it is dropped, and no longer", func() {
+		cm := configMap("a", "")
+		work, same := s.bearingData(cm)
+		s.revise(work, configMap("other", ""))
+		s.goes(cm)
+		s.reports(work, "Progressing", "False", "was dropped")
+		same()
+		s.config.DataGrace = 0
+		s.restart()
+		for _, object := range dataBearers() {
+			Eventually(s.field(object, "{.metadata.deletionTimestamp}")).ShouldNot(BeEmpty())
+		}
+	})
+
+	It("orphans each such kind when it is omitted", func() {
+		cm := configMap("a", "")
+		work, same := s.bearingData(cm)
+		s.revise(work, append(dataBearers(), cm, overrideSet("set", "", `{name: none, omit: true, resources: [
+ {resource: namespaces, name: "*"}, {group: apiextensions.k8s.io, resource: customresourcedefinitions, name: "*"},
+ {resource: persistentvolumeclaims, namespace: $ns, name: "*"}, {resource: persistentvolumes, name: "*"},
+ {resource: configmaps, namespace: $ns, name: a}]}`))...)
+		s.goes(cm)
+		s.ownerless(dataBearers())
+		s.remove(work)
+		same()
+	})
+
+	It("leaves a CRD that has an object which another work claims, and says why", func() {
+		s.allowAll()
+		work, tenant := submit("crd", widgetCRD), submit("tenant", widget(""))
+		same := s.unmoved(uid, widgetCRD, widget(""))
+		s.remove(work)
+		s.becomes(widgetCRD, owners, "")
+		same()
+		Eventually(s.events).Should(ContainElement(And(HavePrefix("DeletionSkipped"), ContainSubstring(tenant.Name))))
 	})
 
 	It("leaves a Namespace that contains what another work claims, and says why", func() {

@@ -12,16 +12,37 @@ import (
 
 func (s *scene) evictionSpecs() {
 	awaitingEviction := func() OmegaMatcher { return ConsistOf(HaveField("Status.EvictionStartTime", Not(BeNil()))) }
+	// several applies that many works, each with one ConfigMap.
+	several := func(count int) (works []*workv1.ManifestWork, objects []string) {
+		for i := range count {
+			objects = append(objects, configMap(fmt.Sprint("cm-", i), ""))
+			works = append(works, s.submit(fmt.Sprint(i), objects[i]))
+		}
+		for _, work := range works {
+			s.succeeds(work)
+		}
+		return works, objects
+	}
 
 	It("evicts a vanished work after the grace period, but orphans what bears data", func() {
-		cm, volume := configMap("a", ""), claim("data")
-		work := s.submit("w", cm, volume)
-		s.reports(work, "Applied", "True")
-		same := s.unmoved(uid, volume)
+		cm := configMap("a", "")
+		work, same := s.bearingData(cm)
 		s.config.EvictionGrace = time.Second
 		s.vanish(work)
 		Eventually(s.sheets(work)).Should(BeEmpty())
 		Expect(s.live(cm)).To(BeNil())
+		s.ownerless(dataBearers())
+		same()
+	})
+
+	It("orphans what bears data when a vanished work's AppliedManifestWork is deleted by hand", func() {
+		cm := configMap("a", "")
+		work, same := s.bearingData(cm)
+		s.vanish(work)
+		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(work)()[0])).To(Succeed())
+		Eventually(s.sheets(work)).Should(BeEmpty())
+		Expect(s.live(cm)).To(BeNil())
+		s.ownerless(dataBearers())
 		same()
 	})
 
@@ -52,12 +73,7 @@ func (s *scene) evictionSpecs() {
 	})
 
 	It("stops when the hub comes back empty, until an admin deletes each AppliedManifestWork", func() {
-		var works []*workv1.ManifestWork
-		var objects []string
-		for i := range 5 {
-			objects = append(objects, configMap(fmt.Sprint("cm-", i), ""))
-			works = append(works, s.applied(fmt.Sprint(i), objects[i]))
-		}
+		works, objects := several(5)
 		rest := s.unmoved(version, objects[1:]...)
 		s.config.EvictionGrace = 0
 		s.vanish(works...)
@@ -74,13 +90,29 @@ func (s *scene) evictionSpecs() {
 		rest()
 	})
 
-	It("moves to a hub with another URL in place, and evicts the old records without loss", func() {
-		var works []*workv1.ManifestWork
-		var objects []string
-		for i := range 5 {
-			objects = append(objects, configMap(fmt.Sprint("cm-", i), ""))
-			works = append(works, s.applied(fmt.Sprint(i), objects[i]))
+	It("stops when five works vanish that are just over half of all", func() {
+		works, objects := several(9)
+		untouched := s.unmoved(version, objects...)
+		s.config.EvictionGrace = 0
+		s.vanish(works[:5]...)
+		Eventually(s.scrape).Should(ContainElement("bespoke_evictions_held 5"))
+		Eventually(s.log).Should(gbytes.Say("Eviction is stopped: 5 of 9"))
+		Eventually(time.Now).Should(BeTemporally(">", s.sheets(works[0])()[0].Status.EvictionStartTime.Time))
+		untouched()
+	})
+
+	DescribeTable("goes on when the works that vanish are", func(vanished, total int) {
+		works, objects := several(total)
+		s.config.EvictionGrace = 0
+		s.vanish(works[:vanished]...)
+		for _, object := range objects[:vanished] {
+			s.goes(object)
 		}
+		Expect(s.log).NotTo(gbytes.Say("Eviction is stopped"))
+	}, Entry("fewer than five", 4, 4), Entry("only half of all", 5, 10))
+
+	It("moves to a hub with another URL in place, and evicts the old records without loss", func() {
+		works, objects := several(5)
 		s.amend(works[0], label("bespoke.dev/tier", "high"))
 		s.reports(works[0], "Degraded", "True", "bespoke.dev/tier")
 		same := s.unmoved(uid, objects...)

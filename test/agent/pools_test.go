@@ -79,6 +79,25 @@ func (s *scene) poolSpecs() {
 		volumes()
 	})
 
+	It("doesn't retire a StatefulSet that would delete its claims, though its manifest now says Retain", func() {
+		db := func(policy string) string {
+			// With no replicas, the policy is all that keeps it.
+			return workload("StatefulSet", "db", "app:1", "replicas: 0, persistentVolumeClaimRetentionPolicy: {whenDeleted: "+policy+`},
+ volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]`)
+		}
+		original := db("Delete")
+		work := s.applied("w", original)
+		same := s.unmoved(uid, original)
+		s.revise(work, db("Retain"), pools("statefulsets.apps/db", "{name: fast}"))
+		s.reports(work, "Degraded", "True", "statefulsets.apps $ns/db is not retired", "retention policy is Delete")
+		same()
+
+		s.revise(work, db("Retain"), pools("statefulsets.apps/db", "{name: default}, {name: fast}"))
+		s.succeeds(work)
+		s.revise(work, db("Retain"), pools("statefulsets.apps/db", "{name: fast}"))
+		s.goes(original)
+	})
+
 	It("covers pools with the original's options and orphaning rules", func() {
 		work := s.applied("w", app, pools("deployments.apps/web", "{name: blue}"),
 			spec(`manifestConfigs: [{resourceIdentifier: {group: apps, resource: deployments, namespace: $ns, name: web}, feedbackRules: [{type: WellKnownStatus}]}]`))
