@@ -12,7 +12,28 @@ import (
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
+// restartWithout restarts the agent behind a proxy to the spoke, at which one API version is down.
+func (s *scene) restartWithout(groupVersion string) *fleet.Proxy {
+	proxy := must(s.spokeUser.StartProxy())
+	DeferCleanup(proxy.Stop)
+	down := "/apis/" + s.expand(groupVersion)
+	proxy.Intercept(func(call *fleet.Call) {
+		if strings.HasPrefix(call.URI, down) {
+			call.Fail(http.StatusServiceUnavailable)
+			return
+		}
+		// Without aggregated discovery, the agent asks for each version, and this one fails.
+		call.HTTP.Header.Set("Accept", "application/json")
+		call.Pass()
+	})
+	s.config.Spoke = proxy.Config
+	s.restart()
+	return proxy
+}
+
 func (s *scene) applyingSpecs() {
+	Describe("in a tie without a holder", s.tieSpecs)
+
 	It("keeps OCM's finalizers, AppliedManifestWork and owner reference", func() {
 		cm := configMap("a", "v: one")
 		work := s.applied("w", cm, label("team", "shop"))
@@ -119,19 +140,7 @@ func (s *scene) applyingSpecs() {
 		s.allowAll()
 		thing, dropped := widget(""), configMap("dropped", "")
 		work := s.applied("w", widgetCRD, thing, dropped)
-		proxy := must(s.spokeUser.StartProxy())
-		DeferCleanup(proxy.Stop)
-		proxy.Intercept(func(call *fleet.Call) {
-			if strings.HasPrefix(call.URI, "/apis/"+s.ns+".example.com") {
-				call.Fail(http.StatusServiceUnavailable)
-				return
-			}
-			// Without aggregated discovery, the agent asks each group, and this one fails.
-			call.HTTP.Header.Set("Accept", "application/json")
-			call.Pass()
-		})
-		s.config.Spoke = proxy.Config
-		s.restart()
+		proxy := s.restartWithout("$ns.example.com/v1")
 		untouched := s.unmoved(version, thing)
 		s.revise(work, widgetCRD, configMap("new", ""))
 		s.goes(dropped)
@@ -140,6 +149,24 @@ func (s *scene) applyingSpecs() {
 		untouched()
 		proxy.Pass()
 		s.goes(thing)
+	})
+
+	It("keeps an object, and its claim on it, when it starts while the object's API version is down", func() {
+		s.allowAll()
+		s.create(strings.Replace(widgetCRD, "versions: [",
+			"versions: [{name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}, ", 1))
+		thing := widget("size: 1")
+		work := s.applied("w", thing, tier(10))
+		untouched := s.unmoved(version, thing)
+		proxy := s.restartWithout("$ns.example.com/v1")
+		s.reports(work, "Applied", "False", "Widget")
+		rival := s.submit("rival", manifest("$ns.example.com/v2", "Widget", "w", "spec: {size: 2}"))
+		s.reports(rival, "Conflict", "True Outranked", work.Name)
+		Expect(s.inventory(work)()).To(ConsistOf("w"))
+		untouched()
+		proxy.Pass()
+		s.succeeds(work)
+		untouched()
 	})
 
 	It("polls a kind that it may not watch", func() {

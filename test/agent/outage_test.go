@@ -80,6 +80,21 @@ func (s *scene) outageSpecs() {
 		untouched()
 	})
 
+	It("holds a work that requires a set while it may not read sets, and names the refusal", func() {
+		work := s.submit("w", cm, label("bespoke.dev/requires", "set"))
+		s.reports(work, "OverridesApplied", "False OverrideSetMissing", "forbidden")
+		s.catchUp()
+		Expect(s.live(cm)).To(BeNil())
+	})
+
+	It("notices that it may read sets, with no restart and no work held", func() {
+		work := s.applied("w", cm)
+		Expect(s.hub.Client.Create(s.ctx, s.object(patching))).To(Succeed())
+		Expect(s.hubUser.Grant(s.ctx, fleet.OverrideSetRights(s.ns))).To(Succeed())
+		s.becomes(cm, data, `{"v":"patched"}`)
+		s.reports(work, "OverridesApplied", "True")
+	})
+
 	It("applies nothing new while reading the sets fails", func() {
 		s.allowHubSets()
 		proxy := s.viaProxy()

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -118,6 +119,17 @@ func (s *scene) strategySpecs() {
 			s.revise(writer, configMap("a", "v: "+value))
 			Eventually(s.feedback(reader, "a")).Should(ContainSubstring(value))
 		}
+	})
+
+	It("judges the health of a ReadOnly object", func() {
+		s.config.Health.Patience = time.Second
+		s.restart()
+		app := deployment("web", "app:1", 1)
+		s.create(deployment("web", "unpullable:1", 1))
+		work := s.submit("w", app, configured("deployments.apps", "updateStrategy: {type: ReadOnly}"))
+		s.reports(work, "Degraded", "True", "deployments.apps $ns/web", "unpullable")
+		s.edit("by-hand", app, `{spec: {template: {spec: {containers: [{name: app, image: "app:2"}]}}}}`)
+		s.succeeds(work)
 	})
 
 	It("never writes a ReadOnly object, and reports on it", func() {
