@@ -89,6 +89,18 @@ func (s *scene) updateSpecs() {
 		s.becomes(account, "{.automountServiceAccountToken}{.imagePullSecrets[*].name}", "registry")
 	})
 
+	It("leaves the choice of the default StorageClass to the cluster's admin", func() {
+		s.allowAll()
+		const key = "storageclass.kubernetes.io/is-default-class"
+		class := with(manifest("storage.k8s.io/v1", "StorageClass", "$ns", "provisioner: example.com/disk"), "annotations: {"+key+`: "true"}`)
+		work := s.applied("w", class)
+		DeferCleanup(s.remove, work)
+		s.edit("kubectl-annotate", class, "{metadata: {annotations: {"+key+`: "false"}}}`)
+		s.revise(work, with(class, "labels: {release: two}"))
+		s.becomes(class, "{.metadata.labels.release}", "two")
+		Expect(s.live(class).GetAnnotations()).To(HaveKeyWithValue(key, "false"))
+	})
+
 	It("lets the server default anew what a change makes wrong", func() {
 		app := deployment("web", "app:1", 1)
 		work := s.applied("w", app)
@@ -188,6 +200,33 @@ func (s *scene) immutableSpecs() {
 		s.revise(work, manifest("v1", "Secret", "s", "type: kubernetes.io/basic-auth, stringData: {username: x}"))
 		s.becomes(secret, "{.type}", "kubernetes.io/basic-auth")
 		s.succeeds(work)
+	})
+
+	DescribeTable("recreates unasked, as OCM does",
+		func(kind, before, after, path, value string) {
+			s.allowAll()
+			object := func(body string) string { return manifest("storage.k8s.io/v1", kind, "$ns", body) }
+			work := s.applied("w", object(before))
+			first := s.field(object(before), uid)()
+			s.revise(work, object(after))
+			s.succeeds(work)
+			Expect(s.field(object(after), path)()).To(Equal(value))
+			Expect(s.field(object(after), uid)()).NotTo(Equal(first))
+		},
+		Entry("a StorageClass", "StorageClass",
+			"provisioner: example.com/disk, parameters: {type: slow}", "provisioner: example.com/disk, parameters: {type: fast}", "{.parameters.type}", "fast"),
+		Entry("a CSIDriver", "CSIDriver", "spec: {attachRequired: true}", "spec: {attachRequired: false}", "{.spec.attachRequired}", "false"),
+	)
+
+	It("doesn't recreate an object to undo drift", func() {
+		cm := with(configMap("a", "v: ours"), recreate)
+		work := s.applied("w", cm)
+		same := s.unmoved(uid, cm)
+		s.edit("kubectl-edit", cm, "{immutable: true, data: {v: theirs}}")
+		s.reports(work, "Applied", "False", "immutable")
+		same()
+		s.revise(work, with(configMap("a", "v: next"), recreate))
+		s.becomes(cm, data, `{"v":"next"}`)
 	})
 
 	DescribeTable("never recreates what would take data with it",
