@@ -164,19 +164,35 @@ func TestErrorsNeverQuoteASecret(t *testing.T) {
 }
 
 func TestImagesReachEveryContainer(t *testing.T) {
+	const (
+		containers = `{initContainers: [{image: a}], containers: [{image: b}, {image: quay.io/c}], ephemeralContainers: [{image: d}]}`
+		want       = `{"containers":[{"image":"eu.example.com/b"},{"image":"quay.io/c"}],` +
+			`"ephemeralContainers":[{"image":"eu.example.com/d"}],"initContainers":[{"image":"eu.example.com/a"}]}`
+	)
+	mirror := set("s", rule("r", `images: [{from: docker.io/library, to: "${{ cluster.labels.region }}.example.com"}]`))
+	for _, c := range []struct{ apiVersion, kind, pointer string }{
+		{"v1", "Pod", "/spec"},
+		{"v1", "PodTemplate", "/template/spec"},
+		{"v1", "ReplicationController", podSpec},
+		{"apps/v1", "Deployment", podSpec},
+		{"apps/v1", "ReplicaSet", podSpec},
+		{"apps/v1", "StatefulSet", podSpec},
+		{"apps/v1", "DaemonSet", podSpec},
+		{"batch/v1", "Job", podSpec},
+		{"batch/v1", "CronJob", "/spec/jobTemplate" + podSpec},
+	} {
+		t.Run(c.kind, func(t *testing.T) {
+			body := strings.ReplaceAll(c.pointer[1:], "/", ": {") + ": " + containers + strings.Repeat("}", strings.Count(c.pointer, "/")-1)
+			object := "{apiVersion: " + c.apiVersion + ", kind: " + c.kind + ", metadata: {name: a, namespace: shop}, " + body + "}"
+			NewWithT(t).Expect(field(must(render.Work(input(object, mirror))).Objects[0], c.pointer)).To(Equal(want))
+		})
+	}
+
 	g := NewWithT(t)
-	const containers = `{initContainers: [{image: a}], containers: [{image: b}, {image: quay.io/c}]}`
-	in := input(
-		`{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: shop}, spec: `+containers+`}`,
-		`{apiVersion: batch/v1, kind: CronJob, metadata: {name: c, namespace: shop}, spec: {jobTemplate: {spec: {template: {spec: `+containers+`}}}}}`,
-		strings.Replace(widget, "{size: 1}", containers, 1),
-		set("s", rule("r", `images: [{from: docker.io/library, to: "${{ cluster.labels.region }}.example.com"}]`)))
-	result := must(render.Work(in))
-	const want = `{"containers":[{"image":"eu.example.com/b"},{"image":"quay.io/c"}],"initContainers":[{"image":"eu.example.com/a"}]}`
-	g.Expect(field(result.Objects[0], "/spec")).To(Equal(want))
-	g.Expect(field(result.Objects[1], "/spec/jobTemplate"+podSpec)).To(Equal(want))
-	g.Expect(result.Objects[2].JSON).To(Equal(in.Work.Spec.Workload.Manifests[2].Raw))
-	g.Expect(result.Objects[2].Rules).To(BeEmpty())
+	in := input(strings.Replace(widget, "{size: 1}", containers, 1), mirror)
+	custom := must(render.Work(in)).Objects[0]
+	g.Expect(custom.JSON).To(Equal(in.Work.Spec.Workload.Manifests[0].Raw))
+	g.Expect(custom.Rules).To(BeEmpty())
 
 	g.Expect(failure(input(web, set("s", rule("r", `images: [{from: nginx, tag: "${{ cluster.labels.v }}"}]`))))).To(MatchError(
 		"set s, rule r: deployments.apps shop/web, container app, image 1: in tag, an expression failed: no such key: v"))

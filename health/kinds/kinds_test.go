@@ -117,6 +117,7 @@ func TestDiagnose(t *testing.T) {
 		{"containerStatuses: [{state: {waiting: {reason: ContainerCreating}}}]", kinds.Unready, true, "ContainerCreating"},
 		{"conditions: [{type: PodScheduled, status: 'False', message: no nodes}]", kinds.Unschedulable, true, "no nodes"},
 		{"initContainerStatuses: [{name: init, state: {waiting: {reason: ErrImagePull, message: denied}}}]", kinds.Stuck, false, "init: ErrImagePull: denied"},
+		{"containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError, message: no db}}}]", kinds.Stuck, false, "CreateContainerConfigError: no db"},
 		{"containerStatuses: [{state: {waiting: {reason: RunContainerError, message: hunter2}}}]", kinds.Stuck, false, "RunContainerError"},
 		{"containerStatuses: [{" + crashed + "'2030-01-01T00:59:00Z'}}}]", kinds.Stuck, false, "CrashLoopBackOff: OOMKilled"},
 		{"containerStatuses: [{" + crashed + "'2030-01-01T00:00:00Z'}}}]", kinds.Unready, false, ""},
