@@ -32,8 +32,6 @@ func (s *scene) restartWithout(groupVersion string) *fleet.Proxy {
 }
 
 func (s *scene) applyingSpecs() {
-	Describe("in a tie without a holder", s.tieSpecs)
-
 	It("keeps OCM's finalizers, AppliedManifestWork and owner reference", func() {
 		cm := configMap("a", "v: one")
 		work := s.applied("w", cm, label("team", "shop"))

@@ -39,6 +39,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 
 	Describe("applying", s.applyingSpecs)
 	Describe("under Update", s.updateSpecs)
+	Describe("with finalizers", s.finalizerSpecs)
 	Describe("under the other strategies", s.strategySpecs)
 	Describe("with an immutable field", s.immutableSpecs)
 	Describe("under admission control", s.admissionSpecs)
@@ -55,6 +56,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	Describe("with carriers", s.carrierSpecs)
 	Describe("with node pools", s.poolSpecs)
 	Describe("with tiers", s.tierSpecs)
+	Describe("in a tie without a holder", s.tieSpecs)
 	Describe("under random changes", s.randomSpecs)
 	Describe("judging health", s.healthSpecs)
 	Describe("with a work that is slow to render", s.slowSpecs)

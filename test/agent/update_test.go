@@ -9,8 +9,6 @@ import (
 )
 
 func (s *scene) updateSpecs() {
-	Describe("with finalizers", s.finalizerSpecs)
-
 	It("removes what the manifest no longer states, and leaves the labels that it never wrote", func() {
 		cm := with(configMap("a", "one: x, two: x"), "labels: {kept: x, dropped: x}, annotations: {dropped: x}")
 		work := s.applied("w", cm)
