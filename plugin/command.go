@@ -153,14 +153,14 @@ func (s *session) readFiles(args ...string) (*source.Fleet, error) {
 	return source.FromFiles(documents, s.namespace())
 }
 
-// hubFor reads the hub, unless the files bring their own clusters.
+// hubFor reads the hub, unless the files bring their own clusters and works.
 func (s *session) hubFor(ctx context.Context, change *source.Fleet) (*source.Fleet, error) {
-	if len(change.Clusters) > 0 {
+	if len(change.Clusters) > 0 && len(change.Works)+len(change.ReplicaSets) > 0 {
 		return &source.Fleet{}, nil
 	}
 	hub, err := s.readHub(ctx, source.Scope{Cluster: s.cluster})
 	if err != nil {
-		return nil, fmt.Errorf("%w (to work without a hub, pass ManagedClusters with -f)", err)
+		return nil, fmt.Errorf("%w (to work without a hub, pass ManagedClusters and works with -f)", err)
 	}
 	return hub, nil
 }

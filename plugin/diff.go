@@ -69,8 +69,8 @@ func (s *session) diff(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	result := s.compareFleets(before, after)
-	result.Notes = labelOnlyChanges(hub, change)
+	result := s.compareFleets(before.Clusters, after.Clusters)
+	result.Notes = append(after.Notes, labelOnlyChanges(hub, change)...)
 	if s.output != "" {
 		err = emit(s, result)
 	} else {

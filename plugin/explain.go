@@ -67,11 +67,11 @@ func (s *session) explain(ctx context.Context, workName, objectName, path string
 	if err != nil {
 		return err
 	}
-	clusters, err := preview.Fleet(hub, change, s.cluster)
-	if err != nil || len(clusters) == 0 {
+	result, err := preview.Fleet(hub, change, s.cluster)
+	if err != nil || len(result.Clusters) == 0 {
 		return cmp.Or(err, errors.New("there is no cluster"))
 	}
-	cluster := clusters[0]
+	cluster := result.Clusters[0]
 	index := slices.IndexFunc(cluster.Works, func(w *preview.Work) bool {
 		return w.Name == workName || w.HubName == workName || w.Name == s.namespace()+"/"+workName
 	})

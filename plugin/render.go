@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/apply/render/document"
@@ -78,16 +79,19 @@ func (s *session) render(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(hub.Works)+len(change.Works)+len(change.ReplicaSets) == 0 {
+	if len(hub.Works)+len(hub.ReplicaSets)+len(change.Works)+len(change.ReplicaSets) == 0 {
 		return errors.New("there is no ManifestWork or ManifestWorkReplicaSet to render")
 	}
-	clusters, err := preview.Fleet(hub, change, s.cluster)
+	result, err := preview.Fleet(hub, change, s.cluster)
 	if err != nil {
 		return err
 	}
 	var all grouping
-	for _, cluster := range clusters {
-		s.gather(&all, cluster)
+	for _, cluster := range result.Clusters {
+		s.gather(&all, cluster, result.Gone[cluster.Name], change.Clusters[types.NamespacedName{Name: cluster.Name}] != nil)
+	}
+	for _, note := range result.Notes {
+		fmt.Fprintln(s.ErrOut, "note:", plain(note))
 	}
 	if err := s.printGroups(all.groups); err != nil {
 		return err
@@ -98,11 +102,15 @@ func (s *session) render(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (s *session) gather(all *grouping, cluster *preview.Cluster) {
+// gather takes the works that the change affects: all of them, if the cluster itself is part of it.
+func (s *session) gather(all *grouping, cluster *preview.Cluster, gone []string, changed bool) {
 	var objects []*render.Object
 	var faults, notes, digests []string
+	for _, work := range gone {
+		notes = append(notes, "work "+work+": no placement selects this cluster any more, so it goes away")
+	}
 	for _, w := range cluster.Works {
-		if !w.Affected {
+		if !w.Affected && !changed {
 			continue
 		}
 		faults, notes = append(faults, about(w, w.Errors)...), append(notes, about(w, w.Notes)...)

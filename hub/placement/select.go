@@ -17,8 +17,8 @@ import (
 	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
 )
 
-// globalSet holds every cluster. An OCM hub creates it; here it needs no object.
-const globalSet = "global"
+// GlobalSet holds every cluster. An OCM hub creates it; here it needs no object.
+const GlobalSet = "global"
 
 // Fleet is what a placement selects from. Of a cluster, only the metadata and the taints are read.
 type Fleet struct {
@@ -74,7 +74,7 @@ func Select(p *clusterv1beta1.Placement, fleet Fleet, before sets.Set[string]) (
 	}
 	for _, name := range p.Spec.ClusterSets {
 		// A misspelt set would take every work off the clusters that the right one had.
-		exists := name == globalSet || slices.ContainsFunc(fleet.Sets, func(set *clusterv1beta2.ManagedClusterSet) bool { return set.Name == name })
+		exists := name == GlobalSet || slices.ContainsFunc(fleet.Sets, func(set *clusterv1beta2.ManagedClusterSet) bool { return set.Name == name })
 		if !exists && before.Len() > 0 {
 			return Outcome{}, &RefusedError{fmt.Errorf("spec.clusterSets names %s, and there is no such ManagedClusterSet", name)}
 		}
@@ -118,15 +118,15 @@ func boundSets(p *clusterv1beta1.Placement, fleet Fleet) (map[string]labels.Sele
 		}
 	}
 	bound := map[string]labels.Selector{}
-	if usable.Has(globalSet) {
-		bound[globalSet] = labels.Everything()
+	if usable.Has(GlobalSet) {
+		bound[GlobalSet] = labels.Everything()
 	}
 	var faults []string
 	for _, set := range fleet.Sets {
 		if !usable.Has(set.Name) {
 			continue
 		}
-		selector, err := Members(set)
+		selector, err := members(set)
 		if err != nil {
 			faults = append(faults, err.Error())
 		}
@@ -138,8 +138,8 @@ func boundSets(p *clusterv1beta1.Placement, fleet Fleet) (map[string]labels.Sele
 	return bound, nil
 }
 
-// Members returns the selector for the labels of a set's clusters.
-func Members(set *clusterv1beta2.ManagedClusterSet) (labels.Selector, error) {
+// members returns the selector for the labels of a set's clusters.
+func members(set *clusterv1beta2.ManagedClusterSet) (labels.Selector, error) {
 	by := set.Spec.ClusterSelector
 	switch cmp.Or(by.SelectorType, clusterv1beta2.ExclusiveClusterSetLabel) {
 	case clusterv1beta2.ExclusiveClusterSetLabel:

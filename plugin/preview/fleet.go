@@ -8,15 +8,11 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
 	workv1 "open-cluster-management.io/api/work/v1"
-	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
 	"github.com/bespoke-agent/bespoke/apply/render"
-	"github.com/bespoke-agent/bespoke/hub/placement"
 	"github.com/bespoke-agent/bespoke/hub/rollout"
 	"github.com/bespoke-agent/bespoke/plugin/source"
 )
@@ -45,8 +41,17 @@ type layout struct {
 	sets          map[string]map[string]hubSet
 }
 
+// Result is what a fleet gets.
+type Result struct {
+	Clusters []*Cluster
+	// Gone names, by cluster, the works that the change takes away.
+	Gone map[string][]string
+	// Notes say where the change may do more than is shown, or less.
+	Notes []string
+}
+
 // Fleet previews a hub with a change applied: every cluster, or only the named one. Either fleet may be empty.
-func Fleet(hub, change *source.Fleet, only string) ([]*Cluster, error) {
+func Fleet(hub, change *source.Fleet, only string) (*Result, error) {
 	l := &layout{fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
 	names := l.clusterNames()
 	if err := l.checkChange(hub, names); err != nil {
@@ -66,21 +71,22 @@ func Fleet(hub, change *source.Fleet, only string) ([]*Cluster, error) {
 	}
 	l.placeWorks(hub, false)
 	l.placeWorks(change, true)
-	for _, set := range change.ReplicaSets.Sorted() {
-		if err := l.placeReplicaSet(set); err != nil {
+	result := &Result{Clusters: make([]*Cluster, len(names)), Gone: map[string][]string{}}
+	p := newPlacer(l, hub, result)
+	for _, set := range l.fleet.ReplicaSets.Sorted() {
+		if err := p.place(set); err != nil {
 			return nil, fmt.Errorf("ManifestWorkReplicaSet %s: %w", set.Name, err)
 		}
 	}
-	clusters := make([]*Cluster, len(names))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, name := range names {
 		group.Go(func() error {
-			clusters[i] = l.cluster(name)
+			result.Clusters[i] = l.cluster(name)
 			return nil
 		})
 	}
-	return clusters, group.Wait()
+	return result, group.Wait()
 }
 
 // checkChange refuses what would otherwise reach no cluster, and so fail on none.
@@ -171,55 +177,4 @@ func (l *layout) placeWorks(from *source.Fleet, changed bool) {
 func compile(object *unstructured.Unstructured) *render.Set {
 	raw, _ := object.MarshalJSON() // it came from JSON
 	return render.HubSet(object.GetName(), raw)
-}
-
-func (l *layout) placeReplicaSet(object *workv1alpha1.ManifestWorkReplicaSet) error {
-	set, name, placed := rollout.ReadSet(object), object.Namespace+"/"+object.Name, map[string]bool{}
-	if set.Err != nil {
-		return set.Err
-	}
-	for _, ref := range object.Spec.PlacementRefs {
-		clusters, err := l.selected(types.NamespacedName{Namespace: object.Namespace, Name: ref.Name})
-		if err != nil {
-			return fmt.Errorf("placement %s %w", ref.Name, err)
-		}
-		w := l.prepare(&workv1.ManifestWork{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set.WorkLabels(ref.Name)}, Spec: object.Spec.ManifestWorkTemplate,
-		}, true)
-		for _, cluster := range clusters {
-			if !placed[cluster] {
-				placed[cluster] = true
-				l.put(cluster, w)
-			}
-		}
-	}
-	for cluster, works := range l.works {
-		if !placed[cluster] {
-			delete(works, name)
-		}
-	}
-	return nil
-}
-
-// selected goes by the hub's decisions, unless the change has a say in them.
-func (l *layout) selected(name types.NamespacedName) ([]string, error) {
-	p, decisions := l.fleet.Placements[name], l.fleet.DecisionsOf(name)
-	switch {
-	case p == nil && !l.fleet.Online:
-		return l.targets(""), nil
-	case l.change.Placements[name] == nil:
-		selection, err := placement.Read(p, decisions)
-		return selection.Clusters().UnsortedList(), err
-	}
-	fleet := placement.Fleet{Clusters: l.fleet.Clusters.Sorted(), Sets: l.fleet.ClusterSets.Sorted(), Bindings: l.fleet.Bindings.Sorted()}
-	if !l.fleet.Online && len(fleet.Bindings) == 0 {
-		// Files without any binding leave them out, rather than select nothing.
-		open := *p
-		open.Spec.ClusterSets, p = nil, &open
-		fleet.Bindings = []*clusterv1beta2.ManagedClusterSetBinding{{
-			ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: globalSet}, Spec: clusterv1beta2.ManagedClusterSetBindingSpec{ClusterSet: globalSet},
-		}}
-	}
-	outcome, err := placement.Select(p, fleet, placement.Decided(decisions))
-	return outcome.Clusters().UnsortedList(), err
 }

@@ -174,11 +174,26 @@ func (f *Fleet) DecisionsOf(placement types.NamespacedName) []*clusterv1beta1.Pl
 // With returns the fleet as it would be with a change applied.
 func (f *Fleet) With(change *Fleet) *Fleet {
 	return &Fleet{
-		Clusters: over(f.Clusters, change.Clusters), ClusterSets: over(f.ClusterSets, change.ClusterSets),
+		Clusters: f.clustersWith(change.Clusters), ClusterSets: over(f.ClusterSets, change.ClusterSets),
 		Bindings: over(f.Bindings, change.Bindings), Placements: over(f.Placements, change.Placements), Decisions: f.Decisions,
 		Works: over(f.Works, change.Works), ReplicaSets: over(f.ReplicaSets, change.ReplicaSets),
 		Sets: over(f.Sets, change.Sets), CRDs: over(f.CRDs, change.CRDs), Online: f.Online,
 	}
+}
+
+// clustersWith keeps what applying a ManagedCluster leaves alone: its status and, unless it lists some, its taints.
+func (f *Fleet) clustersWith(changed Index[clusterv1.ManagedCluster]) Index[clusterv1.ManagedCluster] {
+	clusters := over(f.Clusters, changed)
+	for name, given := range changed {
+		if old := f.Clusters[name]; old != nil {
+			applied := *given
+			if applied.Status = old.Status; applied.Spec.Taints == nil {
+				applied.Spec.Taints = old.Spec.Taints
+			}
+			clusters[name] = &applied
+		}
+	}
+	return clusters
 }
 
 func over[T any](below, above Index[T]) Index[T] {

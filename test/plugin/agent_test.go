@@ -1,83 +1,37 @@
-// Package plugin_test runs the plugin against a real hub, beside the standalone hub and an agent.
 package plugin_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/tools/clientcmd"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
-	"github.com/bespoke-agent/bespoke/hub"
-	"github.com/bespoke-agent/bespoke/plugin"
-	"github.com/bespoke-agent/bespoke/plugin/source"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
 const examples = "../../examples/"
 
-func TestPlugin(t *testing.T) {
-	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(time.Minute)
-	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
-	RunSpecs(t, "Plugin")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
-type result struct {
-	Code     int
-	Out, Err string
-}
-
-func objectsOf(text string) (objects []*unstructured.Unstructured) {
-	for _, d := range must(source.Read([]string{"-"}, strings.NewReader(text))) {
-		object := &unstructured.Unstructured{}
-		Expect(object.UnmarshalJSON(must(json.Marshal(d.Fields)))).To(Succeed())
-		objects = append(objects, object)
-	}
-	return objects
-}
-
 func example(name string) string { return string(must(os.ReadFile(examples + name))) }
 
 // Only the canary, dev, has an agent, so a rollout gets past it and no further.
-var _ = Describe("The plugin", Ordered, func() {
+var _ = Describe("The plugin, with an agent", Ordered, func() {
 	var f *fleet.Fleet
 	var kubeconfig string
-	run := func(ctx context.Context, input, args string) result {
-		var out, errs strings.Builder
-		code := plugin.Run(ctx, "", append(strings.Fields(args), "--kubeconfig", f.Hub.Kubeconfig, "--cache-dir", f.Dir),
-			genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: &errs})
-		return result{code, out.String(), errs.String()}
-	}
-	apply := func(ctx context.Context, text string) {
-		for _, object := range objectsOf(text) {
-			Expect(f.Hub.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("spec"), client.ForceOwnership)).To(Succeed())
-		}
-	}
+	s := new(scene)
+	run, apply := s.run, s.apply
 	// applied checks that the spoke has what render gives for dev.
 	applied := func(ctx context.Context, text string) {
 		GinkgoHelper()
@@ -93,16 +47,8 @@ var _ = Describe("The plugin", Ordered, func() {
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		f = must(fleet.Start(ctx, fleet.Options{Spokes: []fleet.SpokeOptions{{Name: "dev", Controllers: fleet.WorkloadControllers(), Node: true}}, OverrideSets: true}))
-		DeferCleanup(f.Stop)
-		running, stop := context.WithCancel(context.Background())
-		ended := make(chan error, 1)
-		config := hub.Config{Server: f.Hub.Config, Log: logr.Discard(), Metrics: prometheus.NewRegistry(), CheckInterval: time.Second}
-		go func() { ended <- hub.Run(running, config) }()
-		DeferCleanup(func() {
-			stop()
-			Eventually(ended).Should(Receive(Succeed()))
-		})
+		s.start(ctx, fleet.SpokeOptions{Name: "dev", Controllers: fleet.WorkloadControllers(), Node: true})
+		f = s.fleet
 		apply(ctx, example("clusters.yaml")+"---\n"+example("placement.yaml")+"---\n"+
 			"{apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSet, metadata: {name: prod}}")
 	})

@@ -1,0 +1,31 @@
+// Package plugin_test runs the plugin against a real hub, beside the standalone hub and an agent.
+package plugin_test
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+func TestPlugin(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	RunSpecs(t, "Plugin")
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+var _ = Describe("The plugin, with a hub alone", Ordered, ContinueOnFailure, func() {
+	s := new(scene)
+	BeforeAll(func(ctx SpecContext) { s.start(ctx) })
+	BeforeEach(s.begin)
+
+	Describe("a change of placement", s.placementSpecs)
+})
