@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/bespoke-agent/bespoke/hub/placement"
 	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/plugin/progress"
 	"github.com/bespoke-agent/bespoke/plugin/source"
 )
 
@@ -22,29 +21,6 @@ const (
 	blockersShown = 10
 	watchInterval = time.Second
 )
-
-type fleetStatus struct {
-	Clusters int `json:"clusters"`
-	// Degraded are the works that say so, as "CLUSTER/WORK: reason".
-	Degraded []string        `json:"degraded,omitempty"`
-	Rollouts []rolloutStatus `json:"rollouts"`
-}
-
-type rolloutStatus struct {
-	Name     string        `json:"name"`
-	Phase    rollout.Phase `json:"phase"`
-	Groups   []groupStatus `json:"groups"`
-	Blockers []string      `json:"blockers,omitempty"`
-	refused  bool
-}
-
-type groupStatus struct {
-	Name      string `json:"name"`
-	Total     int    `json:"total"`
-	Succeeded int    `json:"succeeded"`
-	Underway  int    `json:"underway"`
-	Failed    int    `json:"failed"`
-}
 
 func (s *session) statusCommand() *cobra.Command {
 	var watch bool
@@ -61,7 +37,7 @@ func (s *session) statusCommand() *cobra.Command {
 			return names
 		}),
 	}
-	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow until rolled out (exit 0) or halted (exit 1)")
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow until rolled out (exit 0) or unable to go on (exit 1)")
 	return command
 }
 
@@ -71,24 +47,25 @@ func (s *session) status(ctx context.Context, name string, watch bool) error {
 		scope.Works = rollout.OwnerLabel + "=" + rollout.Owner(scope.Namespace, name)
 	}
 	var shown []string
+	var judge progress.Watch
 	for {
 		began := time.Now()
 		hub, err := s.readHub(ctx, scope)
 		if err != nil {
 			return err
 		}
-		status := statusOf(hub, name)
+		status := progress.Read(hub, name, time.Now())
 		if len(status.Rollouts) == 0 && (name != "" || watch) {
 			return errors.New(strings.TrimSpace("namespace " + scope.Namespace + " has no ManifestWorkReplicaSet " + name))
 		}
 		if shown, err = s.show(status, name == "", shown); err != nil || !watch {
 			return err
 		}
-		if slices.ContainsFunc(status.Rollouts, func(r rolloutStatus) bool { return r.Phase == rollout.Halted || r.refused }) {
-			return exitError(1)
-		}
-		if !slices.ContainsFunc(status.Rollouts, func(r rolloutStatus) bool { return r.Phase != rollout.Complete }) {
+		switch judge.Judge(status, began) {
+		case progress.Done:
 			return nil
+		case progress.Stopped:
+			return exitError(1)
 		}
 		select {
 		case <-ctx.Done():
@@ -99,62 +76,8 @@ func (s *session) status(ctx context.Context, name string, watch bool) error {
 	}
 }
 
-func statusOf(hub *source.Fleet, name string) fleetStatus {
-	status, works := fleetStatus{Clusters: len(hub.Clusters)}, map[string][]*rollout.Work{}
-	for _, object := range hub.Works.Sorted() {
-		work, owner := rollout.ReadWork(object), object.Labels[rollout.OwnerLabel]
-		if works[owner] = append(works[owner], work); work.Health == rollout.Degraded {
-			status.Degraded = append(status.Degraded, fmt.Sprintf("%s/%s: %s", work.Namespace, work.Name, work.Detail))
-		}
-	}
-	for _, set := range hub.ReplicaSets.Sorted() {
-		if name != "" && set.Name != name {
-			continue
-		}
-		status.Rollouts = append(status.Rollouts, summarize(rollout.Make(rollout.Input{
-			Set: rollout.ReadSet(set), Works: works[rollout.Owner(set.Namespace, set.Name)], Now: time.Now(),
-			Select: func(name string) (placement.Selection, error) {
-				key := types.NamespacedName{Namespace: set.Namespace, Name: name}
-				return placement.Read(hub.Placements[key], hub.DecisionsOf(key))
-			},
-		})))
-	}
-	return status
-}
-
-func summarize(plan *rollout.Plan) rolloutStatus {
-	status := rolloutStatus{Name: plan.Set.Name, Phase: plan.Phase, refused: plan.Set.Err != nil}
-	if status.refused {
-		status.Blockers = []string{plan.Set.Err.Error()}
-		return status
-	}
-	for _, p := range plan.Placements {
-		if p.Err != nil {
-			status.Blockers = append(status.Blockers, fmt.Sprintf("placement %s %v", p.Name, p.Err))
-		}
-		for _, g := range p.Groups {
-			counts := groupStatus{Name: p.Name + "/" + cmp.Or(g.Name, fmt.Sprint(g.Index)), Total: len(g.Clusters)}
-			for _, cluster := range g.Clusters {
-				switch cluster.State {
-				case rollout.Succeeded:
-					counts.Succeeded++
-				case rollout.Progressing, rollout.Soaking:
-					counts.Underway++
-				case rollout.Failed, rollout.TimedOut:
-					counts.Failed++
-				}
-			}
-			status.Groups = append(status.Groups, counts)
-		}
-		for _, cluster := range p.Blockers {
-			status.Blockers = append(status.Blockers, cluster.String())
-		}
-	}
-	return status
-}
-
 // show prints a status if it has changed. On a terminal it takes the place of the last one.
-func (s *session) show(status fleetStatus, wholeFleet bool, shown []string) ([]string, error) {
+func (s *session) show(status progress.Fleet, wholeFleet bool, shown []string) ([]string, error) {
 	lines := s.statusLines(status, wholeFleet)
 	switch {
 	case slices.Equal(lines, shown):
@@ -171,7 +94,7 @@ func (s *session) show(status fleetStatus, wholeFleet bool, shown []string) ([]s
 	return lines, err
 }
 
-func (s *session) statusLines(status fleetStatus, wholeFleet bool) (lines []string) {
+func (s *session) statusLines(status progress.Fleet, wholeFleet bool) (lines []string) {
 	if wholeFleet {
 		lines = append(lines, fmt.Sprintf("%d clusters, %d degraded works", status.Clusters, len(status.Degraded)))
 		lines = append(lines, s.listed(status.Degraded)...)
@@ -188,7 +111,7 @@ func (s *session) statusLines(status fleetStatus, wholeFleet bool) (lines []stri
 }
 
 // bar rounds so that one cluster of thousands still shows.
-func (s *session) bar(g groupStatus) string {
+func (s *session) bar(g progress.Group) string {
 	cells := func(count int) int { return (count*barWidth + g.Total - 1) / max(g.Total, 1) }
 	failed := cells(g.Failed)
 	underway := min(cells(g.Underway), barWidth-failed)

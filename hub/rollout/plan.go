@@ -108,9 +108,9 @@ func (p *planner) cluster(name, placement string, s strategy) *Cluster {
 	case c.Work != nil && c.Work.DeletionTimestamp != nil:
 		p.judge(c, Applying, "its work "+c.Work.Name+" is still being deleted", c.Work.DeletionTimestamp.Time, s)
 	case refused && refusal.Altered:
-		c.State, c.Detail, c.inFlight = Failed, clip(refusal.Message, maxDetail), true
+		c.State, c.Detail, c.refused, c.inFlight = Failed, clip(refusal.Message, maxDetail), true, true
 	case refused:
-		c.State, c.Detail, c.due = Undeliverable, clip(refusal.Message, maxDetail), !p.awaits(refusal.RetryAt)
+		c.State, c.Detail, c.refused, c.due = Undeliverable, clip(refusal.Message, maxDetail), true, !p.awaits(refusal.RetryAt)
 	default:
 		c.State, c.due = Pending, true
 	}

@@ -21,6 +21,10 @@ const (
 	maxMessage = 8192
 )
 
+// ConditionWorksRefused is present while the API server refuses or alters some of a set's works, which no
+// work can tell a reader of the hub. Its reason is the rollout's Phase.
+const ConditionWorksRefused = "WorksRefused"
+
 // Status returns the set's status under this plan.
 func (p *Plan) Status(now time.Time) workv1alpha1.ManifestWorkReplicaSetStatus {
 	status := workv1alpha1.ManifestWorkReplicaSetStatus{Summary: summarize(p.Clusters)}
@@ -36,7 +40,13 @@ func (p *Plan) Status(now time.Time) workv1alpha1.ManifestWorkReplicaSetStatus {
 	for _, planned := range p.Placements {
 		status.PlacementsSummary = append(status.PlacementsSummary, p.placementSummary(planned))
 	}
-	status.Conditions = p.Set.conditions(now, p.verified(), p.rolledOut(), p.applied())
+	conditions := []metav1.Condition{p.verified(), p.rolledOut(), p.applied()}
+	if refused := slices.DeleteFunc(slices.Clone(p.Clusters), func(c *Cluster) bool { return !c.refused }); len(refused) > 0 {
+		conditions = append(conditions, metav1.Condition{
+			Type: ConditionWorksRefused, Status: metav1.ConditionTrue, Reason: string(p.Phase), Message: clip(name(refused), maxMessage),
+		})
+	}
+	status.Conditions = p.Set.conditions(now, conditions...)
 	return status
 }
 
@@ -58,6 +68,9 @@ func (s *Set) Deleting(works []*Work, now time.Time) workv1alpha1.ManifestWorkRe
 
 func (s *Set) conditions(now time.Time, changes ...metav1.Condition) []metav1.Condition {
 	conditions := slices.Clone(s.Status.Conditions)
+	if meta.FindStatusCondition(changes, ConditionWorksRefused) == nil {
+		meta.RemoveStatusCondition(&conditions, ConditionWorksRefused)
+	}
 	for _, c := range changes {
 		c.ObservedGeneration, c.LastTransitionTime = s.Generation, metav1.Unix(now.Unix(), 0)
 		meta.SetStatusCondition(&conditions, c)

@@ -138,6 +138,8 @@ type Cluster struct {
 	Current bool
 
 	inFlight bool
+	// refused marks a cluster whose state comes from a Refusal.
+	refused bool
 	// due marks a cluster that starts if it has its turn and a slot.
 	due bool
 }

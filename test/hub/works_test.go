@@ -93,8 +93,13 @@ func (s *scene) workSpecs() {
 		s.report(healthy, "c")
 		s.rests("c=v1", "halted: every other cluster has the revision. a (Undeliverable): its namespace doesn't exist on the hub; b (Undeliverable)")
 		Expect(s.exists(foreign)).To(BeTrue())
+		refused := func() string { return s.describe(s.status().Conditions, "WorksRefused") }
+		Expect(refused()).To(HavePrefix("True Halted: a (Undeliverable): its namespace"))
 		s.create("v1", "Namespace", s.full("a"), "")
 		s.await("a=v1 c=v1")
+		Eventually(refused).Should(HavePrefix("True Rolling: b (Undeliverable)"))
+		s.delete(foreign)
+		Eventually(refused).Should(BeEmpty())
 	})
 
 	It("deletes a set before its works, sparing what the latest template orphans", func() {

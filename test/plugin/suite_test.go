@@ -28,4 +28,5 @@ var _ = Describe("The plugin, with a hub alone", Ordered, ContinueOnFailure, fun
 	BeforeEach(s.begin)
 
 	Describe("a change of placement", s.placementSpecs)
+	Describe("status", s.statusSpecs)
 })
