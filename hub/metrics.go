@@ -2,6 +2,7 @@ package hub
 
 import (
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,18 +30,26 @@ func newMetrics(registry prometheus.Registerer) (*metrics, error) {
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
 		}, []string{"controller"}),
 		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "bespoke_hub_reconcile_errors_total", Help: "Passes that could not be finished.",
+			Name: "bespoke_hub_reconcile_errors_total", Help: "Passes over a placement or rollout that could not be finished.",
 		}, []string{"controller"}),
 		rollouts: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "bespoke_rollouts", Help: "ManifestWorkReplicaSets in each state.",
+			Name: "bespoke_rollouts", Help: "ManifestWorkReplicaSets in each state: " + listed(rollout.Phases()),
 		}, []string{"state"}),
 		clusters: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "bespoke_rollout_clusters", Help: "Clusters of a ManifestWorkReplicaSet in each state.",
+			Name: "bespoke_rollout_clusters", Help: "Clusters of a ManifestWorkReplicaSet in each state: " + listed(rollout.States()),
 		}, []string{"namespace", "name", "state"}),
 	}
 	m.reset()
 	return m, errors.Join(registry.Register(m.serving), registry.Register(m.duration), registry.Register(m.errors),
 		registry.Register(m.rollouts), registry.Register(m.clusters))
+}
+
+func listed[T ~string](values []T) string {
+	names := make([]string, len(values))
+	for i, value := range values {
+		names[i] = string(value)
+	}
+	return strings.Join(names, ", ") + "."
 }
 
 func (m *metrics) observe(name types.NamespacedName, plan *rollout.Plan) {

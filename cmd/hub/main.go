@@ -12,7 +12,9 @@ import (
 	"github.com/bespoke-agent/bespoke/hub"
 )
 
-func main() {
+func main() { os.Exit(daemon.Main(newCommand())) }
+
+func newCommand() *cobra.Command {
 	var options daemon.Options
 	command := &cobra.Command{
 		Use:     "hub",
@@ -22,7 +24,7 @@ func main() {
 		RunE:    func(command *cobra.Command, _ []string) error { return run(command.Context(), &options) },
 	}
 	options.AddFlags(command.Flags())
-	os.Exit(daemon.Main(command))
+	return command
 }
 
 func run(ctx context.Context, options *daemon.Options) error {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
 // replica is bin/hub, running.
@@ -60,6 +61,12 @@ func (s *scene) processSpecs() {
 		Eventually(leader.Terminate()).Should(gexec.Exit(0))
 		s.release(manifests("v2"))
 		s.await("a=v2")
+	})
+
+	It("serves the metrics that the docs list", func() {
+		process := run(s.user.Kubeconfig, "--disable-leader-election")
+		s.established("a")
+		reference.Check(GinkgoT(), "../../docs/metrics.md", "hub", must(reference.Metrics(must(process.get("/metrics")))))
 	})
 
 	It("stands by while OCM holds one of its leases, even without an election", func() {

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,13 +29,30 @@ func (s *scene) byOCM(cluster, name, placement, version string) {
 func (s *scene) workSpecs() {
 	const held = "metadata: {finalizers: [example.com/agent]}"
 
-	It("labels works as OCM does", func() {
+	It("labels works as OCM does, and passes no annotation on", func() {
 		s.join("a", "")
 		s.place("p", "")
-		s.patch(s.deploy(allAtOnce, manifests("v1")), "metadata: {labels: {app: shop}}")
+		s.patch(s.deploy(allAtOnce, manifests("v1")), "metadata: {labels: {app: shop}, annotations: {bespoke.dev/tier: '5'}}")
 		Eventually(s.works).Should(ConsistOf(HaveField("Labels", Equal(map[string]string{
 			"app": "shop", workAPI + "manifestworkreplicaset": s.namespace + ".shop", workAPI + "placementname": "p",
 		}))))
+		Expect(s.work("a").Annotations).To(And(HaveLen(1), HaveKey(rollout.StampAnnotation)))
+	})
+
+	It("keeps a Complete work past its ttlSecondsAfterFinished, as OCM does for a set's works", func() {
+		s.join("a b", "")
+		s.place("p", "")
+		s.deploy(progressive("maxConcurrency: 1"), manifests("v1")+", deleteOption: {ttlSecondsAfterFinished: 0}")
+		s.await("a=v1")
+		first := s.work("a")
+		first.Status.Conditions = append(healthy.conditions(first), metav1.Condition{
+			Type: workv1.WorkComplete, Status: metav1.ConditionTrue, Reason: "Simulated", ObservedGeneration: first.Generation, LastTransitionTime: first.CreationTimestamp,
+		})
+		Expect(s.client.Status().Update(s.ctx, first)).To(Succeed())
+		s.await("a=v1 b=v1")
+		s.report(healthy, "b")
+		s.rests("a=v1 b=v1", "True Complete")
+		Expect(s.work("a").UID).To(Equal(first.UID))
 	})
 
 	It("adopts the works of an OCM hub, and drops a duplicate once it is safe to", func() {
@@ -99,6 +117,7 @@ func (s *scene) workSpecs() {
 		s.await("a=v1 c=v1")
 		Eventually(refused).Should(HavePrefix("True Rolling: b (Undeliverable)"))
 		s.delete(foreign)
+		s.report(healthy, "a")
 		Eventually(refused).Should(BeEmpty())
 	})
 
