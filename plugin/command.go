@@ -84,27 +84,11 @@ func (s *session) addFiles(command *cobra.Command, required bool) {
 
 func (s *session) addCluster(command *cobra.Command, usage string) {
 	command.Flags().StringVar(&s.cluster, "cluster", "", usage)
-	_ = command.RegisterFlagCompletionFunc("cluster", s.complete(func(hub *source.Fleet) (names []string) {
-		for _, cluster := range hub.Clusters.Sorted() {
-			names = append(names, cluster.Name)
-		}
-		return names
-	}))
+	_ = command.RegisterFlagCompletionFunc("cluster", s.completeCluster)
 }
 
 func (s *session) addShowSecrets(command *cobra.Command) {
 	command.Flags().BoolVar(&s.secrets, "show-secrets", false, "Print the values of Secrets")
-}
-
-func (s *session) complete(names func(*source.Fleet) []string) cobra.CompletionFunc {
-	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		// No work has this label, and names are all that is needed.
-		hub, err := s.readHub(command.Context(), source.Scope{Namespace: s.namespace(), Works: "bespoke.dev/none"})
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		return names(hub), cobra.ShellCompDirectiveNoFileComp
-	}
 }
 
 func (s *session) namespace() string {
@@ -190,7 +174,12 @@ func toYAML(text []byte) ([]byte, error) {
 	return yaml.JSONToYAML(escaped.Bytes())
 }
 
-// width is that of the terminal, or zero if the writer is none.
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// width is that of the terminal, or zero if the writer is none or doesn't tell.
 func width(w io.Writer) int {
 	file, isFile := w.(*os.File)
 	if !isFile {
@@ -201,7 +190,7 @@ func width(w io.Writer) int {
 }
 
 func (s *session) paint(colour int, text string) string {
-	if width(s.Out) == 0 || os.Getenv("NO_COLOR") != "" {
+	if !isTerminal(s.Out) || os.Getenv("NO_COLOR") != "" {
 		return text
 	}
 	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)

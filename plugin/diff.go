@@ -87,7 +87,9 @@ func (s *session) diff(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (s *session) compareFleets(before, after []*preview.Cluster) (result fleetDiff) {
+func (s *session) compareFleets(before, after []*preview.Cluster) fleetDiff {
+	// Scripts iterate over these, so none is null.
+	result := fleetDiff{Unchanged: []string{}, Changed: []*group{}, Failed: []*group{}}
 	previous := map[string]*preview.Cluster{}
 	for _, cluster := range before {
 		previous[cluster.Name] = cluster
@@ -106,7 +108,7 @@ func (s *session) compareFleets(before, after []*preview.Cluster) (result fleetD
 			g.Diff = text
 		}
 	}
-	result.Changed, result.Failed = changed.groups, failed.groups
+	result.Changed, result.Failed = append(result.Changed, changed.groups...), append(result.Failed, failed.groups...)
 	return result
 }
 

@@ -50,6 +50,7 @@ func (s *session) explainCommand() *cobra.Command {
 			args = append(args, "", "")
 			return s.explain(command.Context(), args[0], args[1], args[2])
 		},
+		ValidArgsFunction: s.completeSet,
 	}
 	s.addFiles(command, false)
 	s.addCluster(command, "The cluster to explain it for")

@@ -3,8 +3,10 @@ package plugin_test
 import (
 	"crypto/rand"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	. "github.com/onsi/gomega"
 	"golang.org/x/text/encoding/unicode"
@@ -77,6 +79,38 @@ func TestOffline(t *testing.T) {
 	} {
 		NewWithT(t).Expect(run(t, c.input, c.args)).To(And(HavePrefix(c.code), ContainSubstring(c.has), Not(ContainSubstring(c.lacks))), name)
 	}
+}
+
+func TestRenderGroupsClustersByResult(t *testing.T) {
+	g := NewWithT(t)
+	input := work("w", setting, set(`clusters: [edge-2], resources: [{resource: configmaps, namespace: shop, name: a}], patches: [{type: JSONMergePatch, patch: "data: {v: own}"}]`))
+	for _, name := range []string{"edge-1", "edge-2", "edge-3"} {
+		input += strings.Replace(cluster, "edge", name, 1)
+	}
+	const asYAML = "---\napiVersion: v1\ndata:\n  v: %s\nkind: ConfigMap\nmetadata:\n  name: a\n  namespace: shop\n"
+	g.Expect(run(t, input, "render -f -")).To(Equal(fmt.Sprintf("0\n# edge-1, edge-3\n"+asYAML+"# edge-2\n"+asYAML, "größe", "own")))
+	const asJSON = `"items": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "namespace": "shop"}, "data": {"v": %q}}]`
+	g.Expect(strings.TrimPrefix(run(t, input, "render -f - -o json"), "0")).To(MatchJSON(
+		fmt.Sprintf(`[{"clusters": ["edge-1", "edge-3"], `+asJSON+`}, {"clusters": ["edge-2"], `+asJSON+`}]`, "größe", "own")))
+}
+
+func TestAFolderPacksLikeItsFiles(t *testing.T) {
+	g := NewWithT(t)
+	t.Chdir(t.TempDir())
+	g.Expect(os.CopyFS("app", fstest.MapFS{
+		"a.yaml":        {Data: []byte(setting)},
+		"b.json":        {Data: []byte(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}}`)},
+		"deeper/c.YML":  {Data: []byte(secret)},
+		"README.md":     {Data: []byte("Not: [a manifest")},
+		"empty/nothing": {},
+	})).To(Succeed())
+	g.Expect(os.Symlink("app", "link")).To(Succeed())
+	want := run(t, "", "pack w -f app/a.yaml -f app/b.json -f app/deeper/c.YML")
+	g.Expect(want).To(MatchRegexp("(?s)^0.*kind: ConfigMap.*kind: Namespace.*kind: Secret"))
+	for _, folder := range []string{"app", "app/", "link"} {
+		g.Expect(run(t, "", "pack w -f "+folder)).To(Equal(want), folder)
+	}
+	g.Expect(run(t, "", "pack w -f app/empty")).To(Equal("1\nerror: app/empty: there is no object in it\n"))
 }
 
 func TestALargePackRendersToItsInput(t *testing.T) {

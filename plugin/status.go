@@ -30,12 +30,7 @@ func (s *session) statusCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			return s.status(command.Context(), strings.Join(args, ""), watch)
 		},
-		ValidArgsFunction: s.complete(func(hub *source.Fleet) (names []string) {
-			for _, set := range hub.ReplicaSets.Sorted() {
-				names = append(names, set.Name)
-			}
-			return names
-		}),
+		ValidArgsFunction: s.completeSet,
 	}
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow until rolled out (exit 0) or unable to go on (exit 1)")
 	return command

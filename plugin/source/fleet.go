@@ -33,6 +33,15 @@ func (index Index[T]) Sorted() []*T {
 	return objects
 }
 
+// Names returns the objects' names in order, without their namespaces.
+func (index Index[T]) Names() (names []string) {
+	for name := range index {
+		names = append(names, name.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Fleet is what a hub has, or would have.
 type Fleet struct {
 	Clusters    Index[clusterv1.ManagedCluster]

@@ -29,4 +29,5 @@ var _ = Describe("The plugin, with a hub alone", Ordered, ContinueOnFailure, fun
 
 	Describe("a change of placement", s.placementSpecs)
 	Describe("status", s.statusSpecs)
+	Describe("output", s.outputSpecs)
 })
