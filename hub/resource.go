@@ -43,6 +43,9 @@ func pathOf(api schema.GroupVersionResource, namespace string) string {
 	return path.Join("/apis", api.Group, api.Version, "namespaces", namespace, api.Resource)
 }
 
+// API is what the resource is called on the server.
+func (r *resource[T]) API() schema.GroupVersionResource { return r.api }
+
 // unreadable is nil while the mirror follows the server.
 func (r *resource[T]) unreadable() error {
 	if err := r.Err(); err != nil {

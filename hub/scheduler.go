@@ -72,29 +72,6 @@ func (s *scheduler) setsIn(namespace string) []*replicaSet {
 	return slices.DeleteFunc(s.sets.List(), func(set *replicaSet) bool { return set.Namespace != namespace })
 }
 
-func (v *view) undecided(name string) bool {
-	p := v.placements[name]
-	if p == nil {
-		return false
-	}
-	_, err := placement.Read(p.Placement, v.decisions[name])
-	return err != nil
-}
-
-// decide returns no placement if it isn't this hub's to decide. The garbage collector deletes the
-// decisions of one that is gone.
-func (v *view) decide(name string, incumbents sets.Set[string]) (*storedPlacement, placement.Outcome, error) {
-	p := v.placements[name]
-	switch {
-	case p == nil || p.DeletionTimestamp != nil || placement.External(p.Placement):
-		return nil, placement.Outcome{}, nil
-	case p.fault != nil:
-		return p, placement.Outcome{}, &placement.RefusedError{Cause: p.fault}
-	}
-	outcome, err := placement.Select(p.Placement, v.fleet, incumbents)
-	return p, outcome, err
-}
-
 // record writes a layout's decisions, and then deletes all others.
 func (s *scheduler) record(ctx context.Context, layout placement.Layout, existing []*clusterv1beta1.PlacementDecision) error {
 	surplus := map[string]*clusterv1beta1.PlacementDecision{}

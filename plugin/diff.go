@@ -3,17 +3,14 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/pmezard/go-difflib/difflib"
 	"github.com/spf13/cobra"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/apply/render/document"
 	"github.com/bespoke-agent/bespoke/plugin/preview"
 	"github.com/bespoke-agent/bespoke/plugin/source"
@@ -27,16 +24,6 @@ type fleetDiff struct {
 	Changed   []*group `json:"changed"`
 	Failed    []*group `json:"failed"`
 	Notes     []string `json:"notes,omitempty"`
-}
-
-// side is a cluster before or after a change.
-type side struct {
-	objects map[string]*render.Object
-	// settings are what each work says besides its manifests, as YAML.
-	settings map[string]string
-	errors   []string
-	// elsewhere are the errors of works that the change doesn't name.
-	elsewhere []string
 }
 
 func (s *session) diffCommand() *cobra.Command {
@@ -110,91 +97,6 @@ func (s *session) compareFleets(before, after []*preview.Cluster) fleetDiff {
 	}
 	result.Changed, result.Failed = append(result.Changed, changed.groups...), append(result.Failed, failed.groups...)
 	return result
-}
-
-func sideOf(cluster *preview.Cluster) side {
-	result := side{objects: map[string]*render.Object{}, settings: map[string]string{}}
-	for _, w := range cluster.Works {
-		if w.Affected {
-			result.errors = append(result.errors, about(w, w.Errors)...)
-		} else {
-			result.elsewhere = append(result.elsewhere, about(w, w.Errors)...)
-		}
-		for _, object := range written(cluster, w) {
-			name := object.Key.String()
-			if result.objects[name] != nil {
-				name += ", from work " + w.Name
-			}
-			result.objects[name] = object
-		}
-		result.settings["work "+w.Name] = settingsOf(w)
-	}
-	return result
-}
-
-// settingsOf spells defaults the same way whether or not the hub's API server has filled them in.
-func settingsOf(w *preview.Work) string {
-	work := w.Input.Work
-	settings := document.Fields{"labels": work.Labels}
-	if work.Spec.Executor != nil {
-		settings["executor"] = work.Spec.Executor.Subject
-	}
-	if w.Rendered == nil {
-		settings["held"] = w.Errors
-		return asYAML(settings)
-	}
-	settings["settings"] = fmt.Sprintf("%+v", w.Rendered.Settings)
-	for i := range w.Rendered.Objects {
-		options := w.Options(&w.Rendered.Objects[i])
-		options.ServerSideApply = *options.ServerSideApply.DeepCopy()
-		for j := range options.ServerSideApply.IgnoreFields {
-			ignored := &options.ServerSideApply.IgnoreFields[j]
-			ignored.Condition = cmp.Or(ignored.Condition, workv1.IgnoreFieldsConditionOnSpokePresent)
-		}
-		if options.Orphan || options.Strategy != workv1.UpdateStrategyTypeUpdate || len(options.FeedbackRules)+len(options.ConditionRules) > 0 {
-			settings[w.Rendered.Objects[i].Key.String()] = options
-		}
-	}
-	return asYAML(settings)
-}
-
-func asYAML(fields document.Fields) string {
-	raw, _ := json.Marshal(fields) // it all came from JSON
-	text, err := toYAML(raw)
-	if err != nil {
-		// A difference must still show.
-		return string(raw) + "\n"
-	}
-	return string(text)
-}
-
-func (s *session) compare(was, now side) string {
-	var text strings.Builder
-	write := func(name, a, b string) {
-		_ = difflib.WriteUnifiedDiff(&text, difflib.UnifiedDiff{ // a Builder doesn't fail
-			A: slices.Collect(strings.Lines(a)), B: slices.Collect(strings.Lines(b)), FromFile: "hub: " + name, ToFile: "new: " + name, Context: 3,
-		})
-	}
-	for _, name := range union(was.settings, now.settings) {
-		write(name, was.settings[name], now.settings[name])
-	}
-	for _, name := range union(was.objects, now.objects) {
-		switch a, b := was.objects[name], now.objects[name]; {
-		case a == nil:
-			write(name, "", asYAML(s.visible(b, nil, "")))
-		case b == nil:
-			write(name, asYAML(s.visible(a, nil, "")), "")
-		case a.Digest != b.Digest:
-			write(name, asYAML(s.visible(a, b, " (before)")), asYAML(s.visible(b, a, " (after)")))
-		}
-	}
-	return text.String()
-}
-
-func union[T any](a, b map[string]T) []string {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 func labelOnlyChanges(hub, change *source.Fleet) (notes []string) {

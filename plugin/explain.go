@@ -60,11 +60,7 @@ func (s *session) explainCommand() *cobra.Command {
 }
 
 func (s *session) explain(ctx context.Context, workName, objectName, path string) error {
-	change, err := s.readFiles()
-	if err != nil {
-		return err
-	}
-	hub, err := s.hubFor(ctx, change)
+	hub, change, err := s.readChange(ctx)
 	if err != nil {
 		return err
 	}

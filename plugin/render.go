@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,49 +13,6 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/render/document"
 	"github.com/bespoke-agent/bespoke/plugin/preview"
 )
-
-const (
-	masked = "***"
-	// namesShown bounds a list of clusters in text. Structured output has them all.
-	namesShown = 8
-)
-
-// group is the clusters that get the same result.
-type group struct {
-	Clusters []string          `json:"clusters"`
-	Errors   []string          `json:"errors,omitempty"`
-	Notes    []string          `json:"notes,omitempty"`
-	Items    []document.Fields `json:"items,omitempty"`
-	Diff     string            `json:"diff,omitempty"`
-}
-
-// grouping keeps groups in the order of their first clusters.
-type grouping struct {
-	groups []*group
-	index  map[string]*group
-}
-
-// add returns the cluster's group if it is a new one, to be filled in.
-func (g *grouping) add(cluster, identity string) *group {
-	if known := g.index[identity]; known != nil {
-		known.Clusters = append(known.Clusters, cluster)
-		return nil
-	}
-	if g.index == nil {
-		g.index = map[string]*group{}
-	}
-	fresh := &group{Clusters: []string{cluster}}
-	g.groups, g.index[identity] = append(g.groups, fresh), fresh
-	return fresh
-}
-
-func (g *group) heading() string {
-	names := plain(strings.Join(g.Clusters[:min(len(g.Clusters), namesShown)], ", "))
-	if more := len(g.Clusters) - namesShown; more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
-	}
-	return names
-}
 
 func (s *session) renderCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -71,11 +27,7 @@ func (s *session) renderCommand() *cobra.Command {
 }
 
 func (s *session) render(ctx context.Context, args []string) error {
-	change, err := s.readFiles(args...)
-	if err != nil {
-		return err
-	}
-	hub, err := s.hubFor(ctx, change)
+	hub, change, err := s.readChange(ctx, args...)
 	if err != nil {
 		return err
 	}
@@ -171,58 +123,4 @@ func (s *session) printGroups(groups []*group) error {
 		}
 	}
 	return nil
-}
-
-// visible returns an object as it may be shown. A Secret's values are masked, with the remark added to
-// those that the other version of it doesn't share.
-func (s *session) visible(object, other *render.Object, remark string) document.Fields {
-	fields, _ := document.DecodeObject(object.JSON) // it was rendered
-	if s.secrets {
-		return fields
-	}
-	var counterpart document.Fields
-	if other != nil {
-		counterpart, _ = document.DecodeObject(other.JSON)
-	}
-	maskWithin(fields, counterpart, remark)
-	return fields
-}
-
-// maskWithin also finds the Secrets that other objects carry, as policies and templates do.
-func maskWithin(value, counterpart any, remark string) {
-	switch value := value.(type) {
-	case []any:
-		others, _ := counterpart.([]any)
-		others = append(others, make([]any, len(value))...)
-		for i, item := range value {
-			maskWithin(item, others[i], remark)
-		}
-	case document.Fields:
-		other, _ := counterpart.(document.Fields)
-		if value["apiVersion"] == "v1" && value["kind"] == "Secret" {
-			maskSecret(value, other, remark)
-			return
-		}
-		for name, child := range value {
-			maskWithin(child, other[name], remark)
-		}
-	}
-}
-
-func maskSecret(secret, counterpart document.Fields, remark string) {
-	for _, field := range []string{"data", "stringData"} {
-		values, isMap := secret[field].(document.Fields)
-		if !isMap && secret[field] != nil {
-			secret[field] = masked
-		}
-		for key, value := range values {
-			if values[key] = masked; document.Digest(value) != document.Digest(document.At(counterpart, field, key)) {
-				values[key] = masked + remark
-			}
-		}
-	}
-	const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-	if annotations := document.Object(secret, "metadata", "annotations"); annotations[lastApplied] != nil {
-		annotations[lastApplied] = masked
-	}
 }

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 )
@@ -20,35 +18,6 @@ type RefusedError struct{ Cause error }
 func (e *RefusedError) Error() string { return "is refused: " + e.Cause.Error() }
 
 func (e *RefusedError) Unwrap() error { return e.Cause }
-
-// Share is a number of clusters, or a percentage of them.
-type Share struct {
-	Value   int
-	Percent bool
-}
-
-// ParseShare reads 5, "5" or "5%".
-func ParseShare(field intstr.IntOrString) (Share, error) {
-	digits, percent := strings.CutSuffix(field.String(), "%")
-	value, err := strconv.ParseUint(digits, 10, 31)
-	if err != nil || percent && value > 100 {
-		return Share{}, fmt.Errorf("%q is neither a count nor a percentage", field.String())
-	}
-	return Share{int(value), percent}, nil
-}
-
-// Floor is the share of a total, rounded down.
-func (s Share) Floor(total int) int { return s.of(total, 0) }
-
-// Ceil is the share of a total, rounded up.
-func (s Share) Ceil(total int) int { return s.of(total, 99) }
-
-func (s Share) of(total, rounding int) int {
-	if s.Percent {
-		return (s.Value*total + rounding) / 100
-	}
-	return s.Value
-}
 
 // spec is a placement's spec, checked.
 type spec struct {

@@ -5,54 +5,16 @@ package rollout
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
 	workv1 "open-cluster-management.io/api/work/v1"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 )
-
-// The labels by which either hub knows the works of a set.
-const (
-	// OwnerLabel holds the result of Owner.
-	OwnerLabel = workv1alpha1.ManifestWorkReplicaSetControllerNameLabelKey
-	// PlacementLabel names the placement whose strategy governs the work.
-	PlacementLabel = workv1alpha1.ManifestWorkReplicaSetPlacementNameLabelKey
-)
-
-const digestLength = 12
-
-// Owner is the value of OwnerLabel on a set's works. It is OCM's, unless that is too long for a label.
-func Owner(namespace, name string) string {
-	owner := namespace + "." + name
-	if len(owner) <= validation.LabelValueMaxLength {
-		return owner
-	}
-	return withDigest(owner, owner)
-}
-
-// WorkName names a new work. It is the same at every attempt, so the server refuses a duplicate.
-func WorkName(namespace, name string) string {
-	return withDigest(name, namespace+"."+name)
-}
-
-func withDigest(prefix, identity string) string {
-	prefix = prefix[:min(len(prefix), validation.LabelValueMaxLength-digestLength-1)]
-	return strings.TrimRight(prefix, ".-") + "-" + digest([]byte(identity))
-}
-
-func digest(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])[:digestLength]
-}
 
 // Set is a ManifestWorkReplicaSet with what planning derives from it.
 type Set struct {
@@ -178,33 +140,4 @@ func (s *Set) Metadata(w *Work, placement string, now time.Time) (labels, annota
 
 func (s *Set) stamp(generation int64, since time.Time) Stamp {
 	return Stamp{Revision: s.Revision, Generation: generation, Labels: slices.Sorted(maps.Keys(s.Labels)), Since: since}
-}
-
-// Sparing returns the deleteOption to give a work before deleting it, or nil if its own will do. What the
-// template orphans is spared even on a cluster that the template hasn't reached.
-func (s *Set) Sparing(w *Work) *workv1.DeleteOption {
-	wanted, own := s.Spec.ManifestWorkTemplate.DeleteOption, w.deleteOption
-	if wanted == nil || own != nil && own.PropagationPolicy == workv1.DeletePropagationPolicyTypeOrphan {
-		return nil
-	}
-	if wanted.PropagationPolicy == workv1.DeletePropagationPolicyTypeOrphan {
-		return wanted
-	}
-	rules := slices.Clone(orphaningRules(own))
-	for _, rule := range orphaningRules(wanted) {
-		if !slices.Contains(rules, rule) {
-			rules = append(rules, rule)
-		}
-	}
-	if len(rules) == len(orphaningRules(own)) {
-		return nil
-	}
-	return &workv1.DeleteOption{PropagationPolicy: wanted.PropagationPolicy, SelectivelyOrphan: &workv1.SelectivelyOrphan{OrphaningRules: rules}}
-}
-
-func orphaningRules(option *workv1.DeleteOption) []workv1.OrphaningRule {
-	if option == nil || option.PropagationPolicy != workv1.DeletePropagationPolicyTypeSelectivelyOrphan || option.SelectivelyOrphan == nil {
-		return nil
-	}
-	return option.SelectivelyOrphan.OrphaningRules
 }

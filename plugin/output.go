@@ -1,0 +1,74 @@
+package plugin
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+)
+
+// ANSI colours.
+const red, green, yellow = 31, 32, 33
+
+// emit prints a value as YAML or, if that was asked for, as JSON.
+func emit[T any](s *session, value T) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if text = append(text, '\n'); err == nil && s.output != "json" {
+		text, err = toYAML(text)
+	}
+	if err == nil {
+		_, err = s.Out.Write(text)
+	}
+	return err
+}
+
+// toYAML first escapes the characters that JSON may hold as they are, and YAML may not.
+func toYAML(text []byte) ([]byte, error) {
+	var escaped bytes.Buffer
+	for _, r := range string(text) {
+		if r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return yaml.JSONToYAML(escaped.Bytes())
+}
+
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// width is that of the terminal, or zero if the writer is none or doesn't tell.
+func width(w io.Writer) int {
+	file, isFile := w.(*os.File)
+	if !isFile {
+		return 0
+	}
+	columns, _, _ := term.GetSize(int(file.Fd()))
+	return max(columns, 0)
+}
+
+func (s *session) paint(colour int, text string) string {
+	if !isTerminal(s.Out) || os.Getenv("NO_COLOR") != "" {
+		return text
+	}
+	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)
+}
+
+// plain makes text from a cluster or a file into one line that a terminal takes no commands from.
+func plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
