@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -14,28 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/plugin/source"
 )
 
 // examplesDir is relative to the project's root, where make runs the demo.
 const examplesDir = "examples"
 
-func readExample(name string) ([]*unstructured.Unstructured, error) {
-	file, err := os.Open(filepath.Join(examplesDir, name))
+func readExample(name string) (objects []*unstructured.Unstructured, err error) {
+	documents, err := source.Read([]string{filepath.Join(examplesDir, name)}, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; run the demo from the project's root", err)
 	}
-	defer file.Close()
-	var objects []*unstructured.Unstructured
-	documents := yaml.NewYAMLToJSONDecoder(file)
-	for {
-		object := new(unstructured.Unstructured)
-		if err := documents.Decode(object); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", file.Name(), err)
-		}
-		objects = append(objects, object)
+	for _, d := range documents {
+		objects = append(objects, &unstructured.Unstructured{Object: d.Fields})
 	}
+	return objects, nil
 }
 
 // apply creates an example's objects on the hub.

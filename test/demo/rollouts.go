@@ -28,15 +28,12 @@ func (d *demo) goodRelease(ctx context.Context) error {
 	if err := d.patchShop(ctx, "release.yaml"); err != nil {
 		return err
 	}
-	canary, err := d.awaitShop(ctx, dev, "the canary to get it", image().is(releasedImage))
-	if err != nil {
+	if _, err := d.awaitShop(ctx, dev, "the canary to get it", image().is(releasedImage)); err != nil {
 		return err
 	}
-	production, err := d.readShop(ctx, prodEU)
-	if err != nil {
+	if err := d.kubectl(ctx, "status", shopName); err != nil {
 		return err
 	}
-	d.showFleet([]reading{{dev, canary}, {prodEU, production}})
 	if _, err := d.awaitShop(ctx, prodEU, "production to get it", image().is(releasedImage)); err != nil {
 		return err
 	}
@@ -141,6 +138,7 @@ func (d *demo) awaitReleased(ctx context.Context) error {
 	return err
 }
 
+// showFleet prints what runs on the spokes, which the plugin doesn't see.
 func (d *demo) showFleet(readings []reading) {
 	d.show("CLUSTER", readings, image(), pods(), status(workv1.WorkProgressing), status(workv1.WorkDegraded))
 }
