@@ -37,8 +37,9 @@ type controller struct {
 
 func newController(kind string, reconcile reconciler, log logr.Logger, metrics *metrics) *controller {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](gather, longestRetry)
+	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: kind})
 	metrics.errors.WithLabelValues(kind)
-	return &controller{kind: kind, reconcile: reconcile, queue: workqueue.NewTypedRateLimitingQueue(backoff), log: log, metrics: metrics}
+	return &controller{kind: kind, reconcile: reconcile, queue: queue, log: log, metrics: metrics}
 }
 
 func (c *controller) add(name types.NamespacedName) { c.queue.AddAfter(name, gather) }

@@ -66,7 +66,9 @@ func (s *scene) processSpecs() {
 	It("serves the metrics that the docs list", func() {
 		process := run(s.user.Kubeconfig, "--disable-leader-election")
 		s.established("a")
-		reference.Check(GinkgoT(), "../../docs/metrics.md", "hub", must(reference.Metrics(must(process.get("/metrics")))))
+		page := must(process.get("/metrics"))
+		Expect(page).To(And(ContainSubstring(`bespoke_workqueue_depth{name="placement"}`), ContainSubstring(`bespoke_workqueue_depth{name="rollout"}`)))
+		reference.Check(GinkgoT(), "../../docs/metrics.md", "hub", must(reference.Metrics(page)))
 	})
 
 	It("stands by while OCM holds one of its leases, even without an election", func() {
