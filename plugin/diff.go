@@ -57,7 +57,7 @@ func (s *session) diff(ctx context.Context, args []string) error {
 		return err
 	}
 	result := s.compareFleets(before.Clusters, after.Clusters)
-	result.Notes = append(after.Notes, labelOnlyChanges(hub, change)...)
+	result.Notes = slices.Concat(after.Notes, labelOnlyChanges(hub, change))
 	if s.output != "" {
 		err = emit(s, result)
 	} else {

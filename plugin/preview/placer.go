@@ -61,7 +61,7 @@ func (p *placer) place(object *workv1alpha1.ManifestWorkReplicaSet) error {
 		return set.Err
 	case set.Err != nil:
 		p.note("the works of %s stay as they are while it is refused: %v", name, set.Err)
-		return nil
+		return nil //nolint:nilerr // It was refused before the change, which is not to blame.
 	}
 	// A cluster belongs to the first placement that selects it.
 	had, has, known := sets.New[string](), sets.New[string](), true
