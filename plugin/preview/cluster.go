@@ -18,10 +18,9 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/hub/placement"
 	"github.com/bespoke-agent/bespoke/manifest"
 )
-
-const globalSet = "global"
 
 // Cluster is what one cluster gets.
 type Cluster struct {
@@ -190,7 +189,7 @@ func (l *layout) checkClusterSets(set *render.Set) (faults []string) {
 	for rule, name := range set.ClusterSets() {
 		at := fmt.Sprintf("set %s, rule %s: the cluster set %s", rule.Set.Name, rule.Name, name)
 		switch found := l.fleet.ClusterSets[types.NamespacedName{Name: name}]; {
-		case name == globalSet:
+		case name == placement.GlobalSet:
 		case found == nil && (l.fleet.Online || len(l.fleet.ClusterSets) > 0):
 			faults = append(faults, fmt.Sprintf("%s does not exist; to go by the label alone, use clusterSelector: {matchLabels: {%s: %q}}", at, clusterv1beta2.ClusterSetLabel, name))
 		case found != nil && found.Spec.ClusterSelector.SelectorType == clusterv1beta2.LabelSelector:
