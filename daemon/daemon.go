@@ -154,21 +154,11 @@ func newLogger(verbosity int) logr.Logger {
 func watchFile(path string) func(context.Context) bool {
 	original, _ := os.ReadFile(path)
 	return func(ctx context.Context) bool {
-		for pause(ctx, filePoll) {
+		for Pause(ctx, filePoll) {
 			if content, _ := os.ReadFile(path); !bytes.Equal(content, original) {
 				return true
 			}
 		}
 		return false
-	}
-}
-
-// pause returns false if the context ends first.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }

@@ -66,7 +66,7 @@ func elect(ctx context.Context, log logr.Logger, o *Options, config *rest.Config
 		LeaseMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: program.Lease}, Client: client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}
-	for e.awaitNoRival(ctx) {
+	for StandBy(ctx, log, o.RetryPeriod, e.rival) {
 		if err := e.term(ctx); err != nil {
 			return err
 		}
@@ -79,24 +79,6 @@ func (e *election) rival(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	return e.program.Rival(ctx, e.leases)
-}
-
-// awaitNoRival returns false if the context ends first.
-func (e *election) awaitNoRival(ctx context.Context) bool {
-	for said := ""; ctx.Err() == nil; pause(ctx, e.options.RetryPeriod) {
-		why, err := e.rival(ctx)
-		if err != nil {
-			why = err.Error()
-		}
-		if why == "" {
-			return true
-		}
-		if why != said && ctx.Err() == nil {
-			e.log.Info("Standing by", "cause", why)
-		}
-		said = why
-	}
-	return false
 }
 
 // term waits for the lease and leads until it is lost. The lease is given up only after the program
@@ -130,7 +112,7 @@ func (e *election) term(ctx context.Context) error {
 	defer resign()
 	running.Go(func() { elector.Run(electing) })
 	running.Go(func() {
-		for pause(leading, e.options.RetryPeriod) {
+		for Pause(leading, e.options.RetryPeriod) {
 			if why, _ := e.rival(leading); why != "" {
 				resign()
 			}

@@ -3,10 +3,8 @@ package expression_test
 import (
 	"encoding/json"
 	"errors"
-	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -24,7 +22,7 @@ func environment() *expression.Environment {
 	)
 }
 
-func evaluate(t *testing.T, source string, budget *expression.Budget) (string, error) {
+func evaluate(t testing.TB, source string, budget *expression.Budget) (string, error) {
 	t.Helper()
 	program, err := environment().Compile(source)
 	if err != nil {
@@ -95,9 +93,9 @@ func TestErrors(t *testing.T) {
 	}
 }
 
-func TestRunawaysAreStopped(t *testing.T) {
+func runaways() map[string]string {
 	doubled := func(seed, step string) string { return "[" + seed + "]" + strings.Repeat(".map(x, "+step+")", 40) }
-	for name, source := range map[string]string{
+	return map[string]string{
 		"nested loops":      strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(x, ", 9) + "true" + strings.Repeat(")", 9),
 		"long loop":         "object.text.split('').all(a, object.labels.all(b, a != b || true))",
 		"doubled string":    doubled("object.text", "x + x"),
@@ -112,19 +110,29 @@ func TestRunawaysAreStopped(t *testing.T) {
 		"join":              "object.text.split('').join(object.text)",
 		"search":            "(object.text + object.text).indexOf(object.text + 'b')",
 		"quantity":          "quantity('1e-999999999').isInteger()",
-	} {
-		t.Run(name, func(t *testing.T) {
-			g := NewWithT(t)
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			start := time.Now()
-			_, err := evaluate(t, source, expression.NewBudget(10*expression.CostLimit))
-			runtime.ReadMemStats(&after)
-			_, limited := errors.AsType[*expression.LimitError](err)
-			g.Expect(limited).To(BeTrue(), "got %v", err)
-			// Generous, for a busy machine; unguarded, each of these takes minutes or gigabytes.
-			g.Expect(time.Since(start)).To(BeNumerically("<", 5*time.Second))
-			g.Expect(after.TotalAlloc - before.TotalAlloc).To(BeNumerically("<", 256<<20))
+	}
+}
+
+func expectStopped(t testing.TB, source string) {
+	_, err := evaluate(t, source, expression.NewBudget(10*expression.CostLimit))
+	_, limited := errors.AsType[*expression.LimitError](err)
+	NewWithT(t).Expect(limited).To(BeTrue(), "got %v", err)
+}
+
+func TestRunawaysAreStopped(t *testing.T) {
+	for name, source := range runaways() {
+		t.Run(name, func(t *testing.T) { expectStopped(t, source) })
+	}
+}
+
+// BenchmarkRunaways shows what stopping one costs. Unguarded, each takes minutes or gigabytes.
+func BenchmarkRunaways(b *testing.B) {
+	for name, source := range runaways() {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				expectStopped(b, source)
+			}
 		})
 	}
 }

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/bespoke-agent/bespoke/daemon"
 )
 
 const (
@@ -32,38 +34,19 @@ type guard struct {
 	interval time.Duration
 }
 
-func (g *guard) pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(g.interval):
-	}
-	return ctx.Err() == nil
-}
-
 // awaitClear returns false if the context ends first.
 func (g *guard) awaitClear(ctx context.Context) bool {
-	for said := ""; ctx.Err() == nil; g.pause(ctx) {
-		why, err := g.rival(ctx)
-		if err == nil && why == "" {
-			why, err = g.missingAPIs(ctx)
+	return daemon.StandBy(ctx, g.log, g.interval, func(ctx context.Context) (string, error) {
+		if why, err := g.rival(ctx); why != "" || err != nil {
+			return why, err
 		}
-		if err != nil {
-			why = err.Error()
-		}
-		if why == "" {
-			return true
-		}
-		if why != said && ctx.Err() == nil {
-			g.log.Info("Standing by", "cause", why)
-		}
-		said = why
-	}
-	return false
+		return g.missingAPIs(ctx)
+	})
 }
 
 // awaitRival returns once OCM's controllers are running, or could be for all that is known.
 func (g *guard) awaitRival(ctx context.Context) {
-	for failures := 0; failures < blindChecks && g.pause(ctx); {
+	for failures := 0; failures < blindChecks && daemon.Pause(ctx, g.interval); {
 		switch why, err := g.rival(ctx); {
 		case err != nil:
 			failures++

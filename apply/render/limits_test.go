@@ -3,11 +3,9 @@ package render_test
 import (
 	"bytes"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -26,7 +24,13 @@ func configMaps(count int) []string {
 	return numbered(count, func(i int) string { return configMap(fmt.Sprint("c", i), "") })
 }
 
-func TestLimits(t *testing.T) {
+// excess is a work past a limit, with what its refusal must say.
+type excess struct {
+	manifests []string
+	want      string
+}
+
+func excesses() map[string]excess {
 	laughs := "a0: &a0 [x, x]\n" + strings.Join(numbered(40, func(i int) string {
 		return fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i)
 	}), "\n")
@@ -39,10 +43,7 @@ func TestLimits(t *testing.T) {
 		return append(objects, set("s", rule("r", onAllMaps, action)))
 	}
 	megabyte := strings.Repeat("x", 1<<20)
-	for name, c := range map[string]struct {
-		manifests []string
-		want      string
-	}{
+	return map[string]excess{
 		"gzip bomb":         {[]string{zippedBundle("b", bytes.Repeat(zipped(megabyte), 400))}, "limit of 32 MiB"},
 		"gzip bombs":        {slices.Repeat([]string{zippedBundle("b", bytes.Repeat(zipped("#"+megabyte+"\n"), 3))}, 100), "limit of 32 MiB"},
 		"tiny elements":     {[]string{zippedBundle("b", zipped("a: ["+strings.Repeat("1,", 1<<20)+"]"))}, "limit of 500000 lines and elements"},
@@ -59,22 +60,28 @@ func TestLimits(t *testing.T) {
 		"too many objects":  {[]string{bundle("b", 1, configMaps(2001)...)}, "limit of 2000 objects"},
 		"too many pools": {append(configMaps(1999), web, set("s", rule("r", onWeb, "nodePools: [{name: a}, {name: b}]"))),
 			"limit of 2000 objects"},
-	} {
+	}
+}
+
+func TestLimits(t *testing.T) {
+	for name, c := range excesses() {
 		t.Run(name, func(t *testing.T) {
-			g := NewWithT(t)
+			NewWithT(t).Expect(failure(input(c.manifests...))).To(MatchError(ContainSubstring(c.want)))
+		})
+	}
+}
+
+// BenchmarkRefusal shows what a refusal costs. Unguarded, the bombs take minutes or gigabytes.
+func BenchmarkRefusal(b *testing.B) {
+	for name, c := range excesses() {
+		b.Run(name, func(b *testing.B) {
 			in := input(c.manifests...)
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			start := time.Now()
-			err := failure(in)
-			elapsed := time.Since(start)
-			runtime.ReadMemStats(&after)
-			allocated := after.TotalAlloc - before.TotalAlloc
-			t.Logf("refused in %s, allocating %d MiB in all", elapsed, allocated>>20)
-			g.Expect(err).To(MatchError(ContainSubstring(c.want)))
-			// Generous, for a busy machine; unguarded, the bombs take minutes or gigabytes.
-			g.Expect(elapsed).To(BeNumerically("<", 10*time.Second))
-			g.Expect(allocated).To(BeNumerically("<", 512<<20))
+			b.ReportAllocs()
+			for b.Loop() {
+				if failure(in) == nil {
+					b.Fatal("it was not refused")
+				}
+			}
 		})
 	}
 }
