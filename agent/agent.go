@@ -130,7 +130,8 @@ func New(config Config) (a *Agent, err error) {
 	})
 	a.applier = apply.New(apply.Config{
 		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
-		Claims: claims, RefreshClaims: a.planner.ClaimsAreKnown, Events: a.events, DataGrace: config.DataGrace,
+		Claims: claims, RefreshClaims: a.planner.ClaimsAreKnown, Rendering: a.planner.Rendering,
+		Events: a.events, DataGrace: config.DataGrace,
 	})
 	a.metrics, err = newMetrics(config.Metrics, a)
 	return a, err

@@ -16,6 +16,9 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 )
 
+// renderPoll is how often a pass is tried again that ended for another work's slow render.
+const renderPoll = 100 * time.Millisecond
+
 // errSuperseded ends a pass whose work has changed on the hub. The next pass is already queued.
 var errSuperseded = errors.New("the work has changed")
 
@@ -68,6 +71,9 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	draft := a.sheets.Open(work, previous)
 	draft.Record.Health = health.Begin(draft.Record.Health, plan.Revision, work.Status, time.Now())
 	report, err := a.apply(ctx, work, plan, draft)
+	if errors.Is(err, apply.ErrRendering) {
+		return renderPoll, nil
+	}
 	if spoke.Rejected(err) {
 		return 0, errors.Join(err, a.reportUnrecordable(ctx, work, plan, draft, err))
 	}

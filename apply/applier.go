@@ -28,7 +28,9 @@ type Config struct {
 	// each deletion, since the work that claims an object may still be waiting for its turn. It
 	// reports whether all claims are known.
 	RefreshClaims func() bool
-	Events        record.EventRecorder
+	// Rendering reports whether some work's claims are about to change.
+	Rendering func() bool
+	Events    record.EventRecorder
 	// DataGrace is how long an object that bears data stays after it was dropped from a work.
 	DataGrace time.Duration
 }

@@ -57,6 +57,15 @@ type bookkeepingError struct{ error }
 
 func (e bookkeepingError) Unwrap() error { return e.error }
 
+// ErrRendering ends a pass in which an object would change hands, or a work would lose it, while
+// another work's claims are about to change.
+var ErrRendering = errors.New("another work is still being rendered")
+
+// premature reports whether settling an object has to wait for a render.
+func (p *pass) premature(key manifest.Key, live *unstructured.Unstructured) bool {
+	return p.Rendering() && p.Claims.Moves(key, contentOn(key, live))
+}
+
 // Apply makes the spoke match a rendered work. It saves the draft before it writes any object; the
 // caller saves it afterwards.
 func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {

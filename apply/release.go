@@ -220,6 +220,10 @@ func terminating(key manifest.Key, live *unstructured.Unstructured) stay {
 // handOver passes ownership to the work that claims the object, in one write, so that the object is
 // never without an owner that would delete it in the end.
 func (p *pass) handOver(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference, why occasion) (stay, error) {
+	if p.premature(ref.Key, live) {
+		p.Again(handoverPoll)
+		return staying(health.Healthy, "%s is handed over once every work is rendered", ref.Key), nil
+	}
 	heir := p.Claims.Settle(ref.Key, contentOn(ref.Key, live)).Holder
 	sheet := p.Inventory.Latest(heir.Work)
 	itself := sheet != nil && sheet.UID == p.draft.Sheet.UID

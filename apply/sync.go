@@ -43,7 +43,7 @@ func (p *pass) sync(ctx context.Context, t *target) error {
 	defer p.lock(t.Key)()
 	for try := 0; ; try++ {
 		err := p.converge(ctx, t, try == 0)
-		if _, fatal := errors.AsType[bookkeepingError](err); fatal || ctx.Err() != nil {
+		if _, fatal := errors.AsType[bookkeepingError](err); fatal || errors.Is(err, ErrRendering) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		if err == nil {
@@ -73,6 +73,9 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 			t.fail(t.ReadErr)
 		}
 		return nil
+	}
+	if p.premature(t.Key, t.Live) {
+		return ErrRendering
 	}
 	settlement := p.Claims.Settle(t.Key, contentOn(t.Key, t.Live))
 	standing := settlement.Standings[p.work.Name]
@@ -157,10 +160,10 @@ func (p *pass) lose(ctx context.Context, t *target, settlement tier.Settlement) 
 }
 
 // deputises reports whether the work writes an object that it only shares. While the object exists, that
-// takes the holder's strategy and manager: any other would rewrite it, though it hasn't drifted.
+// takes Update on both sides: under other options it might undo what the holder allows.
 func (p *pass) deputises(t *target, settlement tier.Settlement) bool {
 	deputy, found := settlement.Deputy()
-	alike := deputy.Strategy == settlement.Holder.Strategy && deputy.Manager == settlement.Holder.Manager
+	alike := deputy.Strategy == workv1.UpdateStrategyTypeUpdate && settlement.Holder.Strategy == deputy.Strategy
 	return found && deputy.Work == p.work.Name && (alike || t.Live == nil || holderOf(t.Live) == p.work.Name)
 }
 

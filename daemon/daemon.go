@@ -89,11 +89,10 @@ func Version() string {
 
 // Run serves probes and metrics, and runs the program whenever this replica leads. The config is that
 // of the cluster that holds the lease.
-func Run(ctx context.Context, o *Options, config *rest.Config, program Program) error {
+func Run(ctx context.Context, log logr.Logger, o *Options, config *rest.Config, program Program) error {
 	if err := o.complete(); err != nil {
 		return err
 	}
-	log := newLogger(o.Verbosity)
 	var termMetrics atomic.Pointer[prometheus.Registry]
 	metrics := processMetrics(func() bool { return termMetrics.Load() != nil })
 	server, err := listen(o, log, prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
@@ -140,7 +139,8 @@ func Run(ctx context.Context, o *Options, config *rest.Config, program Program) 
 	return nil
 }
 
-func newLogger(verbosity int) logr.Logger {
+// NewLogger also routes client-go's logs. That is safe only before the first client or config is made.
+func NewLogger(verbosity int) logr.Logger {
 	encoding := zap.NewProductionEncoderConfig()
 	encoding.EncodeTime, encoding.EncodeDuration = zapcore.RFC3339NanoTimeEncoder, zapcore.StringDurationEncoder
 	log := zapr.NewLogger(zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(os.Stderr), zapcore.Level(-min(verbosity, 5)))))

@@ -135,14 +135,22 @@ func (p *Planner) Held(name string) bool {
 	return p.plans[name] != nil && p.plans[name].Hold != nil
 }
 
+// Rendering reports whether a slow render is under way.
+func (p *Planner) Rendering() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.slow.jobs) > 0
+}
+
 // ClaimsAreKnown brings the ledger up to date, and reports whether it then has every claim: not while the
 // hub is away or being listed, nor while a changed work is still being rendered or lacks a read for that.
 func (p *Planner) ClaimsAreKnown() bool {
 	unlock := p.refresh()
-	jobs := slices.Collect(maps.Values(p.slow.jobs))
+	jobs := maps.Clone(p.slow.jobs)
 	unlock()
-	for _, job := range jobs {
+	for name, job := range jobs {
 		job.await(deletionPatience)
+		p.Touch(name)
 	}
 	following := p.config.Hub.Following()
 	defer p.refresh()()
@@ -167,15 +175,18 @@ func (p *Planner) refresh() (unlock func()) {
 		case job != nil && SameInputs(job.work, work):
 			works[name] = job.work
 		case job != nil || p.needsPlan(name, work):
-			delete(p.slow.jobs, name)
-			works[name] = work
+			if works[name] = work; job != nil {
+				job.outdated = true
+			}
 			all = p.noteCarrier(name, work) || all
 		case plan != nil && plan.usesRecord():
 			p.claim(name, plan)
 		}
 	}
 	if all {
-		clear(p.slow.jobs)
+		for _, job := range p.slow.jobs {
+			job.outdated = true
+		}
 		works = p.everyWork()
 		p.takeStock(works)
 	}
@@ -229,6 +240,9 @@ func (p *Planner) everyWork() map[string]*workv1.ManifestWork {
 	for name := range p.plans {
 		works[name] = nil
 	}
+	for name := range p.slow.jobs {
+		works[name] = nil
+	}
 	for _, sheet := range p.config.Sheets.All() {
 		works[sheet.Spec.ManifestWorkName] = nil
 	}
@@ -259,6 +273,7 @@ func (p *Planner) replan(name string, work *workv1.ManifestWork) {
 
 // install takes nil for a work that claims nothing any more.
 func (p *Planner) install(name string, next *Plan) {
+	delete(p.slow.jobs, name)
 	previous := p.plans[name]
 	if p.plans[name] = next; next == nil {
 		delete(p.plans, name)

@@ -20,31 +20,42 @@ type rendering struct {
 	culprits []string
 }
 
-// renderer returns a function that renders a work against the present view, and needs no lock.
-func (p *Planner) renderer(work *workv1.ManifestWork, stock render.Stock) func() rendering {
-	view := p.view
-	return func() rendering {
-		switch {
-		case !view.connected:
-			return rendering{hold: &hubclient.UnreadableError{What: "the hub", Err: errors.New("it doesn't answer")}}
-		case unanswered(view.setsErr):
-			// Any work may be patched by a set that hasn't been seen.
-			return rendering{hold: view.setsErr}
-		}
-		input := render.Input{Work: work, Sets: stock.Sets, Cluster: view.cluster, Kinds: p.config.Kinds}
+// renderer renders one work against one view. It needs no lock.
+type renderer struct {
+	view
+	input render.Input
+}
+
+func (p *Planner) renderer(work *workv1.ManifestWork, stock render.Stock) renderer {
+	r := renderer{p.view, render.Input{Work: work, Sets: stock.Sets, Cluster: p.view.cluster, Kinds: p.config.Kinds}}
+	r.stock = stock
+	return r
+}
+
+func (r renderer) render() rendering {
+	switch held := r.stock.Held[r.input.Work.Name]; {
+	case !r.connected:
+		return rendering{hold: &hubclient.UnreadableError{What: "the hub", Err: errors.New("it doesn't answer")}}
+	case unanswered(r.setsErr):
+		// Any work may be patched by a set that hasn't been seen.
+		return rendering{hold: r.setsErr}
+	case held != nil:
 		// A held carrier keeps its first cause: against the stock, its own hold might come back to it.
-		rendered, err := (*render.Result)(nil), stock.Held[work.Name]
-		if err == nil {
-			rendered, err = render.Work(input)
-			if _, missing := errors.AsType[*render.MissingSetError](err); missing && view.setsErr != nil {
-				err = fmt.Errorf("%w (%w)", err, view.setsErr)
-			}
-		}
-		if err == nil || passing(err) {
-			return rendering{rendered: rendered, hold: err}
-		}
-		return rendering{hold: err, culprits: render.Culprits(input, err)}
+		return rendering{hold: held}
 	}
+	rendered, err := render.Work(r.input)
+	if _, missing := errors.AsType[*render.MissingSetError](err); missing && r.setsErr != nil {
+		err = fmt.Errorf("%w (%w)", err, r.setsErr)
+	}
+	return rendering{rendered: rendered, hold: err}
+}
+
+func (r renderer) renderAndBlame() rendering {
+	result := r.render()
+	if result.hold != nil && !passing(result.hold) {
+		result.culprits = render.Culprits(r.input, result.hold)
+	}
+	return result
 }
 
 // planFrom weighs a rendering against what the work was like before.

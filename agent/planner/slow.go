@@ -23,7 +23,7 @@ type slowRenders struct {
 	jobs map[string]*job
 	// waiting are the works whose passes were put off.
 	waiting map[string]bool
-	// slots also counts the jobs that were given up because their inputs changed.
+	// slots also counts the jobs of works that have gone since.
 	slots chan struct{}
 }
 
@@ -32,7 +32,11 @@ func newSlowRenders() slowRenders {
 }
 
 type job struct {
-	work  *workv1.ManifestWork
+	// work is its latest state. An outdated job renders an earlier one, or against an earlier view. It can't
+	// be stopped, so the next one starts when it ends.
+	work     *workv1.ManifestWork
+	outdated bool
+
 	began time.Time
 	done  chan struct{}
 	// result is set before done is closed.
@@ -55,44 +59,46 @@ func (j *job) await(patience time.Duration) bool {
 
 // renderPatiently leaves a render that takes long to the background, and has the work touched when it ends.
 func (p *Planner) renderPatiently(work *workv1.ManifestWork) (result rendering, done bool) {
-	j, resumed := p.slow.jobs[work.Name]
-	if !resumed {
-		run := p.renderer(work, p.view.stock)
-		// Other works are rendered against a carrier's sets, so it can't lag behind them.
-		if _, carries := p.carried[work.Name]; carries {
-			return run(), true
-		}
-		select {
-		case p.slow.slots <- struct{}{}:
-		default:
-			return run(), true
-		}
-		j = &job{work: work, began: time.Now(), done: make(chan struct{})}
-		go func() {
-			j.result = run()
-			<-p.slow.slots
-			close(j.done)
-		}()
+	r := p.renderer(work, p.view.stock)
+	// Other works are rendered against a carrier's sets, so it can't lag behind them.
+	if _, carries := p.carried[work.Name]; carries {
+		return r.renderAndBlame(), true
 	}
+	if j := p.slow.jobs[work.Name]; j != nil {
+		if j.work = work; !j.await(0) {
+			return result, false
+		}
+		if !j.outdated {
+			return j.result, true
+		}
+	}
+	select {
+	case p.slow.slots <- struct{}{}:
+	default:
+		return r.renderAndBlame(), true
+	}
+	j := &job{work: work, began: time.Now(), done: make(chan struct{})}
+	go func() {
+		j.result = r.renderAndBlame()
+		<-p.slow.slots
+		close(j.done)
+	}()
 	if j.await(renderPatience) {
-		delete(p.slow.jobs, work.Name)
 		return j.result, true
 	}
-	if p.slow.jobs[work.Name] = j; !resumed {
-		go func() {
-			<-j.done
-			p.Touch(work.Name)
-		}()
-	}
+	p.slow.jobs[work.Name] = j
+	go func() {
+		<-j.done
+		p.Touch(work.Name)
+	}()
 	return result, false
 }
 
-// awaitsRender reports whether a work's pass would go by what a slow render is about to change: its own
-// plan, a conflict with the slow work, or what its sets do to that.
+// awaitsRender reports whether a work is being rendered, or is the carrier of one that is.
 func (p *Planner) awaitsRender(name string) bool {
 	for slow, job := range p.slow.jobs {
 		selected := slices.ContainsFunc(p.carried[name].sets, func(set *render.Set) bool { return set.Selects(job.work) })
-		if slow == name || selected || p.targets[name][slow] || p.config.Claims.Disagree(name, slow) {
+		if slow == name || selected || p.targets[name][slow] {
 			return true
 		}
 	}

@@ -74,6 +74,6 @@ func (p *Planner) takeStock(works map[string]*workv1.ManifestWork) {
 	}
 	maps.DeleteFunc(carriers, func(name string, _ bool) bool { return works[name] == nil || works[name].DeletionTimestamp != nil })
 	p.view.stock = render.NewStock(sets, slices.Collect(maps.Keys(carriers)), func(stock render.Stock, name string) error {
-		return p.planFrom(works[name], stock, p.renderer(works[name], stock)()).Hold
+		return p.planFrom(works[name], stock, p.renderer(works[name], stock).render()).Hold
 	})
 }

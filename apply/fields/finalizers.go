@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -25,7 +26,7 @@ func mergeFinalizers(want, live *unstructured.Unstructured, entries []entry) any
 		path := finalizerPath(name)
 		ours := slices.ContainsFunc(entries, func(e entry) bool { return e.ours() && e.set.Has(path) })
 		shared := slices.ContainsFunc(entries, func(e entry) bool { return !e.ours() && e.set.Has(path) })
-		if !ours || shared || protective(name) || hasFinalizer(stated, name) {
+		if !ours || shared || !droppable(live, name) || hasFinalizer(stated, name) {
 			merged = append(merged, name)
 		}
 	}
@@ -41,11 +42,16 @@ func mergeFinalizers(want, live *unstructured.Unstructured, entries []entry) any
 func droppableFinalizers(live *unstructured.Unstructured) *fieldpath.Set {
 	paths := fieldpath.NewSet()
 	for _, name := range live.GetFinalizers() {
-		if !protective(name) {
+		if droppable(live, name) {
 			paths.Insert(finalizerPath(name))
 		}
 	}
 	return paths
+}
+
+// droppable is false on a Namespace, which may be written by another of the works that merge on it.
+func droppable(live *unstructured.Unstructured, name string) bool {
+	return !protective(name) && live.GroupVersionKind().GroupKind() != schema.GroupKind{Kind: "Namespace"}
 }
 
 // protective finalizers can look like the agent's without being its to remove. A work agent whose hub is

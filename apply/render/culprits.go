@@ -3,6 +3,8 @@ package render
 import (
 	"errors"
 	"slices"
+
+	"github.com/bespoke-agent/bespoke/expression"
 )
 
 // Culprits returns the other works that are to blame for the error that Work gave for an input: the
@@ -12,6 +14,9 @@ func Culprits(in Input, err error) []string {
 	if cause, bySet := errors.AsType[*SetError](err); bySet {
 		named = cause.Set.Carrier
 	}
+	// Another try might end in time by chance.
+	limit, limited := errors.AsType[*expression.LimitError](err)
+	byClock := limited && limit.ByClock
 	var carriers []string
 	for _, set := range in.Sets {
 		if carrier := set.ID.Carrier; carrier != "" && carrier != in.Work.Name && set.Selects(in.Work) {
@@ -20,8 +25,8 @@ func Culprits(in Input, err error) []string {
 	}
 	slices.Sort(carriers)
 	return slices.DeleteFunc(slices.Compact(carriers), func(carrier string) bool {
-		if carrier == named {
-			return false
+		if carrier == named || byClock {
+			return carrier != named
 		}
 		in.Skip = func(rule RuleID) bool { return rule.Set.Carrier == carrier }
 		_, err := Work(in)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bespoke-agent/bespoke/apply/render"
 )
@@ -36,6 +37,17 @@ func TestPoolsSplitAfterAllPatches(t *testing.T) {
 		volumeClaimTemplates: [{spec: {storageClassName: fast, resources: {requests: {storage: 50Gi}}}}],
 		template: {metadata: {labels: {bespoke.dev/pool: green}}, spec: {nodeSelector: {os: linux, pool: m7}, tolerations: [{key: a}, {key: b}],
 		containers: [{name: agent}, {name: db, resources: {requests: {cpu: "2", memory: 1Gi}}}]}}}}`)))
+}
+
+// This is for the race detector: a Quantity caches its text.
+func TestWorksShareASetConcurrently(t *testing.T) {
+	in := input(database)
+	in.Sets = []*render.Set{hubSet("s", rule("r", onDatabase, "nodePools: [{name: a, storage: {size: 8Gi}, resources: {limits: {memory: 8Gi}}}]"))}
+	var renders errgroup.Group
+	for range 4 {
+		renders.Go(func() error { return failure(in) })
+	}
+	NewWithT(t).Expect(renders.Wait()).To(Succeed())
 }
 
 func TestDefaultPoolIsTheOriginal(t *testing.T) {

@@ -60,7 +60,7 @@ func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
 			l.notify(key, work)
 			continue
 		}
-		if claim.Was = old.Was; claim.Access == Unchecked {
+		if claim.Was, claim.settled = old.Was, old.settled; claim.Access == Unchecked {
 			claim.Access = old.Access
 		}
 		if !reflect.DeepEqual(*old, claim) {
@@ -117,27 +117,38 @@ func (l *Ledger) Settle(key manifest.Key, live Content) Settlement {
 	settlement := l.settle(key, live)
 	for i := range l.claims[key] {
 		claim := &l.claims[key][i]
-		claim.Was = settlement.Standings[claim.Work]
+		claim.Was, claim.settled = settlement.Standings[claim.Work], claim.Digest
 	}
 	return settlement
 }
 
+// Moves reports whether settling now would change a claim's standing, or make a new claim lose.
+func (l *Ledger) Moves(key manifest.Key, live Content) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	standings := l.settle(key, live).Standings
+	return slices.ContainsFunc(l.claims[key], func(claim Claim) bool {
+		now := standings[claim.Work]
+		return now != claim.Was && (claim.Was != "" || now.Lost())
+	})
+}
+
 func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 	// A frozen claim on a Namespace stands for the keys that no other part in it accounts for.
-	unaccounted := maps.Clone(live.Keys)
+	unaccounted, shared := maps.Clone(live.Keys), ""
 	for _, claim := range l.claims[key] {
 		if !claim.Frozen && claim.Was.hasPart() {
 			maps.DeleteFunc(unaccounted, func(path, _ string) bool { _, stated := claim.Keys[path]; return stated })
 		}
 		// What a deleted object had is known only from the works that shared it.
 		if live.Absent && !claim.Frozen && (claim.Was == Holds || claim.Was == Shares) {
-			live.Digest = cmp.Or(live.Digest, claim.Digest)
+			shared = cmp.Or(shared, claim.settled, claim.Digest)
 		}
 	}
 	var counted []Claim
 	for _, claim := range l.claims[key] {
 		if claim.Frozen && (claim.Was == Holds || claim.Was == Shares) {
-			claim.Digest = cmp.Or(live.Digest, claim.Digest)
+			claim.Digest = cmp.Or(live.Digest, claim.Digest, shared)
 		}
 		if claim.Frozen && claim.Was.hasPart() {
 			claim.Keys = unaccounted
@@ -150,16 +161,6 @@ func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 		return Settlement{}
 	}
 	return Settle(counted)
-}
-
-// Disagree reports whether two works claim an object with different content.
-func (l *Ledger) Disagree(work, other string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.ContainsFunc(l.keys[work], func(key manifest.Key) bool {
-		rival := l.find(key, other)
-		return rival != nil && !sameContent(*l.find(key, work), *rival)
-	})
 }
 
 // Claimant returns a work that claims the object, or may turn out to.

@@ -62,6 +62,9 @@ type Claim struct {
 	// orphans it doesn't want that, and one with an executor must first be allowed to delete it.
 	Inherits bool
 	Access   Access
+
+	// settled is the Digest that the ledger last settled the claim with.
+	settled string
 }
 
 // Settlement says who has which part in an object.

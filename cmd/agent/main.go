@@ -52,11 +52,12 @@ func newCommand() *cobra.Command {
 }
 
 func run(command *cobra.Command, f *flags) error {
+	log := daemon.NewLogger(f.Verbosity)
 	config, home, err := f.config(command.Flags())
 	if err != nil {
 		return err
 	}
-	return daemon.Run(command.Context(), &f.Options, home, daemon.Program{
+	return daemon.Run(command.Context(), log, &f.Options, home, daemon.Program{
 		Lease: workLease,
 		Rival: singleton,
 		Lead: func(ctx context.Context, term daemon.Term) error {

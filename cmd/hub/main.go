@@ -31,6 +31,7 @@ func run(ctx context.Context, options *daemon.Options) error {
 	if options.RetryPeriod <= 0 {
 		return fmt.Errorf("--leader-election-retry-period (%s) must be positive", options.RetryPeriod)
 	}
+	log := daemon.NewLogger(options.Verbosity)
 	server, err := daemon.LoadKubeconfig("--kubeconfig", options.Kubeconfig)
 	if err != nil {
 		return err
@@ -38,7 +39,7 @@ func run(ctx context.Context, options *daemon.Options) error {
 	// The hub bounds its concurrency, and leaves rate limits to the server.
 	server.QPS = -1
 	// The hub looks for OCM by itself and not as a Rival, which isn't asked without an election.
-	return daemon.Run(ctx, options, server, daemon.Program{
+	return daemon.Run(ctx, log, options, server, daemon.Program{
 		Lease: hub.Lease,
 		Lead: func(ctx context.Context, term daemon.Term) error {
 			return hub.Run(ctx, hub.Config{Server: term.Fenced(server), Log: term.Log, Metrics: term.Metrics, CheckInterval: options.RetryPeriod})

@@ -34,6 +34,16 @@ func (s *scene) finalizerSpecs() {
 		s.becomes(cm, finalizers, "example.com/setup")
 	})
 
+	It("removes none from a Namespace, which a work that merges with its holder may be writing", func() {
+		space := namespace("$ns-both")
+		holder := s.applied("holder", with(space, "finalizers: [example.com/keep]"))
+		merging := s.applied("merging", with(space, "labels: {two: a}"))
+		s.amend(holder, label("bespoke.dev/tier", "x"))
+		s.reports(holder, "Degraded", "True")
+		s.revise(merging, with(space, "labels: {two: b}"))
+		s.becomes(space, "{.metadata.labels.two} "+finalizers, "b example.com/keep")
+	})
+
 	It("changes none on a terminating object", func() {
 		work := s.applied("w", stating("example.com/old"))
 		s.delete(cm)

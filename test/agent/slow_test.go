@@ -48,4 +48,40 @@ func (s *scene) slowSpecs() {
 		s.applied("carrier", overrideSet("set", "works: {matchLabels: {role: target}}", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}"))))
 		Expect(s.field(configMap("a", ""), data)()).To(Equal(`{"v":"patched"}`))
 	})
+
+	It("lets no outranked work take an object on its way to the slow one", func() {
+		pinned := configMap("a", "v: pin")
+		old := s.applied("old-pin", pinned, tier(1))
+		s.applied("fleet", configMap("a", "v: fleet"))
+		slow := s.submit("slow", append(slowToRender(), pinned, tier(1))...)
+		s.withdraw(old)
+		s.catchUp()
+		s.stays(pinned, data, `{"v":"pin"}`)
+		s.succeeds(slow)
+		s.becomes(pinned, note("owner-work"), slow.Name)
+		Expect(s.events()).NotTo(ContainElement(ContainSubstring("fleet took over")))
+	})
+
+	It("reports no tie while a set has changed a shared object for only one of its works", func() {
+		s.allowHubSets()
+		cm := configMap("a", "v: base")
+		fast, slow := s.applied("fast", cm), s.applied("slow", append(slowToRender(), cm)...)
+		s.putOnHub(overrideSet("set", "", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}"))))
+		s.becomes(cm, data, `{"v":"patched"}`)
+		s.succeeds(fast)
+		s.succeeds(slow)
+		Expect(string(s.log.Contents())).NotTo(ContainSubstring("Work failed"))
+	})
+
+	It("goes on with other works through many changes of the cluster, and ends on the last", func() {
+		cm := configMap("a", "")
+		byRegion := overrideSet("region", "", rule("r", "configmaps/a", mergePatch(`{data: {region: "${{ cluster.labels.region }}"}}`)))
+		slow := s.submit("slow", append(slowToRender(), cm, byRegion)...)
+		for i := range 10 {
+			s.relabel(fmt.Sprint("region: r", i))
+			s.catchUp()
+		}
+		s.succeeds(slow)
+		s.becomes(cm, data, `{"region":"r9"}`)
+	})
 }

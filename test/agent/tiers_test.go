@@ -199,4 +199,26 @@ func (s *scene) tierSpecs() {
 			s.reports(holder, "Complete", "True")
 		}),
 	)
+
+	It("doesn't take a sharer's new content for a held work's while the object is absent", func() {
+		s.create(namespace("$ns-late"))
+		cm, pinned := in("$ns-late", cm), in("$ns-late", pinned)
+		holder, sharer := s.applied("holder", cm, tier(1)), s.applied("sharer", cm)
+		s.amend(holder, label("bespoke.dev/tier", "x"))
+		s.reports(holder, "Degraded", "True")
+		s.delete(namespace("$ns-late"))
+		s.goes(cm)
+		s.revise(sharer, pinned)
+		s.reports(sharer, "Conflict", "True Outranked")
+	})
+
+	It("leaves alone, for a held work, the fields that it ignores and its sharer doesn't", func() {
+		holder := s.applied("holder", cm, serverSide("configmaps", "force: true, ignoreFields: [{condition: OnSpokePresent, jsonPaths: [.data.v]}]"))
+		s.applied("sharer", cm, serverSide("configmaps", "force: true"))
+		s.edit("operator", cm, "{data: {v: tuned}}")
+		s.amend(holder, label("bespoke.dev/tier", "x"))
+		s.reports(holder, "Degraded", "True")
+		s.catchUp()
+		s.stays(cm, "{.data.v}", "tuned")
+	})
 }

@@ -64,6 +64,7 @@ func soak(ctx context.Context, o options) {
 	witness := watch(ctx, f, world)
 	settle := func() {
 		GinkgoHelper()
+		world.mend()
 		Eventually(func(g Gomega) {
 			if faults := witness.violations(); len(faults) > 0 {
 				StopTrying(fmt.Sprint(faults)).Now()

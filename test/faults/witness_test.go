@@ -72,7 +72,7 @@ func (w *witness) object(event any) {
 	if known && previous != object.GetUID() && !w.world.isReleased(object.GetName()) {
 		w.note("%s was recreated", id)
 	}
-	if cm, isConfigMap := object.(*corev1.ConfigMap); isConfigMap && (cm.Data["region"] == "" || cm.Data["banner"] == "") {
+	if cm, isConfigMap := object.(*corev1.ConfigMap); isConfigMap && (cm.Data["region"] == "" || cm.Data["banner"] == "" || cm.Data["fleet"] == "") {
 		w.note("%s was applied unpatched: %v", id, cm.Data)
 	}
 }
@@ -83,8 +83,24 @@ func (w *witness) deletion(event any) {
 	}
 }
 
+// carrierSuccess checks that each work's own ConfigMap has the revision of the set.
+func (w *witness) carrierSuccess(work *workv1.ManifestWork) {
+	var live corev1.ConfigMapList
+	_ = w.world.spoke.List(w.world.ctx, &live, client.InNamespace(namespace)) // it fails while the server is being restarted
+	reported, _ := strconv.Atoi(work.Annotations["revision"])
+	for _, cm := range live.Items {
+		if applied, _ := strconv.Atoi(cm.Data["fleet"]); cm.Data["revision"] != "" && applied < reported && !w.world.isReleased(cm.Name) {
+			w.note("the carrier reported success for revision %d, and %s has %d", reported, cm.Name, applied)
+		}
+	}
+}
+
 func (w *witness) status(work *workv1.ManifestWork) {
 	if !succeeded(work) {
+		return
+	}
+	if work.Name == carrier {
+		w.carrierSuccess(work)
 		return
 	}
 	if work.Annotations["image"] == badImage {

@@ -26,17 +26,20 @@ import (
 
 const (
 	namespace = "apps"
-	shared    = "shared"
-	badImage  = "unpullable:1"
-	slots     = 5
+	// All works want other content for shared, and the same for common.
+	shared, common = "shared", "common"
+	// carrier is a work with a set that patches all others.
+	carrier  = "carrier"
+	badImage = "unpullable:1"
+	slots    = 5
 )
 
 // app is one work. Its own objects have names that are never used again, so each has one UID for life.
 type app struct {
-	name, extra    string
-	revision, tier int
-	image          string
-	serverSide     bool
+	name, extra      string
+	revision, tier   int
+	image            string
+	serverSide, held bool
 }
 
 // world is what the hub has been told, and so what the spoke must come to.
@@ -45,9 +48,9 @@ type world struct {
 	hub, spoke client.Client
 	random     *rand.Rand
 
-	apps           map[int]*app
-	serial         int
-	region, banner int
+	apps                  map[int]*app
+	serial                int
+	region, banner, fleet int
 
 	mu sync.Mutex
 	// released are the objects that no work claims any more.
@@ -58,6 +61,7 @@ func newWorld(ctx context.Context, f *fleet.Fleet, random *rand.Rand) *world {
 	w := &world{ctx: ctx, hub: f.Hub.Client, spoke: f.Spokes[0].Client, random: random, apps: map[int]*app{}, released: map[string]bool{}}
 	Expect(w.spoke.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
 	w.putSet()
+	w.putCarrier()
 	for slot := range slots {
 		w.revise(slot)
 	}
@@ -76,6 +80,31 @@ func (w *world) putSet() {
 		cluster, namespace, w.banner))
 }
 
+func (w *world) putCarrier() {
+	w.fleet++
+	w.put(fmt.Sprintf(`{apiVersion: work.open-cluster-management.io/v1, kind: ManifestWork,
+ metadata: {name: %[1]s, namespace: %[2]s, annotations: {revision: "%[4]d"}}, spec: {workload: {manifests: [
+  {apiVersion: bespoke.dev/v1alpha1, kind: OverrideSet, metadata: {name: fleet}, spec: {works: {}, overrides: [
+   {name: all, resources: [{resource: configmaps, namespace: %[3]s, name: "*"}], patches: [{type: JSONMergePatch, patch: '{data: {fleet: "%[4]d"}}'}]}]}}]}}}`,
+		carrier, cluster, namespace, w.fleet))
+}
+
+// hold breaks a work's tier until its next revision.
+func (w *world) hold(a *app) {
+	malformed := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"bespoke.dev/tier":"x"}}}`))
+	Expect(w.hub.Patch(w.ctx, &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: a.name}}, malformed)).To(Succeed())
+	a.held = true
+}
+
+// mend revises the works that are held.
+func (w *world) mend() {
+	for _, slot := range slices.Sorted(maps.Keys(w.apps)) {
+		if w.apps[slot].held {
+			w.revise(slot)
+		}
+	}
+}
+
 func (w *world) release(names ...string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -91,7 +120,7 @@ func (w *world) isReleased(name string) bool {
 }
 
 func (w *world) change() {
-	switch slot, dice := w.random.IntN(slots), w.random.IntN(10); {
+	switch slot, dice := w.random.IntN(slots), w.random.IntN(12); {
 	case dice == 0:
 		w.banner++
 		w.putSet()
@@ -107,6 +136,10 @@ func (w *world) change() {
 		drift := client.RawPatch(types.MergePatchType, []byte(`{"data":{"holder":"drifted"}}`))
 		err := w.spoke.Patch(w.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: shared}}, drift)
 		Expect(client.IgnoreNotFound(err)).To(Succeed()) // a loss is the witness's to report
+	case dice == 5:
+		w.putCarrier()
+	case dice == 6 && w.apps[slot] != nil:
+		w.hold(w.apps[slot])
 	default:
 		w.revise(slot)
 	}
@@ -119,6 +152,7 @@ func (w *world) revise(slot int) {
 	}
 	a := w.apps[slot]
 	w.release(a.extra)
+	a.held = false
 	// No two works have one tier, so the holder follows from the tiers alone.
 	a.revision, a.tier, a.extra = w.serial, 1+slot+slots*w.random.IntN(4), fmt.Sprint("extra-", w.serial)
 	a.image, a.serverSide = []string{"app:1", "app:2", badImage}[w.random.IntN(3)], w.random.IntN(3) == 0
@@ -127,11 +161,12 @@ func (w *world) revise(slot int) {
 		strategy = "{type: ServerSideApply, serverSideApply: {force: true}}"
 	}
 	w.put(fmt.Sprintf(`{apiVersion: work.open-cluster-management.io/v1, kind: ManifestWork,
- metadata: {name: %[1]s, namespace: %[2]s, labels: {bespoke.dev/tier: "%[4]d"}, annotations: {revision: "%[5]d", image: %[6]q}},
+ metadata: {name: %[1]s, namespace: %[2]s, labels: {bespoke.dev/tier: "%[4]d"}, annotations: {bespoke.dev/requires: fleet, revision: "%[5]d", image: %[6]q}},
  spec: {manifestConfigs: [{resourceIdentifier: {resource: configmaps, namespace: %[3]s, name: "*"}, updateStrategy: %[8]s}], workload: {manifests: [
   {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: %[3]s}, data: {revision: "%[5]d"}},
   {apiVersion: v1, kind: ConfigMap, metadata: {name: %[7]s, namespace: %[3]s}},
   {apiVersion: v1, kind: ConfigMap, metadata: {name: shared, namespace: %[3]s}, data: {holder: %[1]s, %[1]s: x}},
+  {apiVersion: v1, kind: ConfigMap, metadata: {name: common, namespace: %[3]s}},
   {apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s, namespace: %[3]s}, spec: {revisionHistoryLimit: 0, selector: {matchLabels: {app: %[1]s}},
    template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: app, image: %[6]q}]}}}},
   {apiVersion: bespoke.dev/v1alpha1, kind: OverrideSet, metadata: {name: region}, spec: {overrides: [
@@ -144,7 +179,7 @@ func (w *world) remove(slot int) {
 	a := w.apps[slot]
 	delete(w.apps, slot)
 	if w.release(a.name, a.extra); len(w.apps) == 0 {
-		w.release(shared)
+		w.release(shared, common)
 	}
 	Expect(w.hub.Delete(w.ctx, &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: a.name}})).To(Succeed())
 }
@@ -153,20 +188,23 @@ func (w *world) clear() {
 	for slot := range w.apps {
 		w.remove(slot)
 	}
+	Expect(w.hub.Delete(w.ctx, &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: carrier}})).To(Succeed())
 }
 
 // expectConverged checks that the spoke has what the works render to and nothing else, and that the hub knows.
 func (w *world) expectConverged(g Gomega) {
 	want, got := map[string]string{}, map[string]string{}
 	patched := func(data map[string]string) string {
-		data["region"], data["banner"] = fmt.Sprint("r", w.region), fmt.Sprint("b", w.banner)
+		data["region"], data["banner"], data["fleet"] = fmt.Sprint("r", w.region), fmt.Sprint("b", w.banner), strconv.Itoa(w.fleet)
 		return string(must(json.Marshal(data)))
 	}
 	for _, a := range slices.SortedFunc(maps.Values(w.apps), func(a, b *app) int { return b.tier - a.tier }) {
 		want["configmap "+a.name] = patched(map[string]string{"revision": strconv.Itoa(a.revision)})
 		want["configmap "+a.extra] = patched(map[string]string{})
 		want["configmap "+shared] = patched(map[string]string{"holder": a.name, a.name: "x"})
-		want["deployment "+a.name], want["sheet "+a.name] = a.image, "4 objects"
+		want["deployment "+a.name], want["sheet "+a.name] = a.image, "5 objects"
+		want["configmap "+common] = patched(map[string]string{})
+		want["work "+carrier], want["sheet "+carrier] = "applied true, healthy true", "0 objects"
 		want["work "+a.name] = fmt.Sprint("applied true, healthy ", a.image != badImage)
 	}
 	var (

@@ -134,7 +134,8 @@ func store(workload document.Fields, storage *v1alpha1.PoolStorage) error {
 			document.Ensure(claim, "spec")["storageClassName"] = *storage.StorageClassName
 		}
 		if storage.Size != nil {
-			document.Ensure(claim, "spec", "resources", "requests")["storage"] = storage.Size.String()
+			size := storage.Size.DeepCopy() // String writes to it, and works share the set
+			document.Ensure(claim, "spec", "resources", "requests")["storage"] = size.String()
 		}
 	}
 	return nil
