@@ -15,6 +15,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/mirror"
 )
 
 // requestTimeout is short because a worker that waits for the hub repairs no drift meanwhile.
@@ -144,7 +145,7 @@ func mergePatch[T any](ctx context.Context, h *Hub, patch T, path ...string) ([]
 	if err != nil {
 		return nil, err
 	}
-	result := h.client.Patch(types.MergePatchType).AbsPath(path...).Timeout(requestTimeout).Body(body).Do(ctx)
+	result := mirror.WithoutWarnings(h.client.Patch(types.MergePatchType)).AbsPath(path...).Timeout(requestTimeout).Body(body).Do(ctx)
 	raw, _ := result.Raw()
 	return raw, result.Error()
 }

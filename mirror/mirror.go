@@ -228,12 +228,14 @@ func (m *Mirror[T]) repeats(item *item) (value T, same bool) {
 	return value, false
 }
 
-// remove takes in a deletion event, which carries the object's last state.
+// remove takes in a deletion event, which carries the object's last state. Only a tracked one keeps that.
 func (m *Mirror[T]) remove(item *item) (changed bool, err error) {
-	previous, _ := m.Get(item.name())
-	value, err := m.config.Decode(item.raw, previous)
-	if err != nil {
-		return false, err
+	var value T
+	if m.config.Tracked {
+		previous, _ := m.Get(item.name())
+		if value, err = m.config.Decode(item.raw, previous); err != nil {
+			return false, err
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

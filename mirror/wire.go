@@ -26,6 +26,12 @@ func NewClient(config *rest.Config) (rest.Interface, error) {
 	return rest.UnversionedRESTClientFor(config)
 }
 
+// WithoutWarnings spares the server from looking for unknown fields in a write. It drops them either way,
+// and the warnings would go unread.
+func WithoutWarnings(request *rest.Request) *rest.Request {
+	return request.Param("fieldValidation", metav1.FieldValidationIgnore)
+}
+
 // Unmarshal decodes what a server sent, several times faster than encoding/json.
 func Unmarshal[T any](raw []byte, into *T) error { return json.Unmarshal(raw, into, lenient()) }
 

@@ -278,7 +278,7 @@ func send[T any](ctx context.Context, s *Store, method, subpath string, body T) 
 		contentType = string(types.MergePatchType)
 	}
 	sent := s.sheets.Now()
-	result := s.client.Verb(method).AbsPath(path.Join(collection, subpath)).SetHeader("Content-Type", contentType).
+	result := mirror.WithoutWarnings(s.client.Verb(method)).AbsPath(path.Join(collection, subpath)).SetHeader("Content-Type", contentType).
 		Timeout(requestTimeout).Body(raw).Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, err

@@ -149,7 +149,7 @@ func (o *Objects) write(ctx context.Context, ref Ref, request *rest.Request, obj
 	if err != nil {
 		return nil, err
 	}
-	live, err := o.send(ctx, ref, request.Body(body))
+	live, err := o.send(ctx, ref, mirror.WithoutWarnings(request).Body(body))
 	if err != nil && !Rejected(err) {
 		o.watchOf(ref).Doubt(ref.name())
 	}
