@@ -35,7 +35,8 @@ linters:
         # Decisions are functions of their inputs, so that the plugin can make them offline.
         pure:
           files: ["**/apply/render/**", "**/apply/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/manifest/**",
-            "**/health/**", "!**/health/probe/**", "**/hub/placement/**", "**/hub/rollout/**", "!$test"]
+            "**/health/**", "!**/health/probe/**", "**/hub/placement/**", "**/hub/rollout/**",
+            "**/expression/**", "**/plugin/preview/**", "**/plugin/progress/**", "!$test"]
           deny:
           - {pkg: k8s.io/client-go/applyconfigurations, desc: &pure a pure package imports no client}
           - {pkg: k8s.io/client-go/discovery, desc: *pure}
@@ -52,7 +53,12 @@ linters:
           - {pkg: net/http, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/agent, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/apply$, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/apply/executor, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/apply/inventory, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/apply/spoke, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/health/probe, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/mirror, desc: *pure}
         # hubclient -> render -> tier -> apply -> health. Only the programs put the stages together.
         stages:
           files: ["**/hubclient/**", "**/apply/**", "**/health/**", "**/mirror/**", "**/manifest/**", "**/expression/**", "!$test"]

@@ -43,6 +43,8 @@ type Config struct {
 	EvictionGrace time.Duration
 	// DataGrace is how long a dropped object that bears data stays.
 	DataGrace time.Duration
+	// ReadGrace is how long a read from the hub may fail before a work that needs it says so.
+	ReadGrace time.Duration
 	Health    health.Options
 	Log       logr.Logger
 	Metrics   prometheus.Registerer
@@ -102,9 +104,8 @@ func New(config Config) (a *Agent, err error) {
 			workqueue.TypedRateLimitingQueueConfig[string]{Name: "works"}),
 	}
 	a.events = a.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "bespoke"})
-	hubChanged := func() { a.planner.TouchHub() }
 	if a.hub, err = hubclient.New(a.log, config.Hub, config.ClusterName, hubclient.Handlers{
-		Work: a.workChanged, Sets: hubChanged, Cluster: hubChanged, Connected: a.connectionChanged,
+		Work: a.workChanged, View: func() { a.planner.TouchHub() }, Connected: a.connectionChanged,
 	}); err != nil {
 		return nil, err
 	}
@@ -130,7 +131,7 @@ func New(config Config) (a *Agent, err error) {
 	})
 	a.applier = apply.New(apply.Config{
 		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
-		Claims: claims, RefreshClaims: a.planner.ClaimsAreKnown, Rendering: a.planner.Rendering,
+		Claims: claims, ClaimsAreKnown: a.planner.ClaimsAreKnown, Rendering: a.planner.Rendering,
 		Events: a.events, DataGrace: config.DataGrace,
 	})
 	a.metrics, err = newMetrics(config.Metrics, a)

@@ -28,11 +28,7 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 		return 0, nil
 	}
 	var due time.Duration
-	sheets := a.sheets.Of(name)
-	if work != nil {
-		sheets = a.sheets.With(name)
-	}
-	for _, sheet := range sheets {
+	for _, sheet := range a.sheets.With(name, work != nil) {
 		if sheet.DeletionTimestamp == nil {
 			if work != nil && a.sheets.IsCurrent(sheet) {
 				continue

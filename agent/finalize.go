@@ -35,7 +35,7 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 	var due time.Duration
 	// Sheets from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
 	// and then delete them without knowing its last policy.
-	for _, sheet := range a.sheets.With(work.Name) {
+	for _, sheet := range a.sheets.With(work.Name, true) {
 		blocked, err := a.dissolve(ctx, a.subject(work), sheet)
 		if err != nil {
 			return 0, err

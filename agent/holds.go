@@ -56,7 +56,7 @@ func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *w
 	if state.blindSince.IsZero() {
 		state.blindSince = time.Now()
 	}
-	if time.Since(state.blindSince) < a.config.Health.StatusGrace {
+	if time.Since(state.blindSince) < a.config.ReadGrace {
 		return nil, after
 	}
 	return plan, after

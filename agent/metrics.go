@@ -12,6 +12,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply"
+	"github.com/bespoke-agent/bespoke/health"
 )
 
 // The states of a work, as metrics label them.
@@ -146,4 +147,15 @@ func (m *metrics) stateOf(work *workv1.ManifestWork) string {
 		return stateHealthy
 	}
 	return stateProgressing
+}
+
+// timeSuccess counts a revision that has become healthy for the first time.
+func (a *Agent) timeSuccess(state *workState, work *workv1.ManifestWork, before health.Memory, verdict health.Verdict) {
+	now, reported := meta.FindStatusCondition(verdict.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing)
+	if !meta.IsStatusConditionFalse(verdict.Status.Conditions, workv1.WorkProgressing) || before.Succeeded || state.timed == before.Revision {
+		return
+	}
+	if state.timed = before.Revision; reported == nil || reported.Status != now.Status || !reported.LastTransitionTime.Equal(&now.LastTransitionTime) {
+		a.metrics.timeToHealthy.Observe(time.Since(time.UnixMilli(before.Began)).Seconds())
+	}
 }

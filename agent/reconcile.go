@@ -16,7 +16,7 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 )
 
-// renderPoll is how often a pass is tried again that ended for another work's slow render.
+// renderPoll is how often a pass is tried again that waits for another work's slow render.
 const renderPoll = 100 * time.Millisecond
 
 // errSuperseded ends a pass whose work has changed on the hub. The next pass is already queued.
@@ -71,16 +71,15 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	draft := a.sheets.Open(work, previous)
 	draft.Record.Health = health.Begin(draft.Record.Health, plan.Revision, work.Status, time.Now())
 	report, err := a.apply(ctx, work, plan, draft)
-	if errors.Is(err, apply.ErrRendering) {
-		return renderPoll, nil
-	}
 	if spoke.Rejected(err) {
 		return 0, errors.Join(err, a.reportUnrecordable(ctx, work, plan, draft, err))
 	}
 	if err != nil {
 		return 0, err
 	}
-	a.metrics.applied(report)
+	if a.metrics.applied(report); report.Provisional {
+		return renderPoll, draft.Save(ctx)
+	}
 	report.Again(after)
 
 	concerns, known := a.concernsOfCarrier(work.Name)

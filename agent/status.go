@@ -37,9 +37,7 @@ func judgeInput(p *planner.Plan, work *workv1.ManifestWork, memory health.Memory
 	}
 	if p.Hold != nil {
 		settings, _ := render.ReadSettings(work) // a malformed setting is the hold, or will be the next one
-		if in.ProgressDeadline = settings.ProgressDeadline; in.ProgressDeadline == 0 {
-			in.ProgressDeadline = v1alpha1.DefaultProgressDeadline
-		}
+		in.ProgressDeadline = settings.ProgressDeadline
 		in.Hold = &health.Hold{Message: p.Hold.Error(), Waiting: p.Waiting()}
 		return in
 	}
@@ -109,17 +107,6 @@ func (a *Agent) assess(ctx context.Context, state *workState, in health.Input) h
 		verdict = judge()
 	}
 	return verdict
-}
-
-// timeSuccess counts a revision that has become healthy for the first time.
-func (a *Agent) timeSuccess(state *workState, work *workv1.ManifestWork, before health.Memory, verdict health.Verdict) {
-	now, reported := meta.FindStatusCondition(verdict.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing)
-	if !meta.IsStatusConditionFalse(verdict.Status.Conditions, workv1.WorkProgressing) || before.Succeeded || state.timed == before.Revision {
-		return
-	}
-	if state.timed = before.Revision; reported == nil || reported.Status != now.Status || !reported.LastTransitionTime.Equal(&now.LastTransitionTime) {
-		a.metrics.timeToHealthy.Observe(time.Since(time.UnixMilli(before.Began)).Seconds())
-	}
 }
 
 // writeStatus returns how long to wait if the write is put off.

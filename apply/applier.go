@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/record"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -24,10 +26,10 @@ type Config struct {
 	Inventory *inventory.Store
 	Executors *executor.Checker
 	Claims    *tier.Ledger
-	// RefreshClaims brings Claims up to date with all that has come from the hub. It is called before
+	// ClaimsAreKnown brings Claims up to date with all that has come from the hub. It is called before
 	// each deletion, since the work that claims an object may still be waiting for its turn. It
-	// reports whether all claims are known.
-	RefreshClaims func() bool
+	// may wait up to a second for a slow render.
+	ClaimsAreKnown func() bool
 	// Rendering reports whether some work's claims are about to change.
 	Rendering func() bool
 	Events    record.EventRecorder
@@ -68,6 +70,8 @@ type Report struct {
 	Troubles map[manifest.Key]health.Concern
 	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
 	Frozen bool
+	// Provisional says that an object waits for another work's render, which is not worth reporting.
+	Provisional bool
 	// Blockers say what keeps a release from ending.
 	Blockers []string
 	// Writes are the times that writing objects took. Repairs undid drift, and Failures did not succeed.
@@ -130,4 +134,11 @@ func (a *Applier) lock(key manifest.Key) (unlock func()) {
 		a.mu.Unlock()
 		<-released
 	}
+}
+
+func (a *Applier) event(object *unstructured.Unstructured, kind, reason, format string, args ...any) {
+	a.Events.Eventf(&corev1.ObjectReference{
+		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+	}, kind, reason, format, args...)
 }

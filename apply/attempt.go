@@ -105,7 +105,8 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 	change, err := plan(ctx, t)
 	switch {
 	case err != nil:
-		return m.blame(revision, err)
+		m.noteFailure(revision)
+		return err
 	case change == nil || p.accepts(t, change.Fingerprint):
 		m.applied, m.checked, m.failure = revision, t.Live.GetResourceVersion(), nil
 		return nil
@@ -123,7 +124,8 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 		return nil
 	}
 	if err := p.write(ctx, t, change, repair); err != nil {
-		return m.blame(revision, err)
+		m.noteFailure(revision)
+		return err
 	}
 	m.applied, m.checked, m.written, m.failure = revision, t.Live.GetResourceVersion(), now, nil
 	accepted := ""
@@ -174,13 +176,12 @@ func (p *pass) write(ctx context.Context, t *target, change *change, repair bool
 	return nil
 }
 
-// blame starts a record of failure for the revision, which failed completes.
-func (m *memory) blame(revision string, err error) error {
+// noteFailure starts a record of failure for the revision, which failed completes.
+func (m *memory) noteFailure(revision string) {
 	if m.failure == nil {
 		m.failure = &failure{revision: revision}
 	}
 	m.failure.due, m.checked = time.Time{}, ""
-	return err
 }
 
 // failed reports an error, and has the write retried with a growing delay.
@@ -189,7 +190,7 @@ func (p *pass) failed(ctx context.Context, t *target, err error) {
 		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion()) // the work is rendered again if the kind has gone
 	}
 	p.Failures++
-	_ = t.memory.blame("", err)
+	t.memory.noteFailure("")
 	f := t.memory.failure
 	f.err, f.circumstances = err, p.circumstances(ctx, t, err)
 	f.next(time.Now())

@@ -85,7 +85,7 @@ func describe(key manifest.Key, err error, versions ...*unstructured.Unstructure
 		return err.Error()
 	case ignoring:
 		return fmt.Sprintf("ignoreFields %q can't be used (the cause is withheld, as it may quote the Secret)", selector.Selector)
-	case fromServer && (strings.Contains(err.Error(), "denied") || !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err)):
+	case fromServer && mayQuote(err):
 		return fmt.Sprintf("the server answered %d %s (its message is withheld, as it may quote the Secret)", status.ErrStatus.Code, status.ErrStatus.Reason)
 	}
 	if _, plain := errors.AsType[plainError](err); plain {
@@ -148,4 +148,22 @@ func finalizersOf(live *unstructured.Unstructured) string {
 		return ""
 	}
 	return ", held by the finalizer " + strings.Join(finalizers, ", ")
+}
+
+// mayQuote reports whether a server's error may have been built from the object's values. Webhooks and
+// policies choose their own status code, and only their wording tells them from the server itself.
+func mayQuote(err error) bool {
+	byAdmission := strings.Contains(err.Error(), "denied")
+	return byAdmission || !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err)
+}
+
+// blamesFields tells the server's own validation from an admission policy, which may refuse any update
+// as invalid, and which recreating would get around.
+func blamesFields(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil || strings.HasPrefix(status.ErrStatus.Message, "admission webhook") {
+		return false
+	}
+	causes := status.ErrStatus.Details.Causes
+	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return cause.Field == "" })
 }

@@ -57,10 +57,6 @@ type bookkeepingError struct{ error }
 
 func (e bookkeepingError) Unwrap() error { return e.error }
 
-// ErrRendering ends a pass in which an object would change hands, or a work would lose it, while
-// another work's claims are about to change.
-var ErrRendering = errors.New("another work is still being rendered")
-
 // premature reports whether settling an object has to wait for a render.
 func (p *pass) premature(key manifest.Key, live *unstructured.Unstructured) bool {
 	return p.Rendering() && p.Claims.Moves(key, contentOn(key, live))
@@ -88,16 +84,15 @@ func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) 
 
 func (a *Applier) begin(work Work, draft *inventory.Draft) *pass {
 	p := &pass{Applier: a, work: work, draft: draft, byKey: map[manifest.Key]*target{}}
-	if work.Rendered != nil {
-		for i := range work.Rendered.Objects {
-			p.add(&work.Rendered.Objects[i])
-		}
-	}
-	for key := range draft.Items {
-		if p.byKey[key] == nil && work.Rendered == nil {
-			// A held work's policy still counts, should the work vanish.
+	if work.Rendered == nil {
+		// A held work's policy still counts, should the work vanish.
+		for key := range draft.Items {
 			draft.Amend(key, func(note *inventory.Note) { note.Orphan = note.Orphan || p.orphans(key) })
 		}
+		return p
+	}
+	for i := range work.Rendered.Objects {
+		p.add(&work.Rendered.Objects[i])
 	}
 	return p
 }

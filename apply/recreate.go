@@ -2,14 +2,9 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -54,17 +49,6 @@ func (p *pass) recreate(ctx context.Context, t *target, cause error, repair bool
 	}
 	p.event(t.Live, corev1.EventTypeNormal, "Recreated", "Work %s deleted the object to change an immutable field", p.work.Name)
 	return errStale
-}
-
-// blamesFields tells the server's own validation from an admission policy, which may refuse any update
-// as invalid, and which recreating would get around.
-func blamesFields(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || status.ErrStatus.Details == nil || strings.HasPrefix(status.ErrStatus.Message, "admission webhook") {
-		return false
-	}
-	causes := status.ErrStatus.Details.Causes
-	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return cause.Field == "" })
 }
 
 // deletesClaims reports whether a StatefulSet takes its volume claims with it when it is deleted.

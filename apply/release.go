@@ -173,7 +173,7 @@ func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Un
 	if live.GetDeletionTimestamp() != nil {
 		return terminating(key, live), nil
 	}
-	known := p.RefreshClaims()
+	known := p.ClaimsAreKnown()
 	if _, claimed := p.Claims.Claimant(key); claimed {
 		return p.handOver(ctx, ref, live, others, why)
 	}

@@ -43,7 +43,7 @@ func (p *pass) sync(ctx context.Context, t *target) error {
 	defer p.lock(t.Key)()
 	for try := 0; ; try++ {
 		err := p.converge(ctx, t, try == 0)
-		if _, fatal := errors.AsType[bookkeepingError](err); fatal || errors.Is(err, ErrRendering) || ctx.Err() != nil {
+		if _, fatal := errors.AsType[bookkeepingError](err); fatal || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		if err == nil {
@@ -75,7 +75,9 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	if p.premature(t.Key, t.Live) {
-		return ErrRendering
+		p.Provisional = true
+		t.wait("it changes hands once every work is rendered")
+		return nil
 	}
 	settlement := p.Claims.Settle(t.Key, contentOn(t.Key, t.Live))
 	standing := settlement.Standings[p.work.Name]
@@ -103,7 +105,7 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 	}
 	var err error
 	if standing == tier.Holds || standing == tier.Coexists || p.deputises(t, settlement) {
-		err = p.hold(ctx, t, settlement)
+		err = p.writeByStrategy(ctx, t, settlement)
 	} else {
 		err = p.share(ctx, t, settlement)
 	}
@@ -190,8 +192,8 @@ func (p *pass) holderHasWritten(t *target, settlement tier.Settlement) bool {
 	return holder.Frozen || t.Live.GetAnnotations()[digestKey(holder.Manager)] == holder.Digest
 }
 
-// hold writes an object by its strategy.
-func (p *pass) hold(ctx context.Context, t *target, settlement tier.Settlement) error {
+// writeByStrategy is the part of a work that holds the object, or writes it beside or for its holder.
+func (p *pass) writeByStrategy(ctx context.Context, t *target, settlement tier.Settlement) error {
 	if waitsFor := p.poolsAwaitedBy(t.Key); waitsFor != "" && p.shrinks(t) {
 		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
 		p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})

@@ -7,7 +7,6 @@ import (
 	"path"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -64,11 +63,6 @@ func send(ctx context.Context, request *rest.Request) ([]byte, error) {
 	return raw, result.Error()
 }
 
-// gone tells the server's own "no such object" from a 404 of something in between.
-func gone(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
-}
-
 func (r *resource[T]) version(name types.NamespacedName) string {
 	if object, presence := r.Get(name); presence == mirror.Present {
 		return object.GetResourceVersion()
@@ -82,7 +76,7 @@ func (r *resource[T]) exchange(ctx context.Context, name types.NamespacedName, v
 	switch {
 	case err == nil:
 		object, err = r.Observe(raw, sent)
-	case gone(err):
+	case mirror.Gone(err):
 		r.ObserveAbsent(name, sent)
 	}
 	// A reply without news queues nothing, or a pass that keeps failing would never back off.
@@ -98,7 +92,7 @@ func (r *resource[T]) exchange(ctx context.Context, name types.NamespacedName, v
 // refresh asks the server itself for an object, and returns the zero value if there is none.
 func (r *resource[T]) refresh(ctx context.Context, name types.NamespacedName) (T, error) {
 	object, err := r.exchange(ctx, name, "read", r.at(r.client.Get(), name))
-	if gone(err) {
+	if mirror.Gone(err) {
 		return object, nil
 	}
 	return object, err
@@ -166,7 +160,7 @@ func (r *resource[T]) patch(ctx context.Context, object T, changes []change, sub
 	}
 	name := nameOf(object)
 	request := r.at(r.client.Patch(types.JSONPatchType), name, subresource...).Param("fieldManager", fieldManager).Body(body)
-	if patched, err = r.exchange(ctx, name, "update", request); gone(err) {
+	if patched, err = r.exchange(ctx, name, "update", request); mirror.Gone(err) {
 		return patched, errStale
 	}
 	return patched, err
@@ -190,7 +184,7 @@ func (r *resource[T]) delete(ctx context.Context, object T) error {
 		err = json.Unmarshal(raw, &reply)
 	}
 	switch {
-	case gone(err), err == nil && reply.Kind == "Status":
+	case mirror.Gone(err), err == nil && reply.Kind == "Status":
 		r.ObserveDeleted(name, uid)
 	case err != nil:
 		return fmt.Errorf("delete %s %s: %w", r.api.Resource, name, err)

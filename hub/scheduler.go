@@ -28,8 +28,9 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 	if err != nil {
 		return time.Time{}, nil //nolint:nilerr // The mirror has logged it, and queues every placement once it recovers.
 	}
-	if s.works.unreadable() != nil && v.undecided(name.Name) && len(s.setsIn(name.Namespace)) > 0 {
-		return time.Time{}, nil
+	// Without decisions, only the sets' works tell which clusters have their places.
+	if v.undecided(name.Name) && (s.sets.unreadable() != nil || s.works.unreadable() != nil && len(s.setsIn(name.Namespace)) > 0) {
+		return time.Time{}, nil //nolint:nilerr // As above.
 	}
 	p, outcome, err := v.decide(name.Name, s.incumbents(v, name))
 	if p != nil && err == nil && !outcome.Clusters().IsSuperset(s.incumbents(v, name)) {

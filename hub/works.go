@@ -16,6 +16,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/mirror"
 )
 
 // resolveDoubts reads the works whose copies can't be relied on. A write that timed out may have landed,
@@ -64,7 +65,7 @@ func refusal(err error) string {
 	switch {
 	case !answered:
 		return ""
-	case gone(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
+	case mirror.Gone(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
 		return "its namespace doesn't exist on the hub"
 	case apierrors.IsAlreadyExists(err):
 		return status.Error() + ", and lacks this set's label"

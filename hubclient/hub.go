@@ -8,10 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"unique"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/fields"
@@ -27,9 +25,8 @@ import (
 // Handlers are told what changed on the hub.
 type Handlers struct {
 	Work func(name string)
-	// Sets and Cluster are also called when these become readable or unreadable.
-	Sets    func()
-	Cluster func()
+	// View is called when the sets or the ManagedCluster change, or become readable or unreadable.
+	View func()
 	// Connected is called when the works become readable or unreadable.
 	Connected func()
 }
@@ -99,13 +96,13 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 	})
 	h.sets = mirror.New(mirror.Config[*Set]{
 		Client: client, Path: h.setsPath, Decode: decodeSet,
-		Changed: func(types.NamespacedName) { on.Sets() }, Synced: logged("overridesets", on.Sets),
+		Changed: func(types.NamespacedName) { on.View() }, Synced: logged("overridesets", on.View),
 	})
 	h.cluster = mirror.New(mirror.Config[*clusterv1.ManagedCluster]{
 		Client: client, Path: path.Join("/apis", clusterv1.GroupName, "v1/managedclusters"), Decode: decodeCluster,
 		// OCM lets a cluster list only its own name.
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", clusterName).String(),
-		Changed:       func(types.NamespacedName) { on.Cluster() }, Synced: logged("managedclusters", on.Cluster),
+		Changed:       func(types.NamespacedName) { on.View() }, Synced: logged("managedclusters", on.View),
 	})
 	return h, nil
 }
@@ -183,61 +180,4 @@ func (e *UnreadableError) Refused() bool { return mirror.Refused(e.Err) }
 
 func (h *Hub) inNamespace(name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: h.clusterName, Name: name}
-}
-
-func decodeWork(raw []byte, previous *workv1.ManifestWork) (*workv1.ManifestWork, error) {
-	work := &workv1.ManifestWork{}
-	if err := mirror.Unmarshal(raw, work); err != nil {
-		return nil, fmt.Errorf("decode ManifestWork: %w", err)
-	}
-	work.ManagedFields = nil
-	work.Status.ResourceStatus.Manifests = compact(work.Status.ResourceStatus.Manifests)
-	work.Spec.Workload.Manifests = slices.Clone(work.Spec.Workload.Manifests)
-	if previous != nil && SameSpec(previous, work) {
-		// Rendered objects point into the previous spec, so this keeps the manifests in memory once.
-		work.Spec = previous.Spec
-	}
-	return work, nil
-}
-
-// compact drops the room that decoding leaves in lists, and keeps in memory once the words that nearly
-// every manifest's status repeats.
-func compact(manifests []workv1.ManifestCondition) []workv1.ManifestCondition {
-	share := func(texts ...*string) {
-		for _, text := range texts {
-			*text = unique.Make(*text).Value()
-		}
-	}
-	for i := range manifests {
-		m := &manifests[i]
-		m.Conditions = slices.Clone(m.Conditions)
-		for j := range m.Conditions {
-			c := &m.Conditions[j]
-			share(&c.Type, &c.Reason, &c.Message)
-		}
-	}
-	return slices.Clone(manifests)
-}
-
-func decodeSet(raw []byte, _ *Set) (*Set, error) {
-	var set struct {
-		Metadata struct {
-			Name       string    `json:"name"`
-			UID        types.UID `json:"uid"`
-			Generation int64     `json:"generation"`
-		} `json:"metadata"`
-		Status v1alpha1.OverrideSetStatus `json:"status"`
-	}
-	if err := mirror.Unmarshal(raw, &set); err != nil {
-		return nil, fmt.Errorf("decode OverrideSet: %w", err)
-	}
-	return &Set{Name: set.Metadata.Name, UID: set.Metadata.UID, Generation: set.Metadata.Generation, Status: set.Status, JSON: raw}, nil
-}
-
-func decodeCluster(raw []byte, _ *clusterv1.ManagedCluster) (*clusterv1.ManagedCluster, error) {
-	cluster := &clusterv1.ManagedCluster{}
-	if err := mirror.Unmarshal(raw, cluster); err != nil {
-		return nil, fmt.Errorf("decode ManagedCluster: %w", err)
-	}
-	return cluster, nil
 }

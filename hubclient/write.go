@@ -1,15 +1,12 @@
 package hubclient
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -31,18 +28,6 @@ func guardOf(work *workv1.ManifestWork) guard {
 	return guard{UID: work.UID, ResourceVersion: work.ResourceVersion}
 }
 
-// SameSpec reports whether two states of a work have the same spec. UID and generation don't settle
-// that: a hub restored from a backup hands out the same generations again.
-func SameSpec(a, b *workv1.ManifestWork) bool {
-	return a.UID == b.UID && a.Generation == b.Generation &&
-		slices.EqualFunc(a.Spec.Workload.Manifests, b.Spec.Workload.Manifests, func(a, b workv1.Manifest) bool {
-			return bytes.Equal(a.Raw, b.Raw)
-		}) &&
-		reflect.DeepEqual(a.Spec.ManifestConfigs, b.Spec.ManifestConfigs) &&
-		reflect.DeepEqual(a.Spec.DeleteOption, b.Spec.DeleteOption) &&
-		reflect.DeepEqual(a.Spec.Executor, b.Spec.Executor)
-}
-
 // AddFinalizer puts OCM's finalizer on the work, and returns the work as it is then.
 func (h *Hub) AddFinalizer(ctx context.Context, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
 	if slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
@@ -58,7 +43,7 @@ func (h *Hub) RemoveFinalizer(ctx context.Context, work *workv1.ManifestWork) er
 		return nil
 	}
 	_, err := h.setFinalizers(ctx, work, others)
-	if apierrors.IsNotFound(err) {
+	if mirror.Gone(err) {
 		return nil
 	}
 	if err == nil && len(others) == 0 {
@@ -131,7 +116,7 @@ func (h *Hub) WriteSetStatus(ctx context.Context, set *Set, status v1alpha1.Over
 // ConfirmGone asks the hub itself whether a work is absent.
 func (h *Hub) ConfirmGone(ctx context.Context, name string) (bool, error) {
 	err := h.client.Get().AbsPath(h.worksPath, name).Timeout(requestTimeout).Do(ctx).Error()
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+	if mirror.Gone(err) {
 		return true, nil
 	}
 	if err != nil {

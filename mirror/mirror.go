@@ -46,7 +46,7 @@ type Config[T any] struct {
 	Changed func(types.NamespacedName)
 	// Saw, if set, is called for every event, also about an object that isn't tracked.
 	Saw func(types.NamespacedName)
-	// Synced, if set, is called when Err changes.
+	// Synced, if set, is called when Err changes between nil, a refusal and any other failure.
 	Synced func(error)
 }
 
@@ -70,7 +70,7 @@ type Mirror[T any] struct {
 type Tick uint64
 
 type entry[T any] struct {
-	// value outlives the object: an Absent entry keeps its last state.
+	// value outlives the object: a tracked entry that is Absent keeps its last state.
 	value    T
 	presence Presence
 	uid      types.UID
@@ -102,7 +102,7 @@ func (m *Mirror[T]) Watching() bool { return m.watching.Load() }
 // Tried is closed once the first list has succeeded or failed.
 func (m *Mirror[T]) Tried() <-chan struct{} { return m.tried }
 
-// Get returns what is known of a name. For an object seen to be deleted, that includes its last state.
+// Get returns what is known of a name. For a tracked object seen to be deleted, that includes its last state.
 func (m *Mirror[T]) Get(name types.NamespacedName) (value T, presence Presence) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

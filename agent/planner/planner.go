@@ -97,7 +97,7 @@ func (p *Planner) Run(ctx context.Context) { p.runUntil(ctx, func() bool { retur
 
 func (p *Planner) runUntil(ctx context.Context, done func() bool) {
 	for {
-		unlock := p.refresh()
+		unlock := p.lockAndRefresh()
 		ended := done()
 		if unlock(); ended {
 			return
@@ -114,7 +114,7 @@ func (p *Planner) runUntil(ctx context.Context, done func() bool) {
 // work waits for a slow render, and Changed is called when that has ended.
 func (p *Planner) Plan(name string) (plan *Plan, ready bool) {
 	p.Touch(name)
-	defer p.refresh()()
+	defer p.lockAndRefresh()()
 	if p.awaitsRender(name) {
 		p.slow.waiting[name] = true
 		return nil, false
@@ -125,7 +125,7 @@ func (p *Planner) Plan(name string) (plan *Plan, ready bool) {
 // Refresh brings the ledger up to date with a work and its sheets.
 func (p *Planner) Refresh(name string) {
 	p.Touch(name)
-	p.refresh()()
+	p.lockAndRefresh()()
 }
 
 // Held reports whether a work can't be rendered.
@@ -145,7 +145,7 @@ func (p *Planner) Rendering() bool {
 // ClaimsAreKnown brings the ledger up to date, and reports whether it then has every claim: not while the
 // hub is away or being listed, nor while a changed work is still being rendered or lacks a read for that.
 func (p *Planner) ClaimsAreKnown() bool {
-	unlock := p.refresh()
+	unlock := p.lockAndRefresh()
 	jobs := maps.Clone(p.slow.jobs)
 	unlock()
 	for name, job := range jobs {
@@ -153,12 +153,12 @@ func (p *Planner) ClaimsAreKnown() bool {
 		p.Touch(name)
 	}
 	following := p.config.Hub.Following()
-	defer p.refresh()()
+	defer p.lockAndRefresh()()
 	return following && p.view.connected && len(p.blind)+len(p.slow.jobs) == 0
 }
 
-// refresh plans all that was touched, and returns with the lock held.
-func (p *Planner) refresh() (unlock func()) {
+// lockAndRefresh plans all that was touched.
+func (p *Planner) lockAndRefresh() (unlock func()) {
 	p.mu.Lock()
 	p.dirtyMu.Lock()
 	dirty, all, hub := p.dirty, p.allDirty, p.hubDirty
@@ -306,12 +306,8 @@ func (p *Planner) install(name string, next *Plan) {
 
 // FollowSheets watches all that a work's sheets list.
 func (p *Planner) FollowSheets(name string) {
-	sheets := p.config.Sheets.Of(name)
-	if p.config.Hub.Work(name) != nil {
-		sheets = p.config.Sheets.With(name)
-	}
 	var refs []spoke.Ref
-	for _, sheet := range sheets {
+	for _, sheet := range p.config.Sheets.With(name, p.config.Hub.Work(name) != nil) {
 		for key, item := range sheet.Items {
 			refs = append(refs, spoke.Ref{Key: key, Version: item.Version})
 		}

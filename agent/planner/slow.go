@@ -16,6 +16,8 @@ const (
 	deletionPatience = time.Second
 	// maxSlowRenders bounds the memory that renders take at once. Beyond it, the others wait.
 	maxSlowRenders = 8
+	// maxRestarts is how often a render may be overtaken by changes. Then the others wait, so that it ends.
+	maxRestarts = 2
 )
 
 // slowRenders are those that go on in the background. Meanwhile their works keep their last plans and claims.
@@ -36,6 +38,7 @@ type job struct {
 	// be stopped, so the next one starts when it ends.
 	work     *workv1.ManifestWork
 	outdated bool
+	restarts int
 
 	began time.Time
 	done  chan struct{}
@@ -64,6 +67,7 @@ func (p *Planner) renderPatiently(work *workv1.ManifestWork) (result rendering, 
 	if _, carries := p.carried[work.Name]; carries {
 		return r.renderAndBlame(), true
 	}
+	restarts := 0
 	if j := p.slow.jobs[work.Name]; j != nil {
 		if j.work = work; !j.await(0) {
 			return result, false
@@ -71,13 +75,16 @@ func (p *Planner) renderPatiently(work *workv1.ManifestWork) (result rendering, 
 		if !j.outdated {
 			return j.result, true
 		}
+		if restarts = j.restarts + 1; restarts > maxRestarts {
+			return r.renderAndBlame(), true
+		}
 	}
 	select {
 	case p.slow.slots <- struct{}{}:
 	default:
 		return r.renderAndBlame(), true
 	}
-	j := &job{work: work, began: time.Now(), done: make(chan struct{})}
+	j := &job{work: work, restarts: restarts, began: time.Now(), done: make(chan struct{})}
 	go func() {
 		j.result = r.renderAndBlame()
 		<-p.slow.slots
@@ -94,11 +101,15 @@ func (p *Planner) renderPatiently(work *workv1.ManifestWork) (result rendering, 
 	return result, false
 }
 
-// awaitsRender reports whether a work is being rendered, or is the carrier of one that is.
+// awaitsRender reports whether a work has changed and is being rendered, or is the carrier of one that is
+// being rendered. If only the view has changed, a work goes on with its last plan meanwhile.
 func (p *Planner) awaitsRender(name string) bool {
+	if job, plan := p.slow.jobs[name], p.plans[name]; job != nil && (plan == nil || !SameInputs(plan.Work, job.work)) {
+		return true
+	}
 	for slow, job := range p.slow.jobs {
 		selected := slices.ContainsFunc(p.carried[name].sets, func(set *render.Set) bool { return set.Selects(job.work) })
-		if slow == name || selected || p.targets[name][slow] {
+		if selected || p.targets[name][slow] {
 			return true
 		}
 	}

@@ -25,7 +25,7 @@ type Usage struct {
 
 // HubUsage returns what each of the hub's sets does, or nothing while that isn't known.
 func (p *Planner) HubUsage() map[*hubclient.Set]Usage {
-	defer p.refresh()()
+	defer p.lockAndRefresh()()
 	if !p.view.connected || len(p.slow.jobs) > 0 || len(p.view.hubSets) == 0 {
 		return nil
 	}

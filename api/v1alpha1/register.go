@@ -26,7 +26,6 @@ func GroupVersion() schema.GroupVersion {
 	return schema.GroupVersion{Group: GroupName, Version: Version}
 }
 
-
 // AddToScheme registers the kinds that a hub serves. Bundle is not among them: it exists only inside works.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion(), &OverrideSet{}, &OverrideSetList{})

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -135,11 +134,11 @@ func (s *Store) Latest(work string) *Sheet {
 	return nil
 }
 
-// With returns the sheets that a work on the hub answers for: those of Of, and the current one even if
-// another agent wrote it.
-func (s *Store) With(work string) []*Sheet {
+// With returns the sheets that go by a name: those of Of and, if the work is on the hub, the current one
+// even if another agent wrote it.
+func (s *Store) With(work string, onHub bool) []*Sheet {
 	sheets := s.Of(work)
-	if current := s.Current(work); current != nil && !s.Ours(current) {
+	if current := s.Current(work); onHub && current != nil && !s.Ours(current) {
 		sheets = append(sheets, current)
 	}
 	return sheets
@@ -216,7 +215,7 @@ func (s *Store) Finish(ctx context.Context, sheet *Sheet) error {
 		return nil
 	}
 	_, err := send(ctx, s, http.MethodPatch, sheet.Name, patch{Metadata: metadataPatch{guard: guardOf(sheet), Finalizers: &others}})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if err != nil && !mirror.Gone(err) {
 		return fmt.Errorf("remove the AppliedManifestWork's finalizer: %w", err)
 	}
 	if len(others) == 0 {

@@ -66,7 +66,7 @@ func (f *flags) config(set *pflag.FlagSet) (config agent.Config, home *rest.Conf
 		return config, nil, err
 	}
 	config = f.agent
-	config.DataGrace = time.Minute
+	config.DataGrace, config.ReadGrace = time.Minute, 15*time.Second
 	config.Health = health.Options{
 		RawFeedback: f.gates[rawFeedbackGate], MaxRawLength: f.agent.Health.MaxRawLength,
 		Patience: time.Minute, StatusGrace: 15 * time.Second,

@@ -1,8 +1,12 @@
 package agent_test
 
 import (
+	"net/http"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 const rbac = "rbac.authorization.k8s.io/v1"
@@ -100,5 +104,28 @@ func (s *scene) executorSpecs() {
 		s.revise(work, frozen("two"), asRobot(), orphaning())
 		s.reports(work, "Applied", "False", "immutable", "may not delete")
 		Expect(s.field(frozen("one"), data)()).To(Equal(`{"v":"one"}`))
+	})
+
+	It("takes a review that fails for no refusal", func() {
+		s.empower(mayManageConfig)
+		pinned := configMap("a", "v: pin")
+		pin := s.applied("pin", pinned, tier(1), asRobot())
+		s.applied("fleet", configMap("a", "v: fleet"))
+		untouched := s.unmoved(version, pinned)
+		proxy := must(s.spokeUser.StartProxy())
+		DeferCleanup(proxy.Stop)
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Resource == "subjectaccessreviews" {
+				call.Fail(http.StatusInternalServerError)
+			} else {
+				call.Pass()
+			}
+		})
+		s.config.Spoke = proxy.Config
+		s.restart()
+		s.reports(pin, "Applied", "False", "review the executor's access")
+		untouched()
+		proxy.Pass()
+		s.succeeds(pin)
 	})
 }

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -162,5 +163,19 @@ func (s *scene) outageSpecs() {
 		untouched()
 		proxy.Pass()
 		s.succeeds(regional)
+	})
+
+	It("doesn't take a gateway's 404 for the removal of its finalizer", func() {
+		proxy := s.viaProxy()
+		work := s.applied("w", configMap("a", ""))
+		var refusals atomic.Int32
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Verb == "patch" && call.Subresource == "" && refusals.Add(1) <= 5 {
+				http.NotFound(call.Writer, call.HTTP)
+			} else {
+				call.Pass()
+			}
+		})
+		s.remove(work)
 	})
 }

@@ -53,7 +53,7 @@ func (s *scene) begin() {
 	Expect(s.spokeUser.Grant(ctx, fleet.SpokeRights(s.ns))).To(Succeed())
 	s.config = agent.Config{
 		ClusterName: s.ns, AgentID: s.ns, Hub: s.hubUser.Config, Spoke: s.spokeUser.Config, Workers: 4,
-		PollInterval: 200 * time.Millisecond, EvictionGrace: time.Hour, DataGrace: time.Hour,
+		PollInterval: 200 * time.Millisecond, EvictionGrace: time.Hour, DataGrace: time.Hour, ReadGrace: time.Second,
 		Health: health.Options{MaxRawLength: 1024, Patience: time.Hour, StatusGrace: time.Second},
 	}
 	s.start()

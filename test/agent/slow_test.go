@@ -3,9 +3,12 @@ package agent_test
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 // slowToRender returns manifests that take seconds to render, where most works take a millisecond.
@@ -73,15 +76,29 @@ func (s *scene) slowSpecs() {
 		Expect(string(s.log.Contents())).NotTo(ContainSubstring("Work failed"))
 	})
 
-	It("goes on with other works through many changes of the cluster, and ends on the last", func() {
+	It("applies it though the cluster keeps changing, and ends on the last change", func() {
 		cm := configMap("a", "")
 		byRegion := overrideSet("region", "", rule("r", "configmaps/a", mergePatch(`{data: {region: "${{ cluster.labels.region }}"}}`)))
 		slow := s.submit("slow", append(slowToRender(), cm, byRegion)...)
-		for i := range 10 {
-			s.relabel(fmt.Sprint("region: r", i))
-			s.catchUp()
-		}
+		changes := 0
+		Eventually(func() string {
+			changes++
+			s.relabel(fmt.Sprint("region: r", changes))
+			return s.condition(slow, "Applied")()
+		}).WithTimeout(3 * time.Minute).WithPolling(200 * time.Millisecond).Should(HavePrefix("True"))
+		Eventually(s.field(cm, "{.data.region}")).WithTimeout(3 * time.Minute).Should(Equal(fmt.Sprint("r", changes)))
+	})
+
+	It("applies and records the rest of a work while one of its objects waits to change hands", func() {
+		s.applied("fleet", configMap("a", "v: fleet"))
+		slow := s.submit("slow", slowToRender()...)
+		writes := s.writes()
+		run := job("run", "app:1", "ttlSecondsAfterFinished: 0")
+		pin := s.submit("pin", configMap("a", "v: pin"), run, tier(1))
+		Eventually(func() []fleet.Request { return only("create", "jobs")(writes()) }).ShouldNot(BeEmpty())
+		Expect(s.sheets(slow)()).To(BeEmpty())
 		s.succeeds(slow)
-		s.becomes(cm, data, `{"region":"r9"}`)
+		s.succeeds(pin)
+		Expect(only("create", "jobs")(writes())).To(HaveLen(1))
 	})
 }

@@ -40,6 +40,9 @@ type app struct {
 	revision, tier   int
 	image            string
 	serverSide, held bool
+	// patched says that the hub's set is known to have patched the work. Until then the work requires it:
+	// an agent that is forbidden to read sets applies a new work without them.
+	patched bool
 }
 
 // world is what the hub has been told, and so what the spoke must come to.
@@ -156,12 +159,16 @@ func (w *world) revise(slot int) {
 	// No two works have one tier, so the holder follows from the tiers alone.
 	a.revision, a.tier, a.extra = w.serial, 1+slot+slots*w.random.IntN(4), fmt.Sprint("extra-", w.serial)
 	a.image, a.serverSide = []string{"app:1", "app:2", badImage}[w.random.IntN(3)], w.random.IntN(3) == 0
+	requires := "fleet"
+	if !a.patched {
+		requires += ",banner"
+	}
 	strategy := "{type: Update}"
 	if a.serverSide {
 		strategy = "{type: ServerSideApply, serverSideApply: {force: true}}"
 	}
 	w.put(fmt.Sprintf(`{apiVersion: work.open-cluster-management.io/v1, kind: ManifestWork,
- metadata: {name: %[1]s, namespace: %[2]s, labels: {bespoke.dev/tier: "%[4]d"}, annotations: {bespoke.dev/requires: fleet, revision: "%[5]d", image: %[6]q}},
+ metadata: {name: %[1]s, namespace: %[2]s, labels: {bespoke.dev/tier: "%[4]d"}, annotations: {bespoke.dev/requires: %[9]q, revision: "%[5]d", image: %[6]q}},
  spec: {manifestConfigs: [{resourceIdentifier: {resource: configmaps, namespace: %[3]s, name: "*"}, updateStrategy: %[8]s}], workload: {manifests: [
   {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: %[3]s}, data: {revision: "%[5]d"}},
   {apiVersion: v1, kind: ConfigMap, metadata: {name: %[7]s, namespace: %[3]s}},
@@ -172,7 +179,7 @@ func (w *world) revise(slot int) {
   {apiVersion: bespoke.dev/v1alpha1, kind: OverrideSet, metadata: {name: region}, spec: {overrides: [
    {name: all, resources: [{resource: configmaps, namespace: %[3]s, name: "*"}],
     patches: [{type: JSONMergePatch, patch: '{data: {region: "${{ cluster.labels.region }}"}}'}]}]}}]}}}`,
-		a.name, cluster, namespace, a.tier, a.revision, a.image, a.extra, strategy))
+		a.name, cluster, namespace, a.tier, a.revision, a.image, a.extra, strategy, requires))
 }
 
 func (w *world) remove(slot int) {
@@ -230,6 +237,9 @@ func (w *world) expectConverged(g Gomega) {
 		got["work "+work.Name] = fmt.Sprint("applied ", reports(&work, workv1.WorkApplied, metav1.ConditionTrue), ", healthy ", succeeded(&work))
 	}
 	g.Expect(got).To(Equal(want))
+	for _, a := range w.apps {
+		a.patched = true
+	}
 }
 
 func reports(work *workv1.ManifestWork, kind string, status metav1.ConditionStatus) bool {

@@ -1,6 +1,8 @@
 package hub_test
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -51,16 +53,44 @@ func (s *scene) faultSpecs() {
 		s.rests("a=v1 b=v1", "Placement p is not decided yet")
 	})
 
-	It("keeps a tainted cluster when the decisions are lost", func() {
+	DescribeTable("keeps a tainted cluster when the decisions are lost", func(unreadable string) {
 		s.established("a b")
 		s.stop()
 		s.patch(s.cluster("a"), `spec: {taints: [{key: maintenance, effect: NoSelect, timeAdded: "2020-01-01T00:00:00Z"}]}`)
 		for _, d := range s.decisions() {
 			s.delete(&d)
 		}
+		var refusals atomic.Int32
+		s.proxy.Intercept(func(call *fleet.Call) {
+			if call.Resource == unreadable && call.Verb == "list" && refusals.Add(1) <= 2 {
+				call.Fail(http.StatusInternalServerError)
+			} else {
+				call.Pass()
+			}
+		})
 		s.start()
 		Eventually(s.decided).Should(Equal("0: a b"))
 		s.rests("a=v1 b=v1", "has succeeded")
+	},
+		Entry("and all can be read", "nothing"),
+		Entry("and the works can't be read at first", "manifestworks"),
+		Entry("and the sets can't be read at first", "manifestworkreplicasets"),
+	)
+
+	It("halts at a work whose labels admission alters, and doesn't write it over and over", func() {
+		s.proxy.Intercept(func(call *fleet.Call) {
+			if call.Resource == "manifestworks" && call.Verb == "create" {
+				body := must(io.ReadAll(call.HTTP.Body))
+				call.HTTP.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("placementname"), []byte("placementgame"))))
+			}
+			call.Pass()
+		})
+		s.join("a", "")
+		s.place("p", "")
+		s.deploy(allAtOnce, manifests("v1"))
+		s.rests("a=v1", "admission alters the labels")
+		since := s.requests()
+		Consistently(s.writes).WithArguments(since).ShouldNot(ContainElement(HaveField("Resource", "manifestworks")))
 	})
 
 	It("deletes nothing for a misspelt cluster set", func() {
