@@ -1,6 +1,16 @@
-# Every cluster of clusters.yaml, with dev as the canary.
+# The cluster sets that clusters.yaml names, and a placement of every cluster with dev as the canary.
 #
 #   kubectl apply -f placement.yaml
+apiVersion: cluster.open-cluster-management.io/v1beta2
+kind: ManagedClusterSet
+metadata:
+  name: dev
+---
+apiVersion: cluster.open-cluster-management.io/v1beta2
+kind: ManagedClusterSet
+metadata:
+  name: prod
+---
 apiVersion: cluster.open-cluster-management.io/v1beta2
 kind: ManagedClusterSetBinding
 metadata:

@@ -191,7 +191,7 @@ func (l *layout) checkClusterSets(set *render.Set) (faults []string) {
 		switch found := l.fleet.ClusterSets[types.NamespacedName{Name: name}]; {
 		case name == placement.GlobalSet:
 		case found == nil && (l.fleet.Online || len(l.fleet.ClusterSets) > 0):
-			faults = append(faults, fmt.Sprintf("%s does not exist; to go by the label alone, use clusterSelector: {matchLabels: {%s: %q}}", at, clusterv1beta2.ClusterSetLabel, name))
+			faults = append(faults, fmt.Sprintf("%s does not exist; create that ManagedClusterSet, or go by the label alone with clusterSelector: {matchLabels: {%s: %q}}", at, clusterv1beta2.ClusterSetLabel, name))
 		case found != nil && found.Spec.ClusterSelector.SelectorType == clusterv1beta2.LabelSelector:
 			selector, _ := json.Marshal(found.Spec.ClusterSelector.LabelSelector) // it came from JSON
 			faults = append(faults, fmt.Sprintf("%s selects by labels, which a spoke can't see; use clusterSelector: %s", at, selector))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"path/filepath"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -37,7 +38,7 @@ func (d *demo) tailor(ctx context.Context) error {
 		readings = append(readings, reading{cluster.name, s})
 	}
 	d.show("CLUSTER", readings, pods(), settings(), status(workv1.WorkApplied), status(workv1.WorkProgressing))
-	return nil
+	return d.kubectl(ctx, "diff", "-f", filepath.Join(examplesDir, "shop.yaml"))
 }
 
 func (d *demo) overrideOnHub(ctx context.Context) error {

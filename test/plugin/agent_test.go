@@ -49,8 +49,7 @@ var _ = Describe("The plugin, with an agent", Ordered, func() {
 	BeforeAll(func(ctx SpecContext) {
 		s.start(ctx, fleet.SpokeOptions{Name: "dev", Controllers: fleet.WorkloadControllers(), Node: true})
 		f = s.fleet
-		apply(ctx, example("clusters.yaml")+"---\n"+example("placement.yaml")+"---\n"+
-			"{apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSet, metadata: {name: prod}}")
+		apply(ctx, example("clusters.yaml")+"---\n"+example("placement.yaml"))
 	})
 
 	It("joins a cluster, twice, with a credential that reads nothing of another", func(ctx SpecContext) {
