@@ -2,10 +2,12 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -32,10 +34,16 @@ func Run(ctx context.Context, version string, args []string, streams genericioop
 	s := &session{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
 	// Here --cluster names a managed cluster, not an entry of the kubeconfig.
 	s.flags.ClusterName = nil
+	// Until this is set, an error is about the command line.
+	var understood bool
 	root := &cobra.Command{
 		Use: "kubectl-bespoke", Short: "See what every cluster will get, why, and how a rollout is going", Version: version,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl bespoke"}, SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if err := cmp.Or(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			understood = true
 			if !slices.Contains([]string{"", "yaml", "json"}, s.output) {
 				return fmt.Errorf("--output must be yaml or json, not %q", s.output)
 			}
@@ -53,11 +61,25 @@ func Run(ctx context.Context, version string, args []string, streams genericioop
 	if code, said := errors.AsType[exitError](err); said || err == nil {
 		return int(code)
 	}
-	fmt.Fprintln(s.ErrOut, "error:", plain(err.Error()))
+	message := err.Error()
+	if !understood {
+		message = withAdvice(command, message)
+	}
+	fmt.Fprintln(s.ErrOut, "error:", plain(message))
 	if command.Name() == "diff" {
 		return diffFailed
 	}
 	return 1
+}
+
+// withAdvice ends a complaint about the command line with what to type, on the same line.
+func withAdvice(command *cobra.Command, complaint string) string {
+	complaint, similar, suggests := strings.Cut(complaint, "\n\nDid you mean this?")
+	complaint = strings.TrimSuffix(complaint, fmt.Sprintf(" for %q", command.CommandPath()))
+	if suggests {
+		return fmt.Sprintf("%s; did you mean %s?", complaint, strings.Join(strings.Fields(similar), " or "))
+	}
+	return fmt.Sprintf(`%s; see "%s --help"`, complaint, command.CommandPath())
 }
 
 func (s *session) addFiles(command *cobra.Command, required bool) {

@@ -17,6 +17,7 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/manifest"
 	"github.com/bespoke-agent/bespoke/plugin/preview"
+	"github.com/bespoke-agent/bespoke/plugin/source"
 )
 
 // explanation is the story of one object.
@@ -73,7 +74,11 @@ func (s *session) explain(ctx context.Context, workName, objectName, path string
 		return w.Name == workName || w.HubName == workName || w.Name == s.namespace()+"/"+workName
 	})
 	if index < 0 {
-		return fmt.Errorf("cluster %s has no work %s, nor one of a ManifestWorkReplicaSet %s/%[2]s", s.cluster, workName, s.namespace())
+		var names []string
+		for _, w := range cluster.Works {
+			names = append(names, w.Name)
+		}
+		return fmt.Errorf("cluster %s has no work %s, nor one of a ManifestWorkReplicaSet %s/%[2]s; it has %[4]s", s.cluster, workName, s.namespace(), source.Abridge(names))
 	}
 	w := cluster.Works[index]
 	if w.Rendered == nil {
@@ -84,7 +89,7 @@ func (s *session) explain(ctx context.Context, workName, objectName, path string
 	case err != nil:
 		return err
 	case len(stories) == 0:
-		return fmt.Errorf("work %s has no object %s", w.Name, objectName)
+		return fmt.Errorf("work %s has no object %s; it has %s", w.Name, objectName, source.Abridge(objectNames(w.Rendered)))
 	case s.output != "":
 		return emit(s, stories)
 	}
@@ -115,6 +120,16 @@ func (s *session) stories(cluster *preview.Cluster, w *preview.Work, objectName,
 		}
 	}
 	return stories, nil
+}
+
+// objectNames are written as named reads them.
+func objectNames(rendered *render.Result) (names []string) {
+	for _, object := range rendered.Objects {
+		if key := object.Key; object.Err == nil {
+			names = append(names, strings.ReplaceAll(key.Resource+"/"+key.Namespace+"/"+key.Name, "//", "/"))
+		}
+	}
+	return names
 }
 
 func named(text string, key manifest.Key, kind string) bool {

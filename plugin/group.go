@@ -1,14 +1,9 @@
 package plugin
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/bespoke-agent/bespoke/apply/render/document"
+	"github.com/bespoke-agent/bespoke/plugin/source"
 )
-
-// namesShown bounds a list of clusters in text. Structured output has them all.
-const namesShown = 8
 
 // group is the clusters that get the same result.
 type group struct {
@@ -39,10 +34,4 @@ func (g *grouping) add(cluster, identity string) *group {
 	return fresh
 }
 
-func (g *group) heading() string {
-	names := plain(strings.Join(g.Clusters[:min(len(g.Clusters), namesShown)], ", "))
-	if more := len(g.Clusters) - namesShown; more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
-	}
-	return names
-}
+func (g *group) heading() string { return plain(source.Abridge(g.Clusters)) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -44,7 +45,11 @@ func (s *session) readHub(ctx context.Context, scope source.Scope) (*source.Flee
 	if err != nil {
 		return nil, err
 	}
-	return source.FromHub(ctx, client, scope)
+	hub, err := source.FromHub(ctx, client, scope)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("%w, so %s is not a hub; choose the hub with --context or --kubeconfig", err, config.Host)
+	}
+	return hub, err
 }
 
 func (s *session) readFiles(args ...string) (*source.Fleet, error) {

@@ -68,6 +68,7 @@ func TestOffline(t *testing.T) {
 		"a set for no cluster":           {cluster + work("w", setting) + "---\n" + strings.Replace(set(omitInProd), "name: set", "name: set, namespace: egde", 1), render, "1", "no cluster egde", "größe"},
 		"a bad set that selects nothing": {cluster + work("w", setting) + "---\n" + set("clusterz: [x]"), render, "1", "clusterz", "größe"},
 		"control characters":             {sized(`"a\x85b\x92c"`), "pack w -f -", "0", `"a\Nb\x92c"`, "error"},
+		"a kind in the wrong group":      {strings.Replace(work("w"), "work.open", "open", 1), render, "1", "is in the API group work.open-cluster-management.io", "pack"},
 		"an unknown field":               {cluster + strings.Replace(work("w"), "workload", "worklaod", 1), render, "1", "standard input, document 2: ", "panic"},
 		"escapes stay text":              {cluster + work(`"w\e[2J"`, "{}"), render, "1", "[2J", "\x1b"},
 		"no namespace":                   {strings.Replace(setting, ", namespace: shop", "", 1), "pack w -f -", "1", "document 1: metadata.namespace is missing", "kind:"},
@@ -78,6 +79,27 @@ func TestOffline(t *testing.T) {
 		"too large even gzipped":         {sized(noise.String()), "pack w -f -", "1", "even when gzipped", "kind:"},
 	} {
 		NewWithT(t).Expect(run(t, c.input, c.args)).To(And(HavePrefix(c.code), ContainSubstring(c.has), Not(ContainSubstring(c.lacks))), name)
+	}
+}
+
+func TestAMistakeIsToldWhatToDo(t *testing.T) {
+	t.Chdir("../examples")
+	const shop = " -f shop.yaml -f clusters.yaml"
+	for args, want := range map[string]string{
+		"stauts":                         `unknown command "stauts"; did you mean status?`,
+		"version":                        `unknown command "version"; see "kubectl bespoke --help"`,
+		"render --flie x":                `unknown flag: --flie; see "kubectl bespoke render --help"`,
+		"render shop.yaml":               `"filename" not set; see "kubectl bespoke render --help"`,
+		"join":                           `received 0; see "kubectl bespoke join --help"`,
+		"render -f shpo.yaml":            "error: shpo.yaml does not exist",
+		"render -f bad-image.yaml":       "document 1: is a list, not an object; a JSON patch is for `kubectl patch`",
+		"render -f -":                    "the kind Overrideset is spelt OverrideSet",
+		"render --cluster prod" + shop:   "no ManagedCluster prod; there are dev, prod-eu, prod-us",
+		"explain x --cluster dev" + shop: "; it has default/shop",
+		"explain shop --cluster dev deploy/web" + shop: "; it has namespaces/shop, configmaps/shop/settings, deployments/shop/web",
+	} {
+		printed := run(t, strings.Replace(set(""), "OverrideSet", "Overrideset", 1), args)
+		NewWithT(t).Expect(printed).To(And(HavePrefix("1\nerror: "), HaveSuffix(want+"\n")), args)
 	}
 }
 

@@ -2,7 +2,7 @@ package plugin
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -43,8 +43,14 @@ func (s *session) status(ctx context.Context, name string, watch bool) error {
 			return err
 		}
 		status := progress.Read(hub, name, time.Now())
-		if len(status.Rollouts) == 0 && (name != "" || watch) {
-			return errors.New(strings.TrimSpace("namespace " + scope.Namespace + " has no ManifestWorkReplicaSet " + name))
+		if len(status.Rollouts) == 0 {
+			err := noRollout(hub, scope.Namespace, name)
+			if name != "" || watch {
+				return err
+			}
+			if s.output == "" {
+				fmt.Fprintln(s.ErrOut, "note:", plain(err.Error()))
+			}
 		}
 		if shown, err = s.show(status, name == "", shown); err != nil || !watch {
 			return err
@@ -62,4 +68,12 @@ func (s *session) status(ctx context.Context, name string, watch bool) error {
 		case <-time.After(max(watchInterval, 4*time.Since(began))):
 		}
 	}
+}
+
+func noRollout(hub *source.Fleet, namespace, name string) error {
+	advice := "choose another with --namespace"
+	if len(hub.ReplicaSets) > 0 {
+		advice = "it has " + source.Abridge(hub.ReplicaSets.Names())
+	}
+	return fmt.Errorf("namespace %s has no %s; %s", namespace, strings.TrimSpace("ManifestWorkReplicaSet "+name), advice)
 }

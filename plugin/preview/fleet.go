@@ -59,7 +59,7 @@ func Fleet(hub, change *source.Fleet, only string) (*Result, error) {
 	}
 	if only != "" {
 		if !slices.Contains(names, only) && len(l.fleet.Clusters) > 0 {
-			return nil, fmt.Errorf("there is no ManagedCluster %s", only)
+			return nil, fmt.Errorf("there is no ManagedCluster %s; there are %s", only, source.Abridge(names))
 		}
 		names = []string{only}
 	}

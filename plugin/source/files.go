@@ -2,6 +2,7 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -48,8 +49,11 @@ func Read(paths []string, stdin io.Reader) ([]Document, error) {
 			}
 			continue
 		}
-		// The trailing separator makes the walk enter a folder that is named through a link.
-		if info, err := os.Stat(root); err == nil && info.IsDir() {
+		switch info, err := os.Stat(root); {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("%s does not exist", root)
+		case err == nil && info.IsDir():
+			// The trailing separator makes the walk enter a folder that is named through a link.
 			root += string(filepath.Separator)
 		}
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -90,6 +94,9 @@ func parse(name string, reader io.Reader) (documents []Document, err error) {
 		}
 		number++
 		place := fmt.Sprintf("%s, document %d", name, number)
+		if bytes.HasPrefix(raw, []byte("[")) {
+			return nil, fmt.Errorf("%s: is a list, not an object; a JSON patch is for `kubectl patch`", place)
+		}
 		fields, err := document.DecodeObject(raw)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", place, err)

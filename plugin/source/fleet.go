@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,6 +41,18 @@ func (index Index[T]) Names() (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// namesShown bounds a list of names in text. Structured output has them all.
+const namesShown = 8
+
+// Abridge lists the first few names, and counts the rest.
+func Abridge(names []string) string {
+	text := strings.Join(names[:min(len(names), namesShown)], ", ")
+	if more := len(names) - namesShown; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return cmp.Or(text, "none")
 }
 
 // Fleet is what a hub has, or would have.
@@ -84,13 +97,31 @@ func FromFiles(documents []Document, namespace string) (*Fleet, error) {
 		case "CustomResourceDefinition.apiextensions.k8s.io":
 			err = put(&f.CRDs, d, "")
 		default:
-			err = fmt.Errorf("a %s is not something that the hub delivers; `kubectl bespoke pack` puts manifests in a work", d.Kind.Kind)
+			err = undeliverable(d)
 		}
 		if err != nil {
 			return nil, d.Errorf("%w", err)
 		}
 	}
 	return f, nil
+}
+
+func undeliverable(d Document) error {
+	for group, kinds := range map[string][]string{
+		clusterv1.GroupName: {"ManagedCluster", "ManagedClusterSet", "ManagedClusterSetBinding", "Placement"},
+		workv1.GroupName:    {"ManifestWork", "ManifestWorkReplicaSet"},
+		v1alpha1.GroupName:  {"OverrideSet"},
+	} {
+		for _, kind := range kinds {
+			switch {
+			case kind == d.Kind.Kind:
+				return fmt.Errorf("the kind %s is in the API group %s, not %q", kind, group, d.Kind.Group)
+			case strings.EqualFold(kind, d.Kind.Kind):
+				return fmt.Errorf("the kind %s is spelt %s", d.Kind.Kind, kind)
+			}
+		}
+	}
+	return fmt.Errorf("a %s is not something that the hub delivers; `kubectl bespoke pack` puts manifests in a work", d.Kind.Kind)
 }
 
 type object[T any] interface {

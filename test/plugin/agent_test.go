@@ -92,6 +92,14 @@ var _ = Describe("The plugin, with an agent", Ordered, func() {
 		Expect(run(ctx, "kind: [", "diff -f -").Code).To(Equal(2))
 	})
 
+	It("says what to do when it is pointed at a spoke, or at another namespace", func(ctx SpecContext) {
+		Expect(run(ctx, "", "status --kubeconfig="+f.Spokes[0].Kubeconfig).Err).To(
+			And(ContainSubstring(strings.TrimSuffix(f.Spokes[0].Config.Host, "/")), ContainSubstring("is not a hub"), ContainSubstring("--context")))
+		Expect(run(ctx, "", "status shop -n shop").Err).To(HaveSuffix("has no ManifestWorkReplicaSet shop; choose another with --namespace\n"))
+		Expect(run(ctx, "", "status shpo").Err).To(HaveSuffix("has no ManifestWorkReplicaSet shpo; it has shop\n"))
+		Expect(run(ctx, "", "status -n shop")).To(And(HaveField("Code", 0), HaveField("Err", HavePrefix("note: namespace shop has no ManifestWorkReplicaSet;"))))
+	})
+
 	It("packs a work that the hub takes, and shows that its Secret changes but not to what", func(ctx SpecContext) {
 		pack := func(value string) string {
 			return run(ctx, "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {same: hunter0, key: "+value+"}}", "pack keys -f - -n default --cluster dev").Out
