@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
@@ -30,9 +33,14 @@ func readExample(name string) (objects []*unstructured.Unstructured, err error) 
 	return objects, nil
 }
 
-// apply creates an example's objects on the hub.
+// apply creates an example's objects on the hub, with the annotation that a later `kubectl apply` looks for.
 func (d *demo) apply(ctx context.Context, example string) error {
 	return d.onHub("apply", example, func(object client.Object) error {
+		written, err := json.Marshal(object)
+		if err != nil {
+			return err
+		}
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{corev1.LastAppliedConfigAnnotation: string(written)}))
 		return d.fleet.Hub.Client.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict))
 	})
 }

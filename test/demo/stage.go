@@ -15,7 +15,6 @@ import (
 
 	"github.com/bespoke-agent/bespoke/hub"
 	"github.com/bespoke-agent/bespoke/test/fleet"
-	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 )
 
 const (
@@ -161,11 +160,17 @@ func (d *demo) invite() {
 		rows = append(rows, []string{spoke.Name, spoke.Kubeconfig})
 		logs = append(logs, []string{spoke.Name, d.agents[spoke.Name].LogPath})
 	}
-	d.out.say("In another terminal, try:\n")
-	d.out.say("%sexport PATH=$PATH:%s", indent, d.fleet.Assets)
-	d.out.say("%s%s --kubeconfig %s get mwrs,manifestworks,overridesets -A", indent, assets.Kubectl, d.fleet.Hub.Kubeconfig)
-	d.out.say("%s%s --kubeconfig %s apply -f %s", indent, assets.Kubectl, d.fleet.Hub.Kubeconfig,
-		filepath.Join(examplesDir, "incident.yaml"))
+	d.out.say("In another terminal, in this folder, try:\n")
+	for _, command := range []string{
+		fmt.Sprintf(`export PATH="$PWD/bin:$PATH:%s"`, d.fleet.Assets),
+		fmt.Sprintf(`export KUBECONFIG="%s"`, d.fleet.Hub.Kubeconfig),
+		"kubectl get mwrs,manifestworks,overridesets -A",
+		"kubectl bespoke status",
+		"kubectl bespoke diff -f examples/incident.yaml",
+		"kubectl apply -f examples/incident.yaml",
+	} {
+		d.out.say("%s%s", indent, command)
+	}
 	d.out.table(append(append(rows, nil), logs...)...)
 }
 
