@@ -45,12 +45,13 @@ image: ## Build the image as an archive in dist/, without Docker; IMAGE and ARCH
 	GOOS=linux GOARCH=$(ARCH) $(RELEASE) -o .tools/image/ ./cmd/agent ./cmd/hub
 	go run ./release/mkimage -name '$(IMAGE)' -arch $(ARCH) -binaries .tools/image -output dist/bespoke-image-$(ARCH).tar
 
-dist: charts ## Pack every command for each of PLATFORMS, and the charts, into dist/ with checksums
+dist: charts ## Pack every command and the docs for each of PLATFORMS, and the charts, into dist/ with checksums
 	mkdir -p dist && rm -rf .tools/dist dist/*.tar.gz dist/*.tgz
 	set -e; for platform in $(PLATFORMS); do \
 		name=bespoke-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(RELEASE) -o .tools/dist/$$name/ ./cmd/...; \
-		cp LICENSE README.md .tools/dist/$$name; \
+		cp -R LICENSE CHANGELOG.md docs examples .tools/dist/$$name; \
+		cp release/archive.md .tools/dist/$$name/README.md; \
 		tar -czf dist/$$name.tar.gz -C .tools/dist $$name; \
 	done
 	helm=$$($(FETCH) helm) && "$$helm" package charts/* --destination dist
