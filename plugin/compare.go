@@ -3,7 +3,6 @@ package plugin
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -57,7 +56,10 @@ func settingsOf(w *preview.Work) string {
 		settings["held"] = w.Errors
 		return asYAML(settings)
 	}
-	settings["settings"] = fmt.Sprintf("%+v", w.Rendered.Settings)
+	settings["settings"] = document.Fields{
+		"tier": w.Rendered.Settings.Tier, "requires": append([]string{}, w.Rendered.Settings.Requires...),
+		"progress-deadline": w.Rendered.Settings.ProgressDeadline.String(),
+	}
 	for i := range w.Rendered.Objects {
 		options := w.Options(&w.Rendered.Objects[i])
 		options.ServerSideApply = *options.ServerSideApply.DeepCopy()

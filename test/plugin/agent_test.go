@@ -87,6 +87,7 @@ var _ = Describe("The plugin, with an agent", Ordered, func() {
 		Expect(run(ctx, strings.Replace(shop, "path: /spec/replicas", "path: /spec/replica", 1), "diff -f -")).To(
 			And(HaveField("Code", 2), HaveField("Out", And(ContainSubstring("/spec/replica"), HaveSuffix("1 unchanged, 2 fail\n")))))
 		Expect(run(ctx, strings.Replace(shop, "    app: shop", "    app: store", 1), "diff -f -").Out).To(ContainSubstring("next change of the template"))
+		Expect(run(ctx, example("incident.yaml"), "diff -f -").Out).To(ContainSubstring("+settings:\n+  progress-deadline: 10m0s\n+  requires: []\n+  tier: 10\n"))
 		relabelled := "{apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSet, metadata: {name: prod}, spec: {clusterSelector: {selectorType: LabelSelector, labelSelector: {}}}}"
 		Expect(run(ctx, relabelled, "diff -f -")).To(And(HaveField("Code", 2), HaveField("Out", ContainSubstring("use clusterSelector"))))
 		Expect(run(ctx, "kind: [", "diff -f -").Code).To(Equal(2))
