@@ -66,6 +66,9 @@ func Main(command *cobra.Command) int {
 	transport.CertCallbackRefreshDuration = certificateReload
 	command.Version, command.SilenceErrors, command.SilenceUsage = Version(), true, true
 	command.CompletionOptions.DisableDefaultCmd = true
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf(`%w; see "%s --help"`, err, command.CommandPath())
+	})
 	if err := command.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", strings.Join(strings.Fields(err.Error()), " "))
 		return 1

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -77,7 +78,9 @@ func NewStore(log logr.Logger, config *rest.Config, hubHash, agentID string, cha
 		Client: client, Path: collection, Decode: s.decode,
 		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name)) },
 		Synced: func(err error) {
-			if err != nil {
+			if apierrors.IsNotFound(err) {
+				log.Info("The cluster lacks the AppliedManifestWork CRD; install the bespoke-agent chart with installCRD=Always")
+			} else if err != nil {
 				log.Info("Cannot read AppliedManifestWorks; retrying", "cause", err.Error())
 			}
 		},

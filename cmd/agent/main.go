@@ -43,6 +43,8 @@ func newCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "agent",
 		Short: "Bespoke, a work agent for Open Cluster Management",
+		// The flags are those of a command that was forgotten.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New(`no command given; run "agent agent --help"`)
 		},

@@ -178,4 +178,21 @@ func (s *scene) outageSpecs() {
 		})
 		s.remove(work)
 	})
+
+	It("says how to install the AppliedManifestWork CRD, and starts once it is there", func() {
+		proxy := must(s.spokeUser.StartProxy())
+		DeferCleanup(proxy.Stop)
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Resource == "appliedmanifestworks" {
+				http.NotFound(call.Writer, call.HTTP)
+			} else {
+				call.Pass()
+			}
+		})
+		s.config.Spoke = proxy.Config
+		s.restart()
+		Eventually(s.log).Should(gbytes.Say("installCRD=Always"))
+		proxy.Pass()
+		s.catchUp()
+	})
 }

@@ -96,7 +96,7 @@ func (s *scene) processSpecs() {
 		Expect(string(output)).To(And(MatchRegexp(`^Error: .*\n$`), ContainSubstring(cause)))
 	},
 		Entry("no cluster name", "--spoke-cluster-name=", "--spoke-cluster-name is required"),
-		Entry("an unknown flag", "--spoke-name=x", "unknown flag: --spoke-name"),
+		Entry("an unknown flag", "--spoke-name=x", `unknown flag: --spoke-name; see "agent agent --help"`),
 		Entry("another driver", "--workload-source-driver=grpc", `"grpc" is not supported`),
 		Entry("an unknown gate", "--feature-gates=Typo=true", "Typo"),
 		Entry("no workers", "--workload-agent-workers=0", "--workload-agent-workers"),
