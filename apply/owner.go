@@ -51,7 +51,7 @@ func (p *pass) withWork(owners []metav1.OwnerReference, wanted bool) ([]metav1.O
 // withoutWork also removes the work's sheets from earlier hubs, whose eviction would delete the object.
 func (p *pass) withoutWork(owners []metav1.OwnerReference) (result []metav1.OwnerReference, changed bool) {
 	result = owners
-	for _, sheet := range append(p.Inventory.Of(p.work.Name), p.draft.Sheet) {
+	for _, sheet := range append(p.Inventory.Of(p.draft.Sheet.Spec.ManifestWorkName), p.draft.Sheet) {
 		result, _ = withOwner(result, sheet.Owner(), false)
 	}
 	return result, len(result) != len(owners)

@@ -37,6 +37,14 @@ const (
 	abandoned
 )
 
+// ending is why all of a sheet's objects are released. The work is nil unless it was deleted too.
+func (w Work) ending() occasion {
+	if w.ManifestWork == nil {
+		return abandoned
+	}
+	return deleted
+}
+
 // stay says why an object is still in the inventory. The zero value means that it has been released.
 type stay struct {
 	health.Concern
@@ -48,21 +56,18 @@ func staying(state health.State, format string, args ...any) stay {
 	return stay{Concern: health.Concern{State: state, Message: fmt.Sprintf(format, args...)}}
 }
 
-// Spare gives up the objects that a deleted work's policy orphans. That comes before the sheet is
+// Spare gives up the objects that a work's policy orphans. That comes before the sheet is
 // deleted, since the garbage collector knows no policy.
 func (a *Applier) Spare(ctx context.Context, work Work, draft *inventory.Draft) Report {
 	p := &pass{Applier: a, work: work, draft: draft}
-	p.releaseAll(ctx, deleted, p.orphans)
+	p.releaseAll(ctx, work.ending(), p.orphans)
 	return p.Report
 }
 
-// Release gives up all objects of a sheet that is being deleted. The work is nil unless it was deleted too.
+// Release gives up all objects of a sheet that is being deleted.
 func (a *Applier) Release(ctx context.Context, work Work, draft *inventory.Draft) Report {
-	p, why := &pass{Applier: a, work: work, draft: draft}, deleted
-	if work.ManifestWork == nil {
-		why = abandoned
-	}
-	p.releaseAll(ctx, why, func(manifest.Key) bool { return true })
+	p := &pass{Applier: a, work: work, draft: draft}
+	p.releaseAll(ctx, work.ending(), func(manifest.Key) bool { return true })
 	return p.Report
 }
 

@@ -35,6 +35,16 @@ func (s *scene) evictionSpecs() {
 		same()
 	})
 
+	It("evicts a vanished work by the last policy that it had", func() {
+		cm := configMap("a", "")
+		work := s.applied("w", cm, orphaning())
+		same := s.unmoved(uid, cm)
+		s.config.EvictionGrace = time.Second
+		s.vanish(work)
+		Eventually(s.sheets(work)).Should(BeEmpty())
+		same()
+	})
+
 	It("orphans what bears data when a vanished work's AppliedManifestWork is deleted by hand", func() {
 		cm := configMap("a", "")
 		work, same := s.bearingData(cm)
