@@ -11,6 +11,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/agent/planner"
+	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/expression"
 )
@@ -29,7 +30,6 @@ func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *w
 	if !ready {
 		return nil, 0
 	}
-	again := state.rerenders.run(a.planner, plan)
 	asked, after := state.lookups.run(ctx, a, plan)
 	if asked {
 		if plan, ready = a.planner.Plan(work.Name); !ready {
@@ -45,8 +45,9 @@ func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *w
 	if plan.LacksRead() {
 		after = state.lookups.retryReads(a)
 	}
-	if again > 0 {
-		after = again
+	again, next := state.rerenders.due(plan.Hold, time.Now())
+	if after = apply.Sooner(after, next); again {
+		a.planner.TouchAll()
 	}
 	if !plan.Blind() {
 		state.blindSince = time.Time{}
@@ -66,32 +67,23 @@ func (a *Agent) planFor(ctx context.Context, work *workv1.ManifestWork, state *w
 // time, which a busy machine can cause.
 type rerenders struct {
 	delay time.Duration
-	due   time.Time
+	next  time.Time
 }
 
-// run returns when to come back, or zero if the plan has no such hold.
-func (r *rerenders) run(plans *planner.Planner, plan *planner.Plan) time.Duration {
-	if plan == nil {
-		return 0
+// due reports whether to render again now, and when to ask next: zero if the hold is not such a one.
+func (r *rerenders) due(hold error, now time.Time) (again bool, after time.Duration) {
+	if restoring, is := errors.AsType[planner.RestoringError](hold); is {
+		return now.After(restoring.Until), max(restoring.Until.Sub(now), time.Second)
 	}
-	if restoring, is := errors.AsType[planner.RestoringError](plan.Hold); is {
-		if time.Now().After(restoring.Until) {
-			plans.TouchAll()
-		}
-		return max(time.Until(restoring.Until), time.Second)
-	}
-	if limit, limited := errors.AsType[*expression.LimitError](plan.Hold); !limited || !limit.ByClock {
+	if limit, limited := errors.AsType[*expression.LimitError](hold); !limited || !limit.ByClock {
 		*r = rerenders{}
-		return 0
+		return false, 0
 	}
-	if !time.Now().Before(r.due) {
-		if r.delay > 0 {
-			plans.TouchAll()
-		}
-		r.delay = min(max(4*r.delay, firstRerender), lastRerender)
-		r.due = time.Now().Add(r.delay)
+	if !now.Before(r.next) {
+		again, r.delay = r.delay > 0, min(max(4*r.delay, firstRerender), lastRerender)
+		r.next = now.Add(r.delay)
 	}
-	return time.Until(r.due)
+	return again, r.next.Sub(now)
 }
 
 // lookups paces a work's requests for what its plan lacks.

@@ -96,6 +96,30 @@ func (s *scene) deletingSpecs() {
 		Expect(s.sheets(work)()).To(BeEmpty())
 	})
 
+	It("lets go of a work that another finalizer keeps, and says that it is being deleted", func() {
+		cm := configMap("a", "")
+		work := s.applied("w", cm, workPatch+"{metadata: {finalizers: [example.com/audit]}}")
+		s.withdraw(work)
+		s.reports(work, "Deleting", "True WorkDeleting")
+		s.goes(cm)
+		Eventually(s.latest).WithArguments(work).Should(HaveField("Finalizers", ConsistOf("example.com/audit")))
+	})
+
+	It("rebuilds a garbled record from the inventory, and deletes by that", func() {
+		cm := configMap("a", "")
+		work := s.applied("w", cm)
+		untouched := s.unmoved(version, cm)
+		s.stop()
+		sheet := s.sheets(work)()[0]
+		sheet.Annotations["bespoke.dev/record"] = "{"
+		Expect(s.spoke.Client.Update(s.ctx, &sheet)).To(Succeed())
+		s.start()
+		Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Annotations", ContainElement(HavePrefix(`{"format":1`)))))
+		untouched()
+		s.remove(work)
+		s.goes(cm)
+	})
+
 	It("spares the objects of a work that is switched to Orphan and deleted at once", func() {
 		cm := configMap("a", "")
 		work := s.applied("w", cm)

@@ -35,6 +35,16 @@ func (s *scene) evictionSpecs() {
 		same()
 	})
 
+	It("starts no eviction with the grace period that turns it off", func() {
+		works, objects := several(1)
+		same := s.unmoved(uid, objects...)
+		s.config.EvictionGrace = 876000 * time.Hour
+		s.vanish(works...)
+		s.catchUp()
+		same()
+		Expect(s.sheets(works[0])()).To(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
+	})
+
 	It("evicts a vanished work by the last policy that it had", func() {
 		cm := configMap("a", "")
 		work := s.applied("w", cm, orphaning())

@@ -151,6 +151,34 @@ func (s *scene) outageSpecs() {
 		untouched()
 	})
 
+	It("goes on without a hub set that a restore doesn't bring back", func() {
+		s.allowHubSets()
+		s.putOnHub(patching)
+		work := s.applied("w", cm)
+		s.stop()
+		Expect(s.hub.Client.Delete(s.ctx, s.object(patching))).To(Succeed())
+		s.config.EvictionGrace = 4 * time.Second
+		s.vanish(work)
+		s.succeeds(s.submit("w", cm))
+		Expect(s.field(cm, note("overrides"))()).To(BeEmpty())
+	})
+
+	It("says that an object can't be read, and neither writes nor forgets it", func() {
+		work := s.applied("w", cm)
+		untouched := s.unmoved(version, cm)
+		proxy := must(s.spokeUser.StartProxy())
+		DeferCleanup(proxy.Stop)
+		proxy.Intercept(failing("configmaps", http.StatusInternalServerError))
+		s.config.Spoke = proxy.Config
+		s.restart()
+		s.reports(work, "Available", "Unknown")
+		s.reports(work, "Progressing", "True", "configmaps $ns/a")
+		Expect(s.inventory(work)()).To(ConsistOf("a"))
+		proxy.Pass()
+		s.succeeds(work)
+		untouched()
+	})
+
 	It("needs the ManagedCluster only for works whose rules read it", func() {
 		proxy := s.viaProxy()
 		regional := s.applied("regional", cm, overrideSet("set", "",

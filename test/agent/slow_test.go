@@ -101,4 +101,15 @@ func (s *scene) slowSpecs() {
 		s.succeeds(pin)
 		Expect(only("create", "jobs")(writes())).To(HaveLen(1))
 	})
+
+	It("applies only the last of the revisions that arrive during a render", func() {
+		first, last := configMap("first", ""), configMap("last", "")
+		writes := s.writes()
+		slow := s.submit("slow", append(slowToRender(), first)...)
+		s.catchUp()
+		s.revise(slow, last)
+		s.succeeds(slow)
+		Expect(s.inventory(slow)()).To(ConsistOf("last"))
+		Expect(writes()).NotTo(ContainElement(HaveField("Name", "first")))
+	})
 }

@@ -159,4 +159,15 @@ func (s *scene) jobSpecs() {
 		Eventually(s.manifestCondition(work, "w", "Available")).ShouldNot(HavePrefix("True"))
 		Consistently(s.condition(work, "Degraded")).Should(BeEmpty())
 	})
+
+	It("freezes a Complete manifest while the rest of its work goes on", func() {
+		done, stuck := job("done", "app:1", ""), job("stuck", "unpullable:1", "")
+		work := s.submit("w", done, stuck, configured("jobs.batch", completes))
+		Eventually(s.manifestCondition(work, "done", "Complete")).Should(HavePrefix("True"))
+		s.delete(done)
+		s.goes(done)
+		s.revise(work, done, stuck, configMap("a", "v: one"), configured("jobs.batch", completes))
+		s.becomes(configMap("a", ""), data, `{"v":"one"}`)
+		s.stays(done, uid, absent)
+	})
 }

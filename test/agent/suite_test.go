@@ -46,6 +46,8 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	Describe("on drift", s.driftSpecs)
 	Describe("deleting", s.deletingSpecs)
 	Describe("with kinds that bear data", s.dataSpecs)
+	Describe("with a Namespace that has contents", s.containerSpecs)
+	Describe("with Secrets", s.secretSpecs)
 	Describe("evicting", s.evictionSpecs)
 	Describe("with an executor", s.executorSpecs)
 	Describe("reporting", s.statusSpecs)

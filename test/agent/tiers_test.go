@@ -128,6 +128,13 @@ func (s *scene) tierSpecs() {
 		same()
 	})
 
+	It("merges the annotations of claims on a Namespace too", func() {
+		space := namespace("$ns-both")
+		s.applied("one", with(space, "annotations: {one: a}"))
+		s.applied("two", with(space, "annotations: {two: b}"))
+		Expect(s.field(space, "{.metadata.annotations.one}{.metadata.annotations.two}")()).To(Equal("ab"))
+	})
+
 	It("merges into a Namespace that a Complete work holds, but not over its keys", func() {
 		space := namespace("$ns-both")
 		done := s.applied("done", with(space, "labels: {one: a}"), job("run", "app:1", ""),
