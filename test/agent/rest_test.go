@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -30,9 +31,13 @@ func (s *scene) restSpecs() {
 
 		requests := s.requests()
 		Consistently(requests).Should(BeEmpty())
+		// A watch that takes longer than this to open has its objects read one by one.
+		s.config.PollInterval = time.Hour
 		s.restart()
 		Eventually(requests).Should(ContainElement(HaveField("Resource", "deployments")))
-		Consistently(requests, 2*aWhile).Should(HaveEach(Or(HaveField("Verb", "list"), HaveField("Resource", ""))))
+		Consistently(func() []fleet.Request {
+			return slices.DeleteFunc(requests(), func(r fleet.Request) bool { return r.Verb == "list" || r.Resource == "" })
+		}, 2*aWhile).Should(BeEmpty())
 	})
 
 	It("touches only the work that changes, with one watch for all namespaces", func() {

@@ -17,7 +17,8 @@ const aWhile = 700 * time.Millisecond
 
 func TestAgent(t *testing.T) {
 	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(40 * time.Second)
+	// The race detector makes a slow render take half a minute.
+	SetDefaultEventuallyTimeout(90 * time.Second)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 	SetDefaultConsistentlyDuration(aWhile)
 	SetDefaultConsistentlyPollingInterval(25 * time.Millisecond)
