@@ -3,7 +3,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -35,13 +35,15 @@ import (
 type Config struct {
 	ClusterName string
 	// AgentID is the hub's hash by default.
-	AgentID    string
+	AgentID string
+	// Namespace is that of the agent's lease.
+	Namespace  string
 	Hub, Spoke *rest.Config
 	Workers    int
 	// PollInterval is how often objects are read that the agent may not watch.
 	PollInterval  time.Duration
 	EvictionGrace time.Duration
-	// DataGrace is how long a dropped object that bears data stays.
+	// DataGrace is how long a dropped Namespace or CRD stays.
 	DataGrace time.Duration
 	// ReadGrace is how long a read from the hub may fail before a work that needs it says so.
 	ReadGrace time.Duration
@@ -84,7 +86,11 @@ type workState struct {
 	answers      answers
 	// blindSince is when the work began to wait for a read from the hub.
 	blindSince time.Time
-	lookups    lookups
+	// refusedSince is when the hub began to refuse the ManagedCluster to the work's deletion.
+	refusedSince time.Time
+	// releasing is the UID of a work that is known to have been deleted while the cluster was available.
+	releasing types.UID
+	lookups   lookups
 	// admitted is when a new work got its finalizer, until its first status is on the hub. If it is gone
 	// right after, its deletion overtook the finalizer: the server doesn't look for finalizers twice.
 	admitted time.Time
@@ -115,7 +121,8 @@ func New(config Config) (a *Agent, err error) {
 	if a.objects, err = spoke.NewObjects(a.log, config.Spoke, config.PollInterval, a.queue.Add); err != nil {
 		return nil, err
 	}
-	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, a.hub.Hash, cmp.Or(config.AgentID, a.hub.Hash), a.workChanged); err != nil {
+	identity := inventory.Identity{HubHash: a.hub.Hash, AgentID: config.AgentID, Installation: config.Namespace + "/" + config.ClusterName}
+	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, identity, a.workChanged); err != nil {
 		return nil, err
 	}
 	if a.executors, err = executor.New(config.Spoke, a.rightsChanged); err != nil {
@@ -158,6 +165,9 @@ func (a *Agent) Run(ctx context.Context) error {
 		return nil
 	}
 
+	if former := a.sheets.RecognizeFormerIDs(a.hub.Work); len(former) > 0 {
+		a.log.Info("Taking over the AppliedManifestWorks from the hub's earlier addresses", "hubHashes", former)
+	}
 	// Every claim is known before anything is written, so a restart moves nothing.
 	a.planner.PlanAll(ctx)
 	a.objects.Start(ctx)

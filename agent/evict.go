@@ -10,16 +10,11 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/prune"
 )
 
-const (
-	// brakeFloor is the fewest vanished works that can stop eviction.
-	brakeFloor = 5
-	// overtakeWindow is short, so that a hub which fails and comes back empty finds no work inside it.
-	overtakeWindow = 10 * time.Second
-	// neverEvict is the grace period from which OCM turns eviction off.
-	neverEvict = 876000 * time.Hour
-)
+// overtakeWindow is short, so that a hub which fails and comes back empty finds no work inside it.
+const overtakeWindow = 10 * time.Second
 
 // retireSheets deals with the sheets of this name that no work on the hub stands behind: those that
 // were deleted by hand, those from another hub, and that of a work that has vanished.
@@ -29,39 +24,46 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 	}
 	var due time.Duration
 	for _, sheet := range a.sheets.With(name, work != nil) {
+		current := work != nil && a.sheets.IsCurrent(sheet)
 		if sheet.DeletionTimestamp == nil {
-			if work != nil && a.sheets.IsCurrent(sheet) {
+			if current {
 				continue
 			}
 			evict, after, err := a.evictable(ctx, sheet, work)
-			if due = apply.Sooner(due, after); err != nil {
+			if err != nil {
 				return 0, err
-			} else if !evict {
+			}
+			due = apply.Sooner(due, after)
+			if !evict {
 				continue
 			}
 			a.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", sheet.Name)
 		}
-		report, err := a.dissolve(ctx, apply.Work{}, sheet)
-		if due = apply.Sooner(due, report.After); err != nil {
+		report, err := a.releaseAll(ctx, apply.Work{Recreating: current}, sheet)
+		if err != nil {
 			return 0, err
 		}
+		due = apply.Sooner(due, report.After)
 	}
 	return due, nil
 }
 
 // evictable starts a sheet's grace period, and reports whether that has run out.
 func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *workv1.ManifestWork) (evict bool, after time.Duration, err error) {
-	if name := sheet.Spec.ManifestWorkName; work == nil && time.Since(a.stateOf(name).admitted) < overtakeWindow {
+	name, away := sheet.Spec.ManifestWorkName, sheet.Record.Away
+	overtaken := !away && time.Since(a.stateOf(name).admitted) < overtakeWindow
+	if work == nil && (overtaken || a.succeeded(sheet)) {
 		gone, err := a.hub.ConfirmGone(ctx, name)
 		return gone, time.Second, err
 	}
-	if a.config.EvictionGrace >= neverEvict {
+	grace, evicts := prune.EvictionGrace(a.config.EvictionGrace, away)
+	if !evicts {
 		return false, 0, nil
 	}
 	draft := a.sheets.Edit(sheet)
 	vanished, total := a.countVanished()
-	// The brake stays on: works that come back, or sheets that an admin deletes, don't release the rest.
-	draft.Record.Braked = work == nil && (sheet.Record.Braked || vanished >= brakeFloor && 2*vanished > total)
+	// Eviction stays stopped: works that come back, or sheets that an admin deletes, don't release the rest.
+	draft.Record.Braked = work == nil && !away && (sheet.Record.Braked || prune.EvictionStops(vanished, total))
 	if draft.EvictionStart == nil {
 		// Stored times lose their fraction of a second, which must not shorten the grace period.
 		draft.EvictionStart = new(metav1.NewTime(time.Now().Add(time.Second).Truncate(time.Second)))
@@ -69,46 +71,62 @@ func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *wor
 	if err := draft.Save(ctx); err != nil {
 		return false, 0, err
 	}
-	if draft.Record.Braked && !sheet.Record.Braked {
-		a.brake(sheet, vanished, total)
+	deadline := draft.EvictionStart.Add(grace)
+	switch {
+	case draft.Record.Braked && !sheet.Record.Braked:
+		a.stopEviction(sheet, vanished, total)
+	case work == nil && sheet.EvictionStart == nil && !draft.Record.Braked:
+		a.announceEviction(sheet, deadline)
 	}
-	left := time.Until(draft.EvictionStart.Add(a.config.EvictionGrace))
 	switch {
 	case draft.Record.Braked:
 		return false, 0, nil
-	case left > 0:
-		return false, left, nil
+	case time.Now().Before(deadline):
+		return false, max(time.Until(deadline), time.Millisecond), nil
 	case draft.Sheet != sheet:
 		return false, time.Millisecond, nil
 	case work != nil:
 		// The work's present sheet must have taken over what the old one holds.
 		return a.sheets.Current(work.Name) != nil, time.Second, nil
 	}
-	gone, err := a.hub.ConfirmGone(ctx, sheet.Spec.ManifestWorkName)
+	gone, err := a.hub.ConfirmGone(ctx, name)
 	return gone, time.Second, err
 }
 
-// brake announces a held eviction, and passes it on to the works that vanished before there were too many.
-func (a *Agent) brake(sheet *inventory.Sheet, vanished, total int) {
+func (a *Agent) announceEviction(sheet *inventory.Sheet, deadline time.Time) {
+	cause, remedy := "has vanished from the hub without being deleted", "it returns"
+	if sheet.Record.Away {
+		cause, remedy = "was deleted while the hub had this cluster down as unavailable", "its replica set sends another"
+	}
+	message := fmt.Sprintf("Work %s %s. Its objects are evicted at %s, unless %s; those that hold data are left",
+		sheet.Spec.ManifestWorkName, cause, deadline.UTC().Format(time.RFC3339), remedy)
+	a.log.Info(message, "appliedManifestWork", sheet.Name)
+	a.sheetEvent(sheet, "EvictionScheduled", message)
+}
+
+// stopEviction announces that a work isn't evicted, and passes that on to those that vanished before there were too many.
+func (a *Agent) stopEviction(sheet *inventory.Sheet, vanished, total int) {
 	message := fmt.Sprintf("Eviction is stopped: %d of %d works have vanished from the hub without being deleted. "+
 		"Restore them, or delete their AppliedManifestWorks to remove their objects", vanished, total)
 	a.log.Info(message, "appliedManifestWork", sheet.Name)
 	a.sheetEvent(sheet, "EvictionStopped", message)
 	for _, other := range a.sheets.All() {
-		if a.sheets.Ours(other) && !other.Record.Braked && a.hub.Work(other.Spec.ManifestWorkName) == nil {
+		if a.sheets.Ours(other) && !other.Record.Braked && !other.Record.Away && a.hub.Work(other.Spec.ManifestWorkName) == nil {
 			a.queue.Add(other.Spec.ManifestWorkName)
 		}
 	}
 }
 
+// countVanished leaves out the works that were deleted while the cluster was away, which say nothing about the hub.
 func (a *Agent) countVanished() (vanished, total int) {
 	counted := map[string]bool{}
 	for _, sheet := range a.sheets.All() {
 		name := sheet.Spec.ManifestWorkName
-		if !a.sheets.Ours(sheet) || sheet.DeletionTimestamp != nil || counted[name] {
+		if !a.sheets.Ours(sheet) || sheet.DeletionTimestamp != nil || sheet.Record.Away || counted[name] {
 			continue
 		}
-		if counted[name] = true; a.hub.Work(name) == nil {
+		counted[name] = true
+		if a.hub.Work(name) == nil {
 			vanished++
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/health"
 )
 
@@ -23,28 +24,33 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 		return 0, nil
 	}
 	a.planner.Refresh(work.Name)
+	away, err := a.deletedWhileAway(ctx, work)
+	if err != nil {
+		return 0, err
+	}
+	if away {
+		return 0, a.letGo(ctx, work)
+	}
 	// A work that is gone in a moment isn't worth a write to say that it is going.
 	lingers := len(work.Finalizers) > 1 || len(work.Status.ResourceStatus.Manifests) > quickRelease
 	if lingers && !meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDeleting) {
-		var err error
 		if work, err = a.hub.WriteStatus(ctx, work, health.Deleting(work.Status, work.Generation, nil, time.Now())); err != nil {
 			return 0, err
 		}
 	}
-	var blockers []string
-	var due time.Duration
 	// Sheets from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
-	// and then delete them without knowing its last policy.
+	// and then delete them without knowing its last policy. The newest goes first, as it knows the most.
+	subject := a.deleted(work)
 	for _, sheet := range a.sheets.With(work.Name, true) {
-		blocked, err := a.dissolve(ctx, a.subject(work), sheet)
+		report, err := a.releaseAll(ctx, subject, sheet)
 		if err != nil {
 			return 0, err
 		}
-		blockers, due = append(blockers, blocked.Blockers...), apply.Sooner(due, blocked.After)
-	}
-	if len(blockers) > 0 {
-		after, err := a.writeStatus(ctx, work, health.Deleting(work.Status, work.Generation, blockers, time.Now()), a.stateOf(work.Name), nil)
-		return apply.Sooner(due, after), err
+		if len(report.Blockers) > 0 {
+			status := health.Deleting(work.Status, work.Generation, report.Blockers, time.Now())
+			after, err := a.writeStatus(ctx, work, status, a.stateOf(work.Name), nil)
+			return apply.Sooner(report.After, after), err
+		}
 	}
 	if err := a.sheets.Err(); err != nil {
 		// A sheet that was created without a reply may not have been seen.
@@ -58,11 +64,18 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 	return 0, nil
 }
 
-// dissolve deletes a sheet and releases its objects. The report has no blockers once the sheet is gone.
-func (a *Agent) dissolve(ctx context.Context, work apply.Work, sheet *inventory.Sheet) (apply.Report, error) {
+// deleted returns a deleted work with what its manifests name, which may be newer than what was applied.
+func (a *Agent) deleted(work *workv1.ManifestWork) apply.Work {
+	subject := a.subject(work)
+	subject.Listed = render.Listed(work, a.kinds)
+	return subject
+}
+
+// releaseAll deletes a sheet and releases its objects. The report has no blockers once the sheet is gone.
+func (a *Agent) releaseAll(ctx context.Context, work apply.Work, sheet *inventory.Sheet) (apply.Report, error) {
 	draft := a.sheets.Edit(sheet)
 	if sheet.DeletionTimestamp == nil {
-		report := a.applier.Spare(ctx, work, draft)
+		report := a.applier.Orphan(ctx, work, draft)
 		// Saving also makes the sheet this agent's, with the finalizer that keeps the garbage collector off.
 		a.sheets.Adopt(draft)
 		if err := draft.Save(ctx); err != nil || len(report.Blockers) > 0 {
@@ -75,6 +88,7 @@ func (a *Agent) dissolve(ctx context.Context, work apply.Work, sheet *inventory.
 	}
 	a.planner.Refresh(sheet.Spec.ManifestWorkName)
 	report := a.applier.Release(ctx, work, draft)
+	a.account(sheet.Spec.ManifestWorkName, report)
 	if len(report.Blockers) > 0 || ctx.Err() != nil {
 		return report, errors.Join(ctx.Err(), draft.Save(ctx))
 	}

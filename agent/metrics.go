@@ -28,10 +28,10 @@ const (
 type metrics struct {
 	agent *Agent
 
-	reconcileTime, applyTime, timeToHealthy prometheus.Histogram
-	reconcileErrors, applyErrors, repairs   prometheus.Counter
+	reconcileTime, applyTime, timeToHealthy     prometheus.Histogram
+	reconcileErrors, applyErrors, repairs, left prometheus.Counter
 
-	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld *prometheus.Desc
+	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld, evictionsPending *prometheus.Desc
 	// lostContact is when the hub was last followed, in Unix seconds, or else when the agent began.
 	lostContact atomic.Int64
 }
@@ -54,6 +54,7 @@ func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
 		reconcileErrors: counter("bespoke_reconcile_errors_total", "Passes that could not be finished."),
 		applyErrors:     counter("bespoke_apply_errors_total", "Attempts to write an object that failed."),
 		repairs:         counter("bespoke_drift_repairs_total", "Writes that undid drift."),
+		left:            counter("bespoke_objects_left_total", "Objects that a work released and that were left on the cluster, to keep their data."),
 
 		works:            gauge("bespoke_works", "Works that are healthy, progressing, degraded, held or deleting.", "state"),
 		unhealthy:        gauge("bespoke_work_unhealthy", "1 for each work that is not healthy.", "work", "state"),
@@ -63,10 +64,11 @@ func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
 		connected:        gauge("bespoke_hub_connected", "1 while the hub's works are being watched."),
 		lastContact:      gauge("bespoke_hub_last_contact_timestamp_seconds", "Now while connected; otherwise when that ended, or this replica began to lead."),
 		evictionsHeld:    gauge("bespoke_evictions_held", "AppliedManifestWorks that are not evicted because too many works vanished."),
+		evictionsPending: gauge("bespoke_evictions_pending", "Works that wait for eviction: they Vanished, or were deleted while the cluster was Away.", "reason"),
 	}
 	m.lostContact.Store(time.Now().Unix())
 	var errs []error
-	for _, collector := range []prometheus.Collector{m, m.reconcileTime, m.applyTime, m.timeToHealthy, m.reconcileErrors, m.applyErrors, m.repairs} {
+	for _, collector := range []prometheus.Collector{m, m.reconcileTime, m.applyTime, m.timeToHealthy, m.reconcileErrors, m.applyErrors, m.repairs, m.left} {
 		errs = append(errs, registry.Register(collector))
 	}
 	return m, errors.Join(errs...)
@@ -81,6 +83,7 @@ func (m *metrics) reconciled(took time.Duration, err error) {
 
 func (m *metrics) applied(report apply.Report) {
 	m.repairs.Add(float64(report.Repairs))
+	m.left.Add(float64(len(report.Left)))
 	m.applyErrors.Add(float64(report.Failures))
 	for _, took := range report.Writes {
 		m.applyTime.Observe(took.Seconds())
@@ -88,7 +91,7 @@ func (m *metrics) applied(report apply.Report) {
 }
 
 func (m *metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{m.works, m.unhealthy, m.overrideFailures, m.conflicts, m.drifted, m.connected, m.lastContact, m.evictionsHeld} {
+	for _, description := range []*prometheus.Desc{m.works, m.unhealthy, m.overrideFailures, m.conflicts, m.drifted, m.connected, m.lastContact, m.evictionsHeld, m.evictionsPending} {
 		descriptions <- description
 	}
 }
@@ -120,18 +123,26 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 	}
 	emit(m.overrideFailures, reasons[v1alpha1.ReasonOverrideFailed]+reasons[v1alpha1.ReasonOverrideSetMissing])
 
-	var connected, now, braked int64
+	var connected, now, stopped, vanished, away int64
 	if m.agent.hub.Connected() {
 		connected, now = 1, time.Now().Unix()
 	}
 	emit(m.connected, connected)
 	emit(m.lastContact, cmp.Or(now, m.lostContact.Load()))
 	for _, sheet := range m.agent.sheets.All() {
-		if m.agent.sheets.Ours(sheet) && sheet.Record.Braked {
-			braked++
+		switch {
+		case !m.agent.sheets.Ours(sheet) || sheet.DeletionTimestamp != nil || m.agent.sheets.Superseded(sheet):
+		case sheet.Record.Braked:
+			stopped++
+		case sheet.Record.Away:
+			away++
+		case sheet.EvictionStart != nil && m.agent.hub.Work(sheet.Spec.ManifestWorkName) == nil:
+			vanished++
 		}
 	}
-	emit(m.evictionsHeld, braked)
+	emit(m.evictionsHeld, stopped)
+	emit(m.evictionsPending, vanished, "Vanished")
+	emit(m.evictionsPending, away, "Away")
 }
 
 func (m *metrics) stateOf(work *workv1.ManifestWork) string {

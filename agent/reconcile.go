@@ -77,7 +77,8 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	if err != nil {
 		return 0, err
 	}
-	if a.metrics.applied(report); report.Provisional {
+	a.account(work.Name, report)
+	if report.Provisional {
 		return renderPoll, draft.Save(ctx)
 	}
 	report.Again(after)
@@ -101,10 +102,19 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 // apply writes the work's objects or, if the work is held or Complete, only looks at them.
 func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft) (apply.Report, error) {
 	subject := a.subject(work)
-	if subject.Rendered = plan.Rendered; plan.Hold != nil || plan.Complete {
+	subject.Rendered, subject.Listed = plan.Rendered, plan.Listed
+	if plan.Hold != nil || plan.Complete {
 		return a.applier.Observe(ctx, subject, draft)
 	}
 	return a.applier.Apply(ctx, subject, draft)
+}
+
+// account counts what was done to a work's objects, and logs those that were left.
+func (a *Agent) account(work string, report apply.Report) {
+	a.metrics.applied(report)
+	for _, left := range report.Left {
+		a.log.Info("Object left", "work", work, "detail", left)
+	}
 }
 
 func (a *Agent) subject(work *workv1.ManifestWork) apply.Work {

@@ -33,7 +33,7 @@ type Config struct {
 	// Rendering reports whether some work's claims are about to change.
 	Rendering func() bool
 	Events    record.EventRecorder
-	// DataGrace is how long an object that bears data stays after it was dropped from a work.
+	// DataGrace is how long a Namespace or CRD stays after it was dropped from a work.
 	DataGrace time.Duration
 }
 
@@ -56,6 +56,10 @@ type Work struct {
 	*workv1.ManifestWork
 	// Rendered is nil for a work that is held.
 	Rendered *render.Result
+	// Listed are the objects that the manifests of a held or deleted work name.
+	Listed []render.Object
+	// Recreating says that only the AppliedManifestWork was deleted, so that the work gets a new one.
+	Recreating bool
 	// Current reports whether the hub still has the work like this.
 	Current func() bool
 }
@@ -74,6 +78,8 @@ type Report struct {
 	Provisional bool
 	// Blockers say what keeps a release from ending.
 	Blockers []string
+	// Left has a sentence about each object that was left on the cluster.
+	Left []string
 	// Writes are the times that writing objects took. Repairs undid drift, and Failures did not succeed.
 	Writes            []time.Duration
 	Repairs, Failures int

@@ -137,19 +137,6 @@ func mask(text string, versions []*unstructured.Unstructured) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// finalizersOf says what an object that is being deleted waits for, as a clause.
-func finalizersOf(live *unstructured.Unstructured) string {
-	finalizers := live.GetFinalizers()
-	if live.GetKind() == "Namespace" {
-		own, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "finalizers")
-		finalizers = append(finalizers, own...)
-	}
-	if len(finalizers) == 0 {
-		return ""
-	}
-	return ", held by the finalizer " + strings.Join(finalizers, ", ")
-}
-
 // mayQuote reports whether a server's error may have been built from the object's values. Webhooks and
 // policies choose their own status code, and only their wording tells them from the server itself.
 func mayQuote(err error) bool {

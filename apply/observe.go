@@ -35,13 +35,20 @@ func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft
 		if !p.read(ctx, t) || i >= rendered {
 			continue
 		}
-		p.draft.Amend(t.Key, func(note *inventory.Note) { note.Orphan = note.Orphan || t.options.Orphan })
+		p.draft.Amend(t.Key, func(note *inventory.Note) {
+			note.Orphan = note.Orphan || t.options.Orphan
+			if t.rendered.Keep == manifest.KeepAlways {
+				note.Keep = manifest.KeepAlways
+			}
+		})
 		if p.jobIsOver(t); p.changedSinceApplied(t) {
 			p.Frozen, t.Outcome = true, health.Untouched
 		} else if t.Outcome = health.Applied; p.draft.Note(t.Key).Standing.Lost() {
 			t.Outcome = health.Untouched
 		}
 	}
+	p.inheritListed(ctx)
+	p.recordListed()
 	if work.Rendered != nil && len(p.targets) > rendered {
 		p.Frozen = true
 	}

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,8 +34,8 @@ type pass struct {
 	families map[inventory.ID]*family
 	// also are the objects to follow besides the work's own.
 	also []spoke.Ref
-	// notices are the events about containers that stay, so that the next pass needn't repeat them.
-	notices []notice
+	// unrendered is what to remember about objects that aren't targets.
+	unrendered map[manifest.Key]*memory
 	// progressed is set once the pass has written something that a failed object may have lacked.
 	progressed bool
 }
@@ -75,6 +76,7 @@ func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) 
 		if err := p.sync(ctx, t); err != nil {
 			return Report{}, err
 		}
+		p.unmarkLeft(ctx, t)
 		p.enter(t)
 	}
 	p.prune(ctx)
@@ -83,12 +85,9 @@ func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) 
 }
 
 func (a *Applier) begin(work Work, draft *inventory.Draft) *pass {
-	p := &pass{Applier: a, work: work, draft: draft, byKey: map[manifest.Key]*target{}}
+	p := &pass{Applier: a, work: work, draft: draft, byKey: map[manifest.Key]*target{}, unrendered: map[manifest.Key]*memory{}}
 	if work.Rendered == nil {
-		// A held work's policy still counts, should the work vanish.
-		for key := range draft.Items {
-			draft.Amend(key, func(note *inventory.Note) { note.Orphan = note.Orphan || p.orphans(key) })
-		}
+		a.RecordPolicy(work, draft)
 		return p
 	}
 	for i := range work.Rendered.Objects {
@@ -98,6 +97,15 @@ func (a *Applier) begin(work Work, draft *inventory.Draft) *pass {
 }
 
 func (p *pass) add(object *render.Object) *target {
+	t := p.newTarget(object)
+	p.targets = append(p.targets, t)
+	if object.Err == nil {
+		p.byKey[t.Key] = t
+	}
+	return t
+}
+
+func (p *pass) newTarget(object *render.Object) *target {
 	options := manifest.OptionsFor(&p.work.Spec, object.Key, object.Source)
 	t := &target{
 		rendered: object, options: options, ref: spoke.Ref{Key: object.Key, Version: object.Kind.Version},
@@ -117,10 +125,6 @@ func (p *pass) add(object *render.Object) *target {
 	if t.memory == nil {
 		t.memory = &memory{}
 	}
-	p.targets = append(p.targets, t)
-	if object.Err == nil {
-		p.byKey[t.Key] = t
-	}
 	return t
 }
 
@@ -135,6 +139,9 @@ func (p *pass) noteClaims() {
 			note.Manager, note.Source = t.options.ServerSideApply.FieldManager, ""
 			if note.Strategy = t.options.Strategy; note.Strategy == workv1.UpdateStrategyTypeUpdate {
 				note.Strategy = ""
+			}
+			if t.rendered.Keep != manifest.KeepNever {
+				note.Keep = t.rendered.Keep
 			}
 			if t.rendered.Source != key {
 				note.Source = inventory.IDOf(t.rendered.Source)
@@ -171,6 +178,9 @@ func (p *pass) enter(t *target) {
 	case t.rendered.Err != nil:
 	case t.Live != nil && !t.Remembered:
 		p.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version, UID: t.Live.GetUID()}
+		if t.rendered.Keep == manifest.KeepNever && t.claimed && t.Outcome == health.Applied {
+			p.draft.Amend(t.Key, func(note *inventory.Note) { note.Keep = manifest.KeepNever })
+		}
 		// A pass holds all of a work's objects at once, and these are most of an object's bulk. A custom
 		// resource's health needs them: they tell whether its status is newer than its spec.
 		if !t.HasStatus || !strings.Contains(t.Key.Group, ".") {
@@ -187,9 +197,7 @@ func (p *pass) end() Report {
 		p.Objects = append(p.Objects, t.Object)
 		memories[t.Key] = t.memory
 	}
-	for _, n := range p.notices {
-		memories[n.key] = &memory{notice: n.message}
-	}
+	maps.Copy(memories, p.unrendered)
 	p.mu.Lock()
 	p.memories[p.work.Name] = memories
 	p.mu.Unlock()

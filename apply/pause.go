@@ -21,15 +21,10 @@ func (p pause) drift(key manifest.Key) health.Drift {
 	return health.Drift{Reason: v1alpha1.ReasonPaused, Message: key.String() + " " + p.message}
 }
 
-// pauseOf takes a malformed time for a pause too: whoever set it wants to keep what is there.
 func pauseOf(live *unstructured.Unstructured, now time.Time) (pause, bool) {
-	text, asked := annotation(live, v1alpha1.PausedUntilKey)
-	if !asked {
+	if live == nil {
 		return pause{}, false
 	}
-	until, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return pause{message: "is paused until its " + v1alpha1.PausedUntilKey + " annotation is removed or holds an RFC 3339 time"}, true
-	}
-	return pause{left: until.Sub(now), message: "is paused until " + until.Format(time.RFC3339)}, now.Before(until)
+	found, paused := manifest.PauseOf(live.GetAnnotations(), now)
+	return pause{found.Remaining, found.Message}, paused
 }

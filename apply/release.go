@@ -1,20 +1,21 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bespoke-agent/bespoke/apply/inspect"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/manifest"
@@ -25,59 +26,52 @@ const (
 	releaseRetry = 5 * time.Second
 )
 
-// occasion is why objects are released.
-type occasion int
+// releaser takes objects out of an inventory. It gathers the facts about each, and does what prune.Decide says.
+type releaser struct {
+	*pass
+	// cause is that of every object that no override omits.
+	cause     prune.Cause
+	revision  prune.Revision
+	sequence  prune.Sequence
+	inspector *inspect.Inspector
+}
 
-const (
-	// dropped objects are no longer in a work that lives on.
-	dropped occasion = iota
-	// deleted objects go with their work.
-	deleted
-	// abandoned objects are those of a sheet that is deleted without its work.
-	abandoned
-)
+func (p *pass) releaser(cause prune.Cause) *releaser {
+	return &releaser{pass: p, cause: cause, inspector: inspect.New(p.Spoke, p.Kinds)}
+}
 
-// ending is why all of a sheet's objects are released. The work is nil unless it was deleted too.
-func (w Work) ending() occasion {
-	if w.ManifestWork == nil {
-		return abandoned
+// endCause is why all objects of an AppliedManifestWork are released.
+func (w Work) endCause() prune.Cause {
+	switch {
+	case w.ManifestWork == nil:
+		return prune.Evicted
+	case manifest.ReplicaSetOf(w) != "":
+		return prune.SetWorkDeleted
 	}
-	return deleted
+	return prune.WorkDeleted
 }
 
-// stay says why an object is still in the inventory. The zero value means that it has been released.
-type stay struct {
-	health.Concern
-	// leaving objects are being deleted.
-	leaving bool
-}
-
-func staying(state health.State, format string, args ...any) stay {
-	return stay{Concern: health.Concern{State: state, Message: fmt.Sprintf(format, args...)}}
-}
-
-// Spare gives up the objects that a work's policy orphans. That comes before the sheet is
+// Orphan gives up the objects that a work's policy orphans. That comes before the AppliedManifestWork is
 // deleted, since the garbage collector knows no policy.
-func (a *Applier) Spare(ctx context.Context, work Work, draft *inventory.Draft) Report {
-	p := &pass{Applier: a, work: work, draft: draft}
-	p.releaseAll(ctx, work.ending(), p.orphans)
-	return p.Report
+func (a *Applier) Orphan(ctx context.Context, work Work, draft *inventory.Draft) Report {
+	r := (&pass{Applier: a, work: work, draft: draft}).releaser(work.endCause())
+	r.releaseAll(ctx, r.orphans)
+	return r.Report
 }
 
-// Release gives up all objects of a sheet that is being deleted.
+// Release gives up all objects of an AppliedManifestWork that is being deleted.
 func (a *Applier) Release(ctx context.Context, work Work, draft *inventory.Draft) Report {
 	p := &pass{Applier: a, work: work, draft: draft}
-	p.releaseAll(ctx, work.ending(), func(manifest.Key) bool { return true })
-	return p.Report
+	p.recordListed()
+	r := p.releaser(work.endCause())
+	r.releaseAll(ctx, func(manifest.Key) bool { return true })
+	return r.Report
 }
 
 // prune releases what the work no longer renders.
 func (p *pass) prune(ctx context.Context) {
-	// A manifest that can't be read or placed may well be one of the objects that seem to be dropped.
-	if slices.ContainsFunc(p.targets, func(t *target) bool { return t.rendered.Err != nil }) {
-		return
-	}
-	p.releaseAll(ctx, dropped, func(key manifest.Key) bool { return p.byKey[key] == nil })
+	r := p.releaser(prune.Dropped)
+	r.releaseAll(ctx, func(key manifest.Key) bool { return p.byKey[key] == nil })
 	known := make(map[inventory.ID]bool, len(p.byKey))
 	for key := range p.byKey {
 		known[inventory.IDOf(key)] = true
@@ -85,50 +79,81 @@ func (p *pass) prune(ctx context.Context) {
 	for key := range p.draft.Items {
 		known[inventory.IDOf(key)] = true
 	}
-	maps.DeleteFunc(p.draft.Record.Notes, func(id inventory.ID, _ inventory.Note) bool { return !known[id] })
+	if !slices.ContainsFunc(p.targets, func(t *target) bool { return t.rendered.Err != nil }) {
+		maps.DeleteFunc(p.draft.Record.Notes, func(id inventory.ID, _ inventory.Note) bool { return !known[id] })
+	}
 }
 
-// releaseAll goes against the order of applying, so that Namespaces and CRDs come after their contents.
-func (p *pass) releaseAll(ctx context.Context, why occasion, chosen func(manifest.Key) bool) {
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(p.draft.Items)), func(key manifest.Key) bool { return !chosen(key) })
-	slices.SortFunc(keys, func(a, b manifest.Key) int {
-		return cmp.Or(cmp.Compare(releaseRank(b), releaseRank(a)), a.Compare(b))
-	})
-	leaving := map[manifest.Key]bool{}
+func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) bool) {
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(r.draft.Items)), func(key manifest.Key) bool { return !chosen(key) })
+	if len(keys) == 0 {
+		return
+	}
+	prune.Sort(keys)
+	webhooks := newWebhookServers(r)
+	if r.cause == prune.Dropped {
+		r.revision = r.progress()
+		webhooks.protectListed(ctx)
+	}
 	for _, key := range keys {
-		s := p.releaseOne(ctx, key, why, leaving)
-		if leaving[key] = s.leaving; s == (stay{}) {
-			p.draft.Forget(key)
-			continue
+		fate, live := r.release(ctx, key)
+		r.sequence.Record(key, fate)
+		unreadable := live == nil && fate.Action == prune.Wait && !fate.Idle
+		stays := key.IsWebhook() && (live != nil && fate.Action != prune.Delete || unreadable)
+		if stays {
+			webhooks.protect(ctx, key, live, fate.Action)
 		}
-		p.Concerns, p.Blockers = append(p.Concerns, s.Concern), append(p.Blockers, s.Message)
-		if f := p.families[p.familyID(key)]; f != nil {
-			p.attribute(f.members[0].Key, s.Concern)
+		switch {
+		case fate.Action == prune.Wait:
+			r.reportWait(key, fate)
+		case fate.Action != prune.Collect && !stays:
+			r.draft.Forget(key)
 		}
+	}
+	webhooks.forgetReleased()
+}
+
+func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
+	if r.cause == prune.Dropped {
+		r.draft.Amend(key, func(note *inventory.Note) { note.Dropped = r.droppedAt(key).Unix() })
+	}
+	r.Again(fate.Retry)
+	if fate.Reason == "" {
+		return
+	}
+	concern := health.Concern{State: fate.State, Message: key.String() + " " + fate.Reason}
+	r.Concerns, r.Blockers = append(r.Concerns, concern), append(r.Blockers, concern.Message)
+	if fate.State == health.Paused {
+		r.Drifts = append(r.Drifts, pause{message: fate.Reason}.drift(key))
+	}
+	if f := r.families[r.familyID(key)]; f != nil {
+		r.attribute(f.members[0].Key, concern)
 	}
 }
 
-func releaseRank(key manifest.Key) int {
-	if key.IsNamespace() || key.IsCRD() {
-		return -1
+// droppedAt rounds up, so that a stored time shortens no grace period.
+func (r *releaser) droppedAt(key manifest.Key) time.Time {
+	if dropped := r.draft.Note(key).Dropped; dropped != 0 {
+		return time.Unix(dropped, 0)
 	}
-	return rank(key)
+	return time.Unix(time.Now().Unix()+1, 0)
 }
 
-func (p *pass) releaseOne(ctx context.Context, key manifest.Key, why occasion, leaving map[manifest.Key]bool) stay {
-	defer p.lock(key)()
+// release returns what became of an object, and the object as it was before.
+func (r *releaser) release(ctx context.Context, key manifest.Key) (prune.Fate, *unstructured.Unstructured) {
+	defer r.lock(key)()
 	for try := 0; ; try++ {
-		ref, live, err := p.find(ctx, key)
-		var s stay
-		if err == nil && live != nil {
-			s, err = p.release(ctx, ref, live, why, leaving)
+		ref, live, err := r.find(ctx, key)
+		var fate prune.Fate
+		if err == nil {
+			fate, err = r.decideAndAct(ctx, ref, live)
 		}
 		if err == nil {
-			return s
+			return fate, live
 		}
 		if try == raceRetries || !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			p.Again(releaseRetry)
-			return staying(health.Progressing, "%s can't be released: %s", key, describe(key, err, live))
+			reason := "can't be released: " + describe(key, err, live)
+			return prune.Fate{Action: prune.Wait, Reason: reason, State: health.Progressing, Retry: releaseRetry}, live
 		}
 	}
 }
@@ -148,125 +173,83 @@ func (p *pass) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstruct
 	return ref, live, err
 }
 
-// release decides the fate of one object. Every way to keep it comes before the one way to delete it.
-func (p *pass) release(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, why occasion, leaving map[manifest.Key]bool) (stay, error) {
-	key, sheet := ref.Key, p.draft.Sheet
-	others, owned := withOwner(live.GetOwnerReferences(), sheet.Owner(), false)
-	owned = owned && slices.ContainsFunc(live.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == sheet.UID })
-	orphan := p.orphans(key) || key.BearsData() && (why == abandoned || p.omits(key)) ||
-		slices.Contains(sheet.Finalizers, metav1.FinalizerOrphanDependents)
-	if orphan || p.draft.Note(key).Orphan && !owned {
-		p.noteOrphan(key)
-	}
-	if orphan && why != abandoned {
-		others, owned = p.withoutWork(live.GetOwnerReferences())
-	}
-	if !owned {
-		return stay{}, nil
-	}
-	if pause, paused := pauseOf(live, time.Now()); paused {
-		p.Again(pause.left)
-		drift := pause.drift(key)
-		p.Drifts = append(p.Drifts, drift)
-		return staying(health.Paused, "%s", drift.Message), nil
-	}
-	recorded := p.draft.Items[key].UID
-	if orphan || recorded != "" && recorded != live.GetUID() || slices.ContainsFunc(others, isWork) {
-		_, err := p.writeOwners(ctx, ref, live, others)
-		return stay{}, err
-	}
-	if live.GetDeletionTimestamp() != nil {
-		return terminating(key, live), nil
-	}
-	known := p.ClaimsAreKnown()
-	if _, claimed := p.Claims.Claimant(key); claimed {
-		return p.handOver(ctx, ref, live, others, why)
-	}
-	if why == dropped {
-		if concern, must := p.retirement(key, live); must {
-			return stay{Concern: concern}, nil
+// decideAndAct decides again whenever a request has told more, since the claims may have changed meanwhile.
+func (r *releaser) decideAndAct(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured) (prune.Fate, error) {
+	var read prune.Object
+	for {
+		object, err := r.factsOf(ctx, ref.Key, live)
+		if err != nil {
+			return prune.Fate{}, err
 		}
-		if s := p.dataGrace(key); s != (stay{}) {
-			return s, nil
+		object.Data, object.Marks, object.Undeletable = read.Data, read.Marks, read.Undeletable
+		fate := prune.Decide(object, time.Now())
+		switch fate.Action {
+		case prune.ReadData:
+			read.Data = new(prune.Data)
+			*read.Data, err = r.inspector.Data(ctx, ref.Key, live)
+		case prune.ReadMarks:
+			read.Marks = new(prune.Marks)
+			*read.Marks, err = r.inspector.Marks(ctx, ref.Key, live, time.Now())
+		default:
+			fate, err = r.act(ctx, ref, object, fate)
+			read.Undeletable = fate.Action == prune.Delete && ref.IsWebhook() && apierrors.IsForbidden(err)
+			if !read.Undeletable {
+				return fate, err
+			}
+			err = nil
+		}
+		if err != nil {
+			return prune.Fate{}, err
 		}
 	}
-	if !known {
-		p.Again(time.Second)
-		return staying(health.Healthy, "%s waits until every work on the hub is read and rendered, since one may claim it", key), nil
-	}
-	if s, left, err := p.contents(ctx, ref, live, why, leaving); err != nil || s != (stay{}) {
-		return s, err
-	} else if left {
-		_, err := p.writeOwners(ctx, ref, live, others)
-		return stay{}, err
-	}
-	if !p.stillWanted(why) {
-		p.Again(handoverPoll)
-		return staying(health.Healthy, "%s waits for the work's latest change", key), nil
-	}
-	lingering, err := p.Spoke.Delete(ctx, ref, live)
-	if lingering == nil {
-		return stay{}, err
-	}
-	return terminating(key, lingering), err
 }
 
-// stillWanted guards against a pass that began before the work's deletion policy changed.
-func (p *pass) stillWanted(why occasion) bool {
-	return why == abandoned || p.work.Current()
-}
-
-func terminating(key manifest.Key, live *unstructured.Unstructured) stay {
-	s := staying(health.Healthy, "%s is being deleted%s", key, finalizersOf(live))
-	s.leaving = true
-	return s
-}
-
-// handOver passes ownership to the work that claims the object, in one write, so that the object is
-// never without an owner that would delete it in the end.
-func (p *pass) handOver(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference, why occasion) (stay, error) {
-	if p.premature(ref.Key, live) {
-		p.Again(handoverPoll)
-		return staying(health.Healthy, "%s is handed over once every work is rendered", ref.Key), nil
+// act returns the fate as it turned out.
+func (r *releaser) act(ctx context.Context, ref spoke.Ref, object prune.Object, fate prune.Fate) (prune.Fate, error) {
+	live := object.Live
+	if live != nil && (object.Orphaned || !object.Owned && r.draft.Note(ref.Key).Orphan) && !r.work.Recreating {
+		r.noteOrphan(ref.Key)
 	}
-	heir := p.Claims.Settle(ref.Key, contentOn(ref.Key, live)).Holder
-	sheet := p.Inventory.Latest(heir.Work)
-	itself := sheet != nil && sheet.UID == p.draft.Sheet.UID
-	switch {
-	case itself && why == abandoned, heir.Work != "" && !heir.Inherits && !itself:
-		// A work whose sheet was deleted by hand owns the object again once it has a new one.
-	case heir.Work == "" || sheet == nil || itself || sheet.DeletionTimestamp != nil || sheet.Items[ref.Key].UID != live.GetUID():
-		claimant, _ := p.Claims.Claimant(ref.Key)
-		p.Again(handoverPoll)
-		return staying(health.Healthy, "%s is being handed over to work %s", ref.Key, claimant), nil
-	default:
-		owners, _ = withOwner(owners, sheet.Owner(), true)
-	}
-	_, err := p.writeOwners(ctx, ref, live, owners)
-	return stay{}, err
-}
-
-// orphans goes by the work's policy as it is now, and by the last one recorded if there is no work.
-func (p *pass) orphans(key manifest.Key) bool {
-	note := p.draft.Note(key)
-	if p.work.ManifestWork == nil {
-		return note.Orphan
-	}
-	policy := p.work.Spec.DeleteOption
-	if manifest.Orphans(policy, key) {
-		return true
-	}
-	if note.Source == "" || policy == nil || policy.SelectivelyOrphan == nil {
-		return false
-	}
-	for _, rule := range policy.SelectivelyOrphan.OrphaningRules {
-		if source := manifest.Key(rule); inventory.IDOf(source) == note.Source {
-			return manifest.Orphans(policy, source)
+	others, _ := r.otherOwners(live)
+	switch fate.Action {
+	case prune.Disown:
+		_, err := r.writeOwners(ctx, ref, live, others)
+		if err == nil && fate.Reason != "" {
+			r.event(live, corev1.EventTypeWarning, "DeletionSkipped", "%s %s", ref.Key, fate.Reason)
+		}
+		return fate, err
+	case prune.HandOver:
+		return r.handOver(ctx, ref, object, others)
+	case prune.Leave:
+		return fate, r.leave(ctx, ref, live, others, fate.Reason)
+	case prune.Delete:
+		return r.delete(ctx, ref, object)
+	case prune.Wait:
+		if object.Needed != "" && fate.Idle && !r.announced(ref.Key, fate.Reason) {
+			r.event(live, corev1.EventTypeWarning, "DeletionSkipped", "%s %s", ref.Key, fate.Reason)
 		}
 	}
-	return false
+	return fate, nil
 }
 
-func (p *pass) omits(key manifest.Key) bool {
-	return p.work.Rendered != nil && slices.ContainsFunc(p.work.Rendered.Omitted, func(o render.Omission) bool { return o.Key == key })
+func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Object) (prune.Fate, error) {
+	// The pass may have begun before the work's deletion policy changed.
+	if r.cause != prune.Evicted && !r.work.Current() {
+		return waitAWhile("waits for the work's latest change"), nil
+	}
+	if object.Pool {
+		if concern, must := r.retirement(ref.Key, object.Live); must {
+			return prune.Fate{Action: prune.Wait, Reason: strings.TrimPrefix(concern.Message, ref.Key.String()+" "), State: concern.State}, nil
+		}
+	}
+	lingering, err := r.Spoke.Delete(ctx, ref, object.Live)
+	if lingering != nil {
+		return prune.Terminating(lingering), err
+	}
+	return prune.Fate{Action: prune.Delete}, err
+}
+
+// waitAWhile is for what another work's pass ends within moments.
+func waitAWhile(format string, args ...any) prune.Fate {
+	return prune.Fate{Action: prune.Wait, Reason: fmt.Sprintf(format, args...), Retry: handoverPoll}
 }

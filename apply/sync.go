@@ -13,6 +13,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/health"
 )
@@ -100,7 +101,7 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil {
-		t.wait("it is terminating%s, and is restored once it is gone", finalizersOf(t.Live))
+		t.wait("it is terminating%s, and is restored once it is gone", prune.Finalizers(t.Live))
 		return nil
 	}
 	var err error

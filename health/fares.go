@@ -45,7 +45,7 @@ func (p *pass) judgeObject(r *row) (shown Concern, show bool) {
 
 func (o *Object) exists() bool { return o.Live != nil && o.ReadErr == nil }
 
-func (o *Object) explanation() string { return cmp.Or(o.Message, o.name()+": it is not applied") }
+func (o *Object) explanation() string { return cmp.Or(o.Message, o.Name()+": it is not applied") }
 
 // untouched says why objects were only looked at.
 func (p *pass) untouched() Concern {

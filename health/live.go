@@ -36,10 +36,11 @@ func (o *Object) concern(state State, detail string) Concern {
 	if state == Healthy {
 		return Concern{}
 	}
-	return Concern{state, o.name() + ": " + detail}
+	return Concern{state, o.Name() + ": " + detail}
 }
 
-func (o *Object) name() string {
+// Name gives the object as messages show it, also if its kind is unknown.
+func (o *Object) Name() string {
 	key := o.Key
 	if key.Resource == "" {
 		key.Resource = o.Meta.Kind

@@ -166,7 +166,7 @@ func (p *pass) entryApplied(r *row, yields []*Object) metav1.Condition {
 	var blocked []string
 	reason := workv1.WorkProgressingReasonApplying
 	for _, o := range yields {
-		if o.Outcome.blocks() {
+		if o.Outcome.Blocks() {
 			if blocked = append(blocked, o.explanation()); o.Outcome != Waiting {
 				reason = workv1.AppliedManifestFailed
 			}
@@ -184,9 +184,9 @@ func entryAvailable(yields []*Object) metav1.Condition {
 	for _, o := range yields {
 		switch condition := available(o); condition.Status {
 		case metav1.ConditionFalse:
-			missing = append(missing, o.name())
+			missing = append(missing, o.Name())
 		case metav1.ConditionUnknown:
-			unknown, unknownReason = append(unknown, o.name()), condition.Reason
+			unknown, unknownReason = append(unknown, o.Name()), condition.Reason
 		}
 	}
 	switch {

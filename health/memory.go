@@ -69,7 +69,7 @@ func (p *pass) unblocked() bool {
 	// The hub goes on showing Applied=False until the next status lands. Restart once, not until then.
 	blocked := max(applied.LastTransitionTime.Unix(), p.Memory.Earliest)
 	return time.UnixMilli(p.Memory.Restarted).Unix() <= blocked &&
-		!slices.ContainsFunc(p.Objects, func(o Object) bool { return o.Outcome.blocks() })
+		!slices.ContainsFunc(p.Objects, func(o Object) bool { return o.Outcome.Blocks() })
 }
 
 // remember brings Memory up to date with the verdict.

@@ -66,8 +66,8 @@ const (
 	Untouched
 )
 
-// blocks reports whether the outcome keeps the work from being Applied.
-func (o Outcome) blocks() bool { return o == Failed || o == Waiting || o == Tied }
+// Blocks reports whether the outcome keeps the work from being Applied.
+func (o Outcome) Blocks() bool { return o == Failed || o == Waiting || o == Tied }
 
 // Object is one of a work's objects, with what is on the cluster.
 type Object struct {

@@ -45,7 +45,7 @@ func (p *pass) empty() bool { return len(p.Objects)+len(p.Entries) == 0 }
 func (p *pass) workApplied() []metav1.Condition {
 	var blocked []string
 	for i := range p.Objects {
-		if o := &p.Objects[i]; o.Outcome.blocks() {
+		if o := &p.Objects[i]; o.Outcome.Blocks() {
 			blocked = append(blocked, o.explanation())
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/manifest"
 	"github.com/bespoke-agent/bespoke/mirror"
 )
 
@@ -36,9 +37,9 @@ type Hub struct {
 	// Hash identifies the hub in AppliedManifestWorks.
 	Hash string
 
-	client              rest.Interface
-	clusterName         string
-	worksPath, setsPath string
+	client                            rest.Interface
+	clusterName                       string
+	worksPath, setsPath, clustersPath string
 
 	connected atomic.Bool
 	works     *mirror.Mirror[*workv1.ManifestWork]
@@ -65,8 +66,9 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 	hash := sha256.Sum256([]byte(config.Host))
 	h := &Hub{
 		Hash: hex.EncodeToString(hash[:]), client: client, clusterName: clusterName,
-		worksPath: path.Join("/apis", workv1.GroupName, "v1/namespaces", clusterName, "manifestworks"),
-		setsPath:  path.Join("/apis", v1alpha1.GroupName, "v1alpha1/namespaces", clusterName, "overridesets"),
+		worksPath:    path.Join("/apis", workv1.GroupName, "v1/namespaces", clusterName, "manifestworks"),
+		setsPath:     path.Join("/apis", v1alpha1.GroupName, "v1alpha1/namespaces", clusterName, "overridesets"),
+		clustersPath: path.Join("/apis", clusterv1.GroupName, "v1/managedclusters"),
 	}
 	logged := func(what string, then func()) func(error) {
 		return func(err error) {
@@ -99,7 +101,7 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 		Changed: func(types.NamespacedName) { on.View() }, Synced: logged("overridesets", on.View),
 	})
 	h.cluster = mirror.New(mirror.Config[*clusterv1.ManagedCluster]{
-		Client: client, Path: path.Join("/apis", clusterv1.GroupName, "v1/managedclusters"), Decode: decodeCluster,
+		Client: client, Path: h.clustersPath, Decode: decodeCluster,
 		// OCM lets a cluster list only its own name.
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", clusterName).String(),
 		Changed:       func(types.NamespacedName) { on.View() }, Synced: logged("managedclusters", on.View),
@@ -145,6 +147,20 @@ func (h *Hub) Works() []*workv1.ManifestWork { return h.works.List() }
 func (h *Hub) Work(name string) *workv1.ManifestWork {
 	work, _ := h.works.Get(h.inNamespace(name))
 	return work
+}
+
+// WorkOfSet returns the newest work that a ManifestWorkReplicaSet has here and isn't deleting, or nil.
+func (h *Hub) WorkOfSet(replicaSet string) (newest *workv1.ManifestWork) {
+	if replicaSet == "" {
+		return nil
+	}
+	for _, work := range h.Works() {
+		if manifest.ReplicaSetOf(work) == replicaSet && work.DeletionTimestamp == nil &&
+			(newest == nil || newest.CreationTimestamp.Before(&work.CreationTimestamp)) {
+			newest = work
+		}
+	}
+	return newest
 }
 
 // Sets returns the OverrideSets in the cluster's namespace, or why they aren't known.

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
@@ -123,6 +124,19 @@ func (h *Hub) ConfirmGone(ctx context.Context, name string) (bool, error) {
 		return false, fmt.Errorf("ask the hub for the work: %w", err)
 	}
 	return false, nil
+}
+
+// FetchCluster asks the hub itself for the ManagedCluster, whose watch may lag behind that of the works.
+// It returns nil if there is none.
+func (h *Hub) FetchCluster(ctx context.Context) (*clusterv1.ManagedCluster, error) {
+	result := h.client.Get().AbsPath(h.clustersPath, h.clusterName).Timeout(requestTimeout).Do(ctx)
+	if err := result.Error(); mirror.Gone(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, &UnreadableError{What: "ManagedCluster " + h.clusterName, Err: err}
+	}
+	raw, _ := result.Raw()
+	return decodeCluster(raw, nil)
 }
 
 func mergePatch[T any](ctx context.Context, h *Hub, patch T, path ...string) ([]byte, error) {

@@ -60,6 +60,15 @@ func (k Key) BearsData() bool {
 	return k.IsNamespace() || k.IsCRD() || k.Is("persistentvolumeclaims") || k.Is("persistentvolumes")
 }
 
+// IsContainer reports whether the key names a Namespace or a CRD, whose deletion takes other objects along.
+func (k Key) IsContainer() bool { return k.IsNamespace() || k.IsCRD() }
+
+// IsWebhook reports whether the key names a configuration of admission webhooks.
+func (k Key) IsWebhook() bool {
+	return k.Is("validatingwebhookconfigurations.admissionregistration.k8s.io") ||
+		k.Is("mutatingwebhookconfigurations.admissionregistration.k8s.io")
+}
+
 // IsNamespace reports whether the key names a Namespace.
 func (k Key) IsNamespace() bool { return k.Is("namespaces") }
 

@@ -3,7 +3,9 @@ package manifest
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 )
 
 // Options are what a work's manifestConfigs and deleteOption say about one object.
@@ -48,6 +50,12 @@ func OptionsFor(spec *workv1.ManifestWorkSpec, keys ...Key) Options {
 		}
 	}
 	return options
+}
+
+// ReplicaSetOf returns "namespace.name" of the ManifestWorkReplicaSet that made a work, or "" if none did.
+// An AppliedManifestWork has its work's labels, and so tells the same.
+func ReplicaSetOf(work metav1.Object) string {
+	return work.GetLabels()[workv1alpha1.ManifestWorkReplicaSetControllerNameLabelKey]
 }
 
 // Orphans reports whether the policy spares an object that goes by any of the given keys. Orphaning

@@ -18,6 +18,13 @@ func (p *Plan) usesRecord() bool {
 	return !p.Writes() || slices.ContainsFunc(p.Rendered.Objects, func(object render.Object) bool { return object.Err != nil })
 }
 
+func (p *Plan) listedClaims() map[manifest.Key]tier.Claim {
+	if p.Work == nil {
+		return map[manifest.Key]tier.Claim{}
+	}
+	return tier.ListedClaims(p.Work, p.Listed)
+}
+
 // claim enters a work's claims in the ledger.
 func (p *Planner) claim(name string, plan *Plan) {
 	ledger, sheet := p.config.Claims, p.config.Sheets.Latest(name)
@@ -26,11 +33,11 @@ func (p *Planner) claim(name string, plan *Plan) {
 		ledger.Replace(name, nil)
 	case sheet == nil && !plan.Writes():
 		// The sheet is being made anew. Until then, the claims that the ledger has stand.
-		ledger.Freeze(name)
+		ledger.Freeze(name, plan.listedClaims())
 	case sheet == nil:
 		ledger.Replace(name, tier.Claims(plan.Work, plan.Rendered))
 	default:
-		claims := map[manifest.Key]tier.Claim{}
+		claims := plan.listedClaims()
 		if plan.Writes() {
 			for key, claim := range tier.Claims(plan.Work, plan.Rendered) {
 				claim.Was = sheet.Record.Notes[inventory.IDOf(key)].Standing

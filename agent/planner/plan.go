@@ -13,6 +13,7 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/hubclient"
+	"github.com/bespoke-agent/bespoke/manifest"
 )
 
 // Plan is a work as rendered for this cluster. It is never changed once it is installed.
@@ -22,6 +23,8 @@ type Plan struct {
 	// One of Rendered and Hold is set, unless the work has vanished.
 	Rendered *render.Result
 	Hold     error
+	// Listed are the objects that a held work names, as far as they are legible.
+	Listed []render.Object
 	// Culprits are the carriers whose sets cause the Hold.
 	Culprits []string
 	Complete bool
@@ -75,6 +78,12 @@ func (e vanishedCarrierError) Error() string {
 	return "its carrier, work " + e.carrier + ", has vanished from the hub; deleting its AppliedManifestWork drops the set"
 }
 
+// mayReturn reports whether a work keeps its claims for as long as it has an AppliedManifestWork: one that
+// has vanished, and a replica set's that is deleted, which may have happened while the cluster was away.
+func mayReturn(work *workv1.ManifestWork) bool {
+	return work == nil || work.DeletionTimestamp != nil && manifest.ReplicaSetOf(work) != ""
+}
+
 // SameInputs reports whether two states of a work call for the same plan.
 func SameInputs(a, b *workv1.ManifestWork) bool {
 	if a == nil || b == nil || a == b {
@@ -89,7 +98,7 @@ func samePlan(a, b *Plan) bool {
 		return a == b
 	}
 	return SameInputs(a.Work, b.Work) && fmt.Sprint(a.Hold, a.Culprits) == fmt.Sprint(b.Hold, b.Culprits) &&
-		a.Outdated == b.Outdated && reflect.DeepEqual(a.Rendered, b.Rendered)
+		a.Outdated == b.Outdated && len(a.Listed) == len(b.Listed) && reflect.DeepEqual(a.Rendered, b.Rendered)
 }
 
 func revisionOf(work *workv1.ManifestWork, rendered *render.Result) string {

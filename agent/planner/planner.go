@@ -205,7 +205,7 @@ func (p *Planner) lockAndRefresh() (unlock func()) {
 func (p *Planner) needsPlan(name string, work *workv1.ManifestWork) bool {
 	plan := p.plans[name]
 	switch {
-	case work == nil:
+	case mayReturn(work):
 		return (plan != nil) != p.vanished(name) || plan != nil && plan.Work != nil
 	case work.DeletionTimestamp != nil:
 		return plan != nil
@@ -215,7 +215,9 @@ func (p *Planner) needsPlan(name string, work *workv1.ManifestWork) bool {
 
 // vanished reports whether a work that isn't on the hub has a sheet that waits for its return.
 func (p *Planner) vanished(name string) bool {
-	return slices.ContainsFunc(p.config.Sheets.Of(name), func(sheet *inventory.Sheet) bool { return sheet.DeletionTimestamp == nil })
+	latest := p.config.Sheets.Latest(name)
+	return latest != nil && latest.DeletionTimestamp == nil &&
+		slices.ContainsFunc(p.config.Sheets.Of(name), func(sheet *inventory.Sheet) bool { return sheet.DeletionTimestamp == nil })
 }
 
 // noteCarrier reads a changed work's sets, and reports whether other works may be affected.
@@ -260,7 +262,7 @@ func (p *Planner) everyWork() map[string]*workv1.ManifestWork {
 // replan installs a work's new plan, unless that is still being rendered.
 func (p *Planner) replan(name string, work *workv1.ManifestWork) {
 	switch {
-	case work == nil && p.vanished(name):
+	case mayReturn(work) && p.vanished(name):
 		p.install(name, &Plan{})
 	case work == nil || work.DeletionTimestamp != nil:
 		p.install(name, nil)

@@ -11,6 +11,7 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/hubclient"
+	"github.com/bespoke-agent/bespoke/manifest"
 )
 
 // rendering is what came of rendering a work.
@@ -18,6 +19,7 @@ type rendering struct {
 	rendered *render.Result
 	hold     error
 	culprits []string
+	listed   []render.Object
 }
 
 // renderer renders one work against one view. It needs no lock.
@@ -55,14 +57,19 @@ func (r renderer) renderAndBlame() rendering {
 	if result.hold != nil && !passing(result.hold) {
 		result.culprits = render.Culprits(r.input, result.hold)
 	}
+	// While the hub doesn't answer, nothing is deleted anyway.
+	if result.hold != nil && !unanswered(result.hold) {
+		result.listed = render.Listed(r.input.Work, r.input.Kinds)
+	}
 	return result
 }
 
 // planFrom weighs a rendering against what the work was like before.
 func (p *Planner) planFrom(work *workv1.ManifestWork, stock render.Stock, result rendering) *Plan {
-	next := &Plan{Work: work, Complete: isComplete(work), Rendered: result.rendered, Hold: result.hold, Culprits: result.culprits}
+	next := &Plan{Work: work, Complete: isComplete(work), Rendered: result.rendered, Hold: result.hold, Culprits: result.culprits, Listed: result.listed}
 	for _, set := range p.lastPatchers(work.Name) {
 		if err := p.unavailable(set, stock, work); err != nil && next.Hold == nil {
+			next.Listed = slices.DeleteFunc(slices.Clone(next.Rendered.Objects), func(object render.Object) bool { return object.Err != nil })
 			next.Rendered, next.Hold = nil, &render.SetError{Set: set, Err: fmt.Errorf("which last patched this work: %w", err)}
 			next.Culprits = []string{set.Carrier}
 		}
@@ -113,10 +120,19 @@ func (p *Planner) unavailable(set render.SetID, stock render.Stock, work *workv1
 	if cause := stock.Held[set.Carrier]; cause != nil {
 		return &render.HeldCarrierError{Carrier: set.Carrier, Cause: cause}
 	}
-	if p.config.Hub.Work(set.Carrier) == nil && p.vanished(set.Carrier) {
-		return vanishedCarrierError{set.Carrier}
+	return p.missingCarrier(set.Carrier)
+}
+
+// missingCarrier tells a carrier that may come back from one whose sets are meant to go.
+func (p *Planner) missingCarrier(name string) error {
+	work, sheet := p.config.Hub.Work(name), p.config.Sheets.Latest(name)
+	switch {
+	case !mayReturn(work) || !p.vanished(name) || p.config.Hub.WorkOfSet(manifest.ReplicaSetOf(sheet)) != nil:
+		return nil
+	case work != nil && !sheet.Record.Away && slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer):
+		return &hubclient.UnreadableError{What: "whether the cluster was away when work " + name + " was deleted", Err: errors.New("the hub has yet to answer")}
 	}
-	return nil
+	return vanishedCarrierError{name}
 }
 
 // awaitRestore gives the sets time to follow a work that has come back with a new UID.

@@ -25,6 +25,16 @@ const (
 	OnImmutableRecreate = "recreate"
 	// PausedUntilKey, on a live object, suspends all writes to it until an RFC 3339 time.
 	PausedUntilKey = GroupName + "/paused-until"
+	// KeepKey is "true" on an object that is never deleted, and "false" on one whose data may go.
+	KeepKey = GroupName + "/keep"
+)
+
+// Marks on an object that a work has released and the agent has not deleted.
+const (
+	// LeftLabel is "true" until a work adopts the object.
+	LeftLabel = GroupName + "/left"
+	// LeftReasonKey is the annotation that says why the object was left.
+	LeftReasonKey = GroupName + "/left-reason"
 )
 
 // PoolLabel is in the selector and the pod labels of a workload that is a node pool.

@@ -33,6 +33,9 @@ func (s *Store) Edit(sheet *Sheet) *Draft {
 		Record: sheet.Record, Items: maps.Clone(sheet.Items), EvictionStart: sheet.EvictionStart,
 		Sheet: sheet, store: s, spec: sheet.Spec,
 	}
+	if s.Ours(sheet) {
+		s.Adopt(d)
+	}
 	d.Record.Notes = maps.Clone(d.Record.Notes)
 	return d
 }
@@ -47,13 +50,24 @@ func (s *Store) Open(work *workv1.ManifestWork, predecessor *Sheet) *Draft {
 	} else if predecessor != nil {
 		d = s.Edit(predecessor)
 	}
-	d.Sheet, d.labels, d.EvictionStart, d.Record.Braked = current, work.Labels, nil, false
-	d.spec = workv1.AppliedManifestWorkSpec{HubHash: s.hubHash, AgentID: s.agentID, ManifestWorkName: work.Name}
+	if d.Record.Away {
+		// The work was made anew, so its generations start again.
+		d.Record.Generation = 0
+	}
+	d.Sheet, d.labels, d.EvictionStart, d.Record.Braked, d.Record.Away = current, work.Labels, nil, false, false
+	d.Record.observe(work.Generation)
+	d.spec = workv1.AppliedManifestWorkSpec{HubHash: s.identity.HubHash, ManifestWorkName: work.Name}
+	s.Adopt(d)
 	return d
 }
 
 // Adopt makes the draft this agent's.
-func (s *Store) Adopt(d *Draft) { d.spec.AgentID = s.agentID }
+func (s *Store) Adopt(d *Draft) {
+	d.spec.AgentID, d.Record.Agent = s.identity.id(), ""
+	if s.identity.AgentID == "" {
+		d.Record.Agent = s.identity.Installation
+	}
+}
 
 // Note returns what is recorded about an object.
 func (d *Draft) Note(key manifest.Key) Note { return d.Record.Notes[IDOf(key)] }

@@ -30,14 +30,29 @@ const recordFormat = 1
 type Record struct {
 	// Work is the Fingerprint of the work that was last applied. It differs for one that was created anew.
 	Work string `json:"work,omitempty"`
+	// Generation is the work's when it was last seen.
+	Generation int64 `json:"generation,omitempty"`
+	// Restored says that the work came to this generation from a later one, as when the hub is restored.
+	Restored bool `json:"restored,omitempty"`
+	// Agent names the installation of an agent without an ID of its own, whose ID changes with the hub's address.
+	Agent string `json:"agent,omitempty"`
 	// Tier is the work's last valid tier.
 	Tier int `json:"tier"`
 	// Sets are those that last patched the work.
 	Sets   []render.SetID `json:"sets,omitempty"`
 	Health health.Memory  `json:"health,omitzero"`
 	// Braked says that the work vanished along with too many others to be evicted.
-	Braked bool        `json:"braked,omitempty"`
-	Notes  map[ID]Note `json:"-"`
+	Braked bool `json:"braked,omitempty"`
+	// Away says that the hub deleted the work while it had the cluster down as unavailable.
+	Away  bool        `json:"away,omitempty"`
+	Notes map[ID]Note `json:"-"`
+}
+
+// observe records the work's generation, and whether that has gone backwards.
+func (r *Record) observe(generation int64) {
+	if generation != r.Generation {
+		r.Generation, r.Restored = generation, generation < r.Generation
+	}
 }
 
 // ID is a short name for an object, which keeps a record of 2,000 objects far below an annotation's limit.
@@ -67,6 +82,8 @@ type Note struct {
 	Strategy workv1.UpdateStrategyType `json:"strategy,omitempty"`
 	Manager  string                    `json:"manager,omitempty"`
 	Orphan   bool                      `json:"orphan,omitempty"`
+	// Keep is the mark in the object's manifest. A mark that lets data go is recorded only once it is applied.
+	Keep manifest.Keep `json:"keep,omitempty"`
 	// Source is the workload that a node pool was split from.
 	Source ID `json:"-"`
 	// Content is the start of the digest last applied, for an object that may go without being missed:
@@ -79,7 +96,7 @@ type Note struct {
 	Growing bool `json:"growing,omitempty"`
 	// Carriers are the works whose sets patch the object, or did until its last rollout.
 	Carriers []string `json:"carriers,omitempty"`
-	// Dropped is when, in Unix seconds, an object that bears data left the work.
+	// Dropped is when, in Unix seconds, the work stopped listing an object that it has yet to release.
 	Dropped int64 `json:"dropped,omitempty"`
 	// Orphans are objects that the work left behind inside this Namespace or CRD.
 	Orphans []manifest.Key `json:"orphans,omitempty"`

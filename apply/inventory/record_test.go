@@ -40,6 +40,19 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	g.Expect(decodeRecord(again)).To(Equal(want))
 }
 
+func TestARestoreIsRememberedUntilTheNextChange(t *testing.T) {
+	var record Record
+	var restored []bool
+	for _, generation := range []int64{1, 5, 5, 3, 3, 1, 2} {
+		record.observe(generation)
+		text, err := record.encode()
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		record, _ = decodeRecord(text)
+		restored = append(restored, record.Restored)
+	}
+	NewWithT(t).Expect(restored).To(Equal([]bool{false, false, false, true, true, true, false}))
+}
+
 func TestTheLargestWorksFitAnAnnotation(t *testing.T) {
 	const healthRecords = 40 << 10
 	long := strings.Repeat("x", 180)

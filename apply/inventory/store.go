@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -56,10 +57,12 @@ func (s *Sheet) Owner() metav1.OwnerReference {
 
 // Store is the spoke's AppliedManifestWorks.
 type Store struct {
-	hubHash, agentID string
-	log              logr.Logger
-	client           rest.Interface
-	sheets           *mirror.Mirror[*Sheet]
+	identity Identity
+	log      logr.Logger
+	client   rest.Interface
+	sheets   *mirror.Mirror[*Sheet]
+	// formerIDs are those that the agent had while the hub had other addresses.
+	formerIDs atomic.Pointer[[]string]
 
 	mu sync.Mutex
 	// names holds the names of each work's sheets, and works the reverse.
@@ -68,12 +71,12 @@ type Store struct {
 }
 
 // NewStore returns a Store that calls changed for the work of each sheet that another writer changes.
-func NewStore(log logr.Logger, config *rest.Config, hubHash, agentID string, changed func(work string)) (*Store, error) {
+func NewStore(log logr.Logger, config *rest.Config, identity Identity, changed func(work string)) (*Store, error) {
 	client, err := mirror.NewClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("spoke client: %w", err)
 	}
-	s := &Store{hubHash: hubHash, agentID: agentID, log: log, client: client, names: map[string][]string{}, works: map[string]string{}}
+	s := &Store{identity: identity, log: log, client: client, names: map[string][]string{}, works: map[string]string{}}
 	s.sheets = mirror.New(mirror.Config[*Sheet]{
 		Client: client, Path: collection, Decode: s.decode,
 		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name)) },
@@ -96,9 +99,6 @@ func (s *Store) Err() error { return s.sheets.Err() }
 
 // All returns the sheets of every agent.
 func (s *Store) All() []*Sheet { return s.sheets.List() }
-
-// Ours reports whether the sheet is this agent's to release.
-func (s *Store) Ours(sheet *Sheet) bool { return sheet.Spec.AgentID == s.agentID }
 
 // IsCurrent reports whether the sheet is for a work on the present hub.
 func (s *Store) IsCurrent(sheet *Sheet) bool {
@@ -137,17 +137,23 @@ func (s *Store) Latest(work string) *Sheet {
 	return nil
 }
 
+// Superseded reports whether a sheet is from an earlier hub, and its work has had a later one since.
+func (s *Store) Superseded(sheet *Sheet) bool {
+	latest := s.Latest(sheet.Spec.ManifestWorkName)
+	return latest != nil && latest.UID != sheet.UID
+}
+
 // With returns the sheets that go by a name: those of Of and, if the work is on the hub, the current one
-// even if another agent wrote it.
+// even if another agent wrote it. The current one comes first.
 func (s *Store) With(work string, onHub bool) []*Sheet {
-	sheets := s.Of(work)
-	if current := s.Current(work); onHub && current != nil && !s.Ours(current) {
-		sheets = append(sheets, current)
+	sheets := slices.DeleteFunc(s.Of(work), s.IsCurrent)
+	if current := s.Current(work); current != nil && (onHub || s.Ours(current)) {
+		sheets = slices.Insert(sheets, 0, current)
 	}
 	return sheets
 }
 
-func (s *Store) nameFor(work string) string { return s.hubHash + "-" + work }
+func (s *Store) nameFor(work string) string { return s.identity.HubHash + "-" + work }
 
 func (s *Store) get(name string) *Sheet {
 	sheet, _ := s.sheets.Get(types.NamespacedName{Name: name})

@@ -29,6 +29,8 @@ type contents struct {
 	work *workv1.ManifestWork
 	// setsOnly skips all that can't be or hold a set.
 	setsOnly bool
+	// lenient reads on past a fault in a Bundle.
+	lenient bool
 
 	drafts []*draft
 	sets   []carriedSet
@@ -140,7 +142,7 @@ func (c *contents) addBundle(at place, fields document.Fields) error {
 		return errors.New("a Bundle can't be inside another")
 	}
 	text, reference, err := c.openBundle(fields)
-	if err != nil {
+	if err != nil && !c.lenient {
 		return err
 	}
 	at.reference = reference
@@ -149,22 +151,36 @@ func (c *contents) addBundle(at place, fields document.Fields) error {
 	if c.setsOnly {
 		word = v1alpha1.OverrideSetKind
 	}
-	number := 0
+	number, before := 0, c.found()
 	for data, err := range c.parser.Documents(text, word) {
-		if err != nil {
-			return err
+		if err == nil {
+			number++
+			err = c.addDocument(at, number, data)
 		}
-		number++
-		fields, err := document.DecodeObject(data)
-		if err != nil {
-			return fmt.Errorf("manifest %d %w", number, err)
-		}
-		if err := c.add(at, fields, data); err != nil {
+		if err != nil && (!c.lenient || c.full()) {
 			return err
 		}
 	}
+	// A generator that failed leaves an empty Bundle, which must not pass for a wish to delete everything.
+	if c.found() == before && !c.setsOnly {
+		return errors.New("it yields no object; if its objects are meant to go, remove the Bundle from the work")
+	}
 	return nil
 }
+
+func (c *contents) addDocument(at place, number int, data []byte) error {
+	fields, err := document.DecodeObject(data)
+	if err != nil {
+		return fmt.Errorf("manifest %d %w", number, err)
+	}
+	return c.add(at, fields, data)
+}
+
+// found counts the objects and sets that have been read.
+func (c *contents) found() int { return len(c.drafts) + len(c.sets) }
+
+// full reports whether the work has passed a limit on its size.
+func (c *contents) full() bool { return c.manifests > maxManifests || c.bytes > document.MaxWorkBytes }
 
 func (c *contents) openBundle(fields document.Fields) ([]byte, Reference, error) {
 	bundle, err := document.Strict[v1alpha1.Bundle](fields)
@@ -184,7 +200,7 @@ func (c *contents) openBundle(fields document.Fields) ([]byte, Reference, error)
 	case plain == zipped:
 		err = errors.New("exactly one of spec.manifests and spec.gzip is required")
 	}
-	if err != nil || plain {
+	if err != nil && !c.lenient || plain {
 		return []byte(bundle.Spec.Manifests), reference, err
 	}
 	text, err := c.parser.Gunzip(bundle.Spec.Gzip)

@@ -40,6 +40,40 @@ func TestPlainManifest(t *testing.T) {
 	g.Expect(field(result.Objects[1], "/metadata")).To(Equal(`{"name":"shop"}`))
 }
 
+func TestABundleWithoutObjectsHoldsItsWork(t *testing.T) {
+	g := NewWithT(t)
+	for _, text := range []string{"", "\ufeff# nothing\r\n---\r\n---\r\n", "null", "{apiVersion: v1, kind: List, items: []}"} {
+		for _, empty := range []string{bundle("b", 1, text), zippedBundle("b", zipped(text))} {
+			g.Expect(failure(input(settings, empty))).To(MatchError(HavePrefix("Bundle b: it yields no object")), "%q", text)
+		}
+	}
+	g.Expect(must(render.Work(input(bundle("b", 1, sharedSet("s", rule("r", onAllMaps, merge("{}"))))))).Empty).To(BeFalse())
+	g.Expect(must(render.Work(input(bundle("b", 1, settings), set("s", rule("r", onSettings, "omit: true"))))).Empty).To(BeFalse())
+	g.Expect(must(render.Work(input())).Empty).To(BeTrue())
+	g.Expect(must(render.Work(input("{apiVersion: v1, kind: List, items: []}"))).Empty).To(BeTrue())
+}
+
+func TestWhatAHeldWorkListsIsReadPastItsFaults(t *testing.T) {
+	g := NewWithT(t)
+	in := input(
+		bundle("broken", 1, configMap("before", "x"), "a: [", "just text", bundle("inner", 1), configMap("after", "x")),
+		bundle("bad-tier", 0, configMap("in-bad-tier", "x")),
+		bundleWith("damaged", `"gzip":"AAAA"`),
+		`{apiVersion: v1, kind: Typo, metadata: {name: unknown, namespace: shop}}`,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: no-namespace}}`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: kept, namespace: shop, annotations: {bespoke.dev/keep: true}}}`,
+	)
+	g.Expect(failure(in)).To(HaveOccurred())
+	listed := render.Listed(in.Work, in.Kinds)
+	g.Expect(names(&render.Result{Objects: listed})).To(Equal([]string{"before", "after", "in-bad-tier", "kept"}))
+	g.Expect(listed[3].Keep).To(Equal(manifest.KeepAlways))
+}
+
+func TestAnOverrideCanMarkAnObjectToKeep(t *testing.T) {
+	marking := set("s", rule("r", onSettings, merge(`{metadata: {annotations: {helm.sh/resource-policy: keep}}}`)))
+	NewWithT(t).Expect(must(render.Work(input(settings, marking))).Objects[0].Keep).To(Equal(manifest.KeepAlways))
+}
+
 func TestDigest(t *testing.T) {
 	g := NewWithT(t)
 	digest := func(metadata, rest string) string {

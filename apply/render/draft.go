@@ -39,7 +39,7 @@ func brokenDraft(at place, data []byte, err error) *draft {
 func newDraft(at place, fields document.Fields, data []byte) *draft {
 	object := &draft{Object: Object{
 		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
-		Key: keyOf(fields), Kind: kindOf(fields), JSON: data, Digest: document.ManifestDigest(fields),
+		Key: keyOf(fields), Kind: kindOf(fields), JSON: data, Digest: document.ManifestDigest(fields), Keep: keepOf(fields),
 	}}
 	switch {
 	case object.Kind.Kind == "" || object.Kind.Version == "":
@@ -52,6 +52,24 @@ func newDraft(at place, fields document.Fields, data []byte) *draft {
 
 func kindOf(fields document.Fields) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(document.Text(fields, "apiVersion"), document.Text(fields, "kind"))
+}
+
+// keepOf also takes a value that isn't a string, such as an unquoted true, which the server will refuse.
+func keepOf(fields document.Fields) manifest.Keep {
+	texts := func(field string) map[string]string {
+		entries := document.Object(fields, "metadata", field)
+		if len(entries) == 0 {
+			return nil
+		}
+		texts := make(map[string]string, len(entries))
+		for name, value := range entries {
+			if value != nil {
+				texts[name] = fmt.Sprint(value)
+			}
+		}
+		return texts
+	}
+	return manifest.KeepOf(texts("labels"), texts("annotations"))
 }
 
 // keyOf returns all of a key but its resource.
@@ -101,7 +119,7 @@ func (d *draft) store(fields document.Fields) (err error) {
 	if d.clusterScoped() {
 		delete(document.Object(fields, "metadata"), "namespace")
 	}
-	d.Kind, d.Digest = kindOf(fields), document.ManifestDigest(fields)
+	d.Kind, d.Digest, d.Keep = kindOf(fields), document.ManifestDigest(fields), keepOf(fields)
 	d.JSON, err = document.Encode(fields)
 	return err
 }

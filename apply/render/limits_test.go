@@ -45,7 +45,7 @@ func excesses() map[string]excess {
 	megabyte := strings.Repeat("x", 1<<20)
 	return map[string]excess{
 		"gzip bomb":         {[]string{zippedBundle("b", bytes.Repeat(zipped(megabyte), 400))}, "limit of 32 MiB"},
-		"gzip bombs":        {slices.Repeat([]string{zippedBundle("b", bytes.Repeat(zipped("#"+megabyte+"\n"), 3))}, 100), "limit of 32 MiB"},
+		"gzip bombs":        {slices.Repeat([]string{zippedBundle("b", bytes.Repeat(zipped(settings+"\n---\n#"+megabyte+"\n"), 3))}, 100), "limit of 32 MiB"},
 		"tiny elements":     {[]string{zippedBundle("b", zipped("a: ["+strings.Repeat("1,", 1<<20)+"]"))}, "limit of 500000 lines and elements"},
 		"blank lines":       {[]string{zippedBundle("b", zipped(strings.Repeat("\n", 8<<20)))}, "limit of 4000000 lines and elements"},
 		"empty documents":   {[]string{zippedBundle("b", zipped(strings.Repeat("---\n", 1<<20)))}, "limit of 10000 documents"},

@@ -49,6 +49,8 @@ type Result struct {
 	Omitted []Omission
 	// Sets are the valid sets that select the work, in the order in which they apply.
 	Sets []SetUse
+	// Empty says that the work has no manifest, or only Lists without items.
+	Empty bool
 }
 
 // Settings are a work's bespoke.dev labels and annotations, with defaults filled in.
@@ -73,7 +75,9 @@ type Object struct {
 	// JSON is the object after all overrides. It may share memory with the work: don't change it.
 	JSON []byte
 	// Digest is equal for objects of equal content, however they were spelled.
-	Digest    string
+	Digest string
+	// Keep is what the manifest's labels and annotations say about deleting the object.
+	Keep      manifest.Keep
 	Reference Reference
 	// Rules are the rules that matched the object, in the order in which they were applied.
 	Rules []RuleID

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
 	"github.com/bespoke-agent/bespoke/manifest"
 )
 
@@ -52,7 +55,34 @@ func Work(in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Settings: settings, Objects: objects, Entries: contents.entries(), Omitted: omissions(chosen), Sets: uses}, nil
+	return &Result{
+		Settings: settings, Objects: objects, Entries: contents.entries(), Omitted: omissions(chosen), Sets: uses,
+		Empty: contents.found() == 0,
+	}, nil
+}
+
+// Listed returns the objects that a work names, as far as its manifests are legible and before any
+// override. It is for a work that can't be rendered, perhaps for its size, so only roles and bindings keep
+// their JSON, which an executor is checked against.
+func Listed(work *workv1.ManifestWork, cluster Kinds) []Object {
+	c := &contents{work: work, lenient: true}
+	for ordinal := range work.Spec.Workload.Manifests {
+		_ = c.read(ordinal) // what was read before a fault still counts
+	}
+	kinds := &workKinds{cluster: cluster, drafts: c.drafts}
+	var objects []Object
+	for _, object := range c.drafts {
+		err := object.resolve(kinds)
+		object.finish(kinds)
+		if err != nil || object.Err != nil {
+			continue
+		}
+		if object.Key.Group != rbacv1.GroupName {
+			object.JSON = nil
+		}
+		objects = append(objects, object.Object)
+	}
+	return objects
 }
 
 func finishAll(cluster Kinds, drafts []*draft) ([]Object, error) {

@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
@@ -33,6 +35,8 @@ type Kinds struct {
 type resource struct {
 	kind, name            string
 	namespaced, hasStatus bool
+	// stored is false for a resource that can't be listed and deleted, such as a review or a metric.
+	stored bool
 }
 
 // NewKinds returns Kinds that know nothing until Load. It calls changed when what is served changes.
@@ -112,6 +116,24 @@ func (k *Kinds) Version(key manifest.Key) (latest string, known bool) {
 	return latest, latest != ""
 }
 
+// Namespaced returns, sorted and in one version each, the resources whose objects go with their Namespace.
+func (k *Kinds) Namespaced() []schema.GroupVersionResource {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	var all []schema.GroupVersionResource
+	for version, resources := range k.served {
+		for _, r := range resources {
+			if r.namespaced && r.stored {
+				all = append(all, version.WithResource(r.name))
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b schema.GroupVersionResource) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), kubeversion.CompareKubeAwareVersionStrings(b.Version, a.Version))
+	})
+	return slices.CompactFunc(all, func(a, b schema.GroupVersionResource) bool { return a.GroupResource() == b.GroupResource() })
+}
+
 // Resolve maps a kind to its resource.
 func (k *Kinds) Resolve(kind schema.GroupVersionKind) (name string, namespaced, found bool) {
 	r, found := k.find(kind)
@@ -151,7 +173,8 @@ func resourcesOf(list *metav1.APIResourceList) []resource {
 	for _, r := range list.APIResources {
 		if !strings.Contains(r.Name, "/") {
 			hasStatus := slices.ContainsFunc(list.APIResources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" })
-			resources = append(resources, resource{kind: r.Kind, name: r.Name, namespaced: r.Namespaced, hasStatus: hasStatus})
+			stored := slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete")
+			resources = append(resources, resource{kind: r.Kind, name: r.Name, namespaced: r.Namespaced, hasStatus: hasStatus, stored: stored})
 		}
 	}
 	slices.SortFunc(resources, func(a, b resource) int { return strings.Compare(a.name, b.name) })

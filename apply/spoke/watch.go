@@ -130,6 +130,19 @@ func (o *Objects) Follow(follower Follower, refs []Ref) {
 	}
 }
 
+// Followed returns the object in a version in which some work follows it.
+func (o *Objects) Followed(key manifest.Key) (ref Ref, found bool) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	for resource, w := range o.watches {
+		ref = Ref{Key: key, Version: resource.Version}
+		if resource == ref.resource() && len(w.followers[ref.name()]) > 0 {
+			return ref, true
+		}
+	}
+	return Ref{}, false
+}
+
 func (o *Objects) track(follower Follower, ref Ref) {
 	w := o.watches[ref.resource()]
 	if w == nil {

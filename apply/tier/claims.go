@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	workv1 "open-cluster-management.io/api/work/v1"
-	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
 	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/manifest"
@@ -14,7 +13,7 @@ import (
 // By returns what all claims of a work have in common.
 func By(work *workv1.ManifestWork) Claim {
 	claim := Claim{Work: work.Name, Name: work.Name, Created: work.CreationTimestamp.Time}
-	if _, set, found := strings.Cut(work.Labels[workv1alpha1.ManifestWorkReplicaSetControllerNameLabelKey], "."); found {
+	if _, set, found := strings.Cut(manifest.ReplicaSetOf(work), "."); found {
 		claim.Name = set
 	}
 	return claim
@@ -36,6 +35,23 @@ func Claims(work *workv1.ManifestWork, rendered *render.Result) map[manifest.Key
 		claim.Strategy, claim.Manager = options.Strategy, options.ServerSideApply.FieldManager
 		claim.Inherits = !options.Orphan && work.Spec.Executor == nil
 		claims[object.Key] = claim
+	}
+	return claims
+}
+
+// ListedClaims returns the claims of a held work on the objects that it lists.
+func ListedClaims(work *workv1.ManifestWork, listed []render.Object) map[manifest.Key]Claim {
+	claims, claim := make(map[manifest.Key]Claim, len(listed)), By(work)
+	claim.Listed, claim.Frozen = true, true
+	if work.Spec.Executor != nil {
+		claim.Access = Unchecked
+	}
+	for i := range listed {
+		options := manifest.OptionsFor(&work.Spec, listed[i].Key)
+		if options.Strategy != workv1.UpdateStrategyTypeReadOnly {
+			claim.Inherits = !options.Orphan
+			claims[listed[i].Key] = claim
+		}
 	}
 	return claims
 }

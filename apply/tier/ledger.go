@@ -73,12 +73,17 @@ func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
 	}
 }
 
-// Freeze marks all of a work's claims as Frozen.
-func (l *Ledger) Freeze(work string) {
+// Freeze marks all of a work's claims as Frozen, and adds those of the given ones that it lacks.
+func (l *Ledger) Freeze(work string, more map[manifest.Key]Claim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, key := range l.keys[work] {
 		l.find(key, work).Frozen = true
+	}
+	for key, claim := range more {
+		if l.find(key, work) == nil {
+			l.claims[key], l.keys[work] = append(l.claims[key], claim), append(l.keys[work], key)
+		}
 	}
 }
 
@@ -153,7 +158,7 @@ func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 		if claim.Frozen && claim.Was.hasPart() {
 			claim.Keys = unaccounted
 		}
-		if claim.Access == Granted {
+		if claim.Access == Granted && !claim.Listed {
 			counted = append(counted, claim)
 		}
 	}
@@ -163,31 +168,47 @@ func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 	return Settle(counted)
 }
 
-// Claimant returns a work that claims the object, or may turn out to.
-func (l *Ledger) Claimant(key manifest.Key) (work string, found bool) {
+// Claimant returns a work that claims an object which another releases, or may turn out to. The releasing
+// work's own claim counts too, unless it is Frozen and so only a record of the past.
+func (l *Ledger) Claimant(key manifest.Key, releasing string) (work string, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.claimant(key)
+	return l.claimant(key, releasing)
 }
 
-// ClaimInside returns a claimed object that deleting a Namespace or CRD would destroy.
-func (l *Ledger) ClaimInside(container manifest.Key) (inside manifest.Key, work string, found bool) {
+// Heir returns the claim that a released object passes to: its holder's or, without one, that of a held
+// work which lists it.
+func (l *Ledger) Heir(key manifest.Key, live Content) (heir Claim, found bool) {
+	if holder := l.Settle(key, live).Holder; holder.Work != "" {
+		return holder, true
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	listed := slices.DeleteFunc(slices.Clone(l.claims[key]), func(c Claim) bool { return !c.Listed || c.Access != Granted })
+	if len(listed) == 0 {
+		return Claim{}, false
+	}
+	return slices.MinFunc(listed, precedence), true
+}
+
+// ClaimInside returns an object with a Claimant that deleting a Namespace or CRD would destroy.
+func (l *Ledger) ClaimInside(container manifest.Key, releasing string) (inside manifest.Key, work string, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key := range l.claims {
 		if !container.Contains(key) || found && key.Compare(inside) > 0 {
 			continue
 		}
-		if claimant, claimed := l.claimant(key); claimed {
+		if claimant, claimed := l.claimant(key, releasing); claimed {
 			inside, work, found = key, claimant, true
 		}
 	}
 	return inside, work, found
 }
 
-func (l *Ledger) claimant(key manifest.Key) (string, bool) {
+func (l *Ledger) claimant(key manifest.Key, releasing string) (string, bool) {
 	for _, claim := range l.claims[key] {
-		if claim.Access != Denied {
+		if claim.Access != Denied && (claim.Work != releasing || !claim.Frozen) {
 			return claim.Work, true
 		}
 	}

@@ -58,6 +58,9 @@ type Claim struct {
 	// Frozen claims are those of a work that writes nothing for now. If such a work had a part in the
 	// object, its content is whatever the object has.
 	Frozen bool
+	// Listed claims are on objects that a held work names and has yet to apply. They take no part in a
+	// settlement, and only keep the object from being deleted.
+	Listed bool
 	// Inherits says that a work which releases the object may make this one its owner. A work that
 	// orphans it doesn't want that, and one with an executor must first be allowed to delete it.
 	Inherits bool

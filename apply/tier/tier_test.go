@@ -89,6 +89,23 @@ func TestTheHolderDependsOnHistoryOnlyInATie(t *testing.T) {
 	})
 }
 
+func TestAListedClaimInheritsButDoesNotOutrank(t *testing.T) {
+	g, key := NewWithT(t), manifest.Key{Name: "object"}
+	ledger := tier.NewLedger(func(string) {})
+	heir := func() string {
+		claim, _ := ledger.Heir(key, tier.Content{})
+		return claim.Work
+	}
+	ledger.Replace("applied", map[manifest.Key]tier.Claim{key: {Work: "applied", Tier: 100}})
+	ledger.Freeze("held", map[manifest.Key]tier.Claim{key: {Work: "held", Tier: 1, Listed: true, Access: tier.Unchecked}})
+	ledger.SetAccess("held", key, tier.Granted)
+	g.Expect(heir()).To(Equal("applied"))
+	ledger.Replace("applied", nil)
+	g.Expect(heir()).To(Equal("held"))
+	ledger.SetAccess("held", key, tier.Denied)
+	g.Expect(heir()).To(BeEmpty())
+}
+
 func TestAnUncheckedClaimProtectsButDoesNotOutrank(t *testing.T) {
 	g, key := NewWithT(t), manifest.Key{Name: "object"}
 	var affected []string
@@ -99,9 +116,9 @@ func TestAnUncheckedClaimProtectsButDoesNotOutrank(t *testing.T) {
 	g.Expect(ledger.Settle(key, tier.Content{}).Holder.Work).To(Equal("trusted"))
 
 	ledger.Replace("trusted", nil)
-	_, claimed := ledger.Claimant(key)
+	_, claimed := ledger.Claimant(key, "")
 	g.Expect(claimed).To(BeTrue())
 	ledger.SetAccess("tenant", key, tier.Denied)
-	_, claimed = ledger.Claimant(key)
+	_, claimed = ledger.Claimant(key, "")
 	g.Expect(claimed).To(BeFalse())
 }

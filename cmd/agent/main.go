@@ -64,7 +64,7 @@ func run(command *cobra.Command, f *flags) error {
 		Rival: singleton,
 		Lead: func(ctx context.Context, term daemon.Term) error {
 			config := config
-			config.Log, config.Metrics = term.Log, term.Metrics
+			config.Log, config.Metrics, config.Namespace = term.Log, term.Metrics, f.Namespace
 			config.Hub, config.Spoke = term.Fenced(config.Hub), term.Fenced(config.Spoke)
 			a, err := agent.New(config)
 			if err != nil {

@@ -7,7 +7,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func (s *scene) evictionSpecs() {
@@ -24,15 +26,25 @@ func (s *scene) evictionSpecs() {
 		return works, objects
 	}
 
-	It("evicts a vanished work after the grace period, but orphans what bears data", func() {
+	It("evicts a vanished work after the grace period, but leaves what holds data", func() {
 		cm := configMap("a", "")
-		work, same := s.bearingData(cm)
+		work, same := s.holdingData(cm)
 		s.config.EvictionGrace = time.Second
 		s.vanish(work)
 		Eventually(s.sheets(work)).Should(BeEmpty())
 		Expect(s.live(cm)).To(BeNil())
-		s.ownerless(dataBearers())
+		s.allWereLeft(dataHolders())
 		same()
+	})
+
+	It("announces an eviction when its clock starts, and takes that back when the work returns", func() {
+		works, objects := several(1)
+		s.vanish(works...)
+		Eventually(s.scrape).Should(ContainElement(`bespoke_evictions_pending{reason="Vanished"} 1`))
+		Eventually(s.log).Should(gbytes.Say("has vanished from the hub without being deleted. Its objects are evicted at"))
+		Eventually(s.events).Should(ContainElement(And(HavePrefix("EvictionScheduled"), ContainSubstring(works[0].Name))))
+		s.applied("0", objects...)
+		Eventually(s.scrape).Should(ContainElement(`bespoke_evictions_pending{reason="Vanished"} 0`))
 	})
 
 	It("starts no eviction with the grace period that turns it off", func() {
@@ -55,14 +67,14 @@ func (s *scene) evictionSpecs() {
 		same()
 	})
 
-	It("orphans what bears data when a vanished work's AppliedManifestWork is deleted by hand", func() {
+	It("leaves what holds data when a vanished work's AppliedManifestWork is deleted by hand", func() {
 		cm := configMap("a", "")
-		work, same := s.bearingData(cm)
+		work, same := s.holdingData(cm)
 		s.vanish(work)
 		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(work)()[0])).To(Succeed())
 		Eventually(s.sheets(work)).Should(BeEmpty())
 		Expect(s.live(cm)).To(BeNil())
-		s.ownerless(dataBearers())
+		s.allWereLeft(dataHolders())
 		same()
 	})
 
@@ -110,13 +122,13 @@ func (s *scene) evictionSpecs() {
 		rest()
 	})
 
-	It("stops when five works vanish that are just over half of all", func() {
-		works, objects := several(9)
+	It("stops when two works vanish that are just over half of all", func() {
+		works, objects := several(3)
 		untouched := s.unmoved(version, objects...)
 		s.config.EvictionGrace = 0
-		s.vanish(works[:5]...)
-		Eventually(s.scrape).Should(ContainElement("bespoke_evictions_held 5"))
-		Eventually(s.log).Should(gbytes.Say("Eviction is stopped: 5 of 9"))
+		s.vanish(works[:2]...)
+		Eventually(s.scrape).Should(ContainElement("bespoke_evictions_held 2"))
+		Eventually(s.log).Should(gbytes.Say("Eviction is stopped: 2 of 3"))
 		Eventually(time.Now).Should(BeTemporally(">", s.sheets(works[0])()[0].Status.EvictionStartTime.Time))
 		untouched()
 	})
@@ -129,7 +141,7 @@ func (s *scene) evictionSpecs() {
 			s.goes(object)
 		}
 		Expect(s.log).NotTo(gbytes.Say("Eviction is stopped"))
-	}, Entry("fewer than five", 4, 4), Entry("only half of all", 5, 10))
+	}, Entry("only one", 1, 1), Entry("only half of all", 2, 4))
 
 	It("moves to a hub with another URL in place, and evicts the old records without loss", func() {
 		works, objects := several(5)
@@ -142,6 +154,71 @@ func (s *scene) evictionSpecs() {
 			Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Spec.HubHash", hubHash(proxy.URL))))
 			s.becomes(objects[i], owners, hubHash(proxy.URL)+"-"+work.Name)
 		}
+		same()
+	})
+
+	DescribeTable("prunes and deletes at once after the hub's address has changed", func(agentID string, restored bool) {
+		s.config.AgentID = s.expand(agentID)
+		s.restart()
+		kept, dropped := configMap("kept", ""), configMap("dropped", "")
+		work := s.applied("w", kept, dropped)
+		if restored {
+			s.vanish(work)
+			s.stop()
+			work = s.submit("w", kept, dropped)
+		}
+		same := s.unmoved(uid, kept, dropped)
+		s.viaProxy()
+		Eventually(s.sheets(work)).Should(HaveLen(2))
+		s.succeeds(work)
+		same()
+		s.revise(work, kept)
+		s.goes(dropped)
+		s.remove(work)
+		s.goes(kept)
+		Expect(s.sheets(work)()).To(BeEmpty())
+	},
+		Entry("with an agent ID", "$ns", false), Entry("without one", "", false), Entry("without one, and with new works", "", true),
+	)
+
+	It("knows the records that an agent without an ID left in another namespace by their works", func() {
+		s.config.AgentID = ""
+		s.restart()
+		works, objects := several(3)
+		s.vanish(works[2])
+		s.config.Namespace, s.config.EvictionGrace = "moved", 0
+		s.stop()
+		s.viaProxy()
+		s.goes(objects[2])
+		Eventually(s.sheets(works[0])).Should(HaveLen(1))
+		Expect(s.live(objects[0])).NotTo(BeNil())
+	})
+
+	It("leaves alone the records of another hub's agent without an ID, though a work has the same name", func() {
+		s.config.AgentID = ""
+		s.restart()
+		cm := configMap("a", "")
+		work := s.applied("w", cm)
+		s.vanish(work)
+		s.stop()
+		s.config.Namespace, s.config.EvictionGrace = "second-agent", 0
+		s.viaProxy()
+		s.remove(s.applied("w", cm))
+		Expect(s.sheets(work)()).To(ConsistOf(HaveField("Spec.AgentID", hubHash(s.hub.URL))))
+		s.stays(cm, owners, hubHash(s.hub.URL)+"-"+work.Name)
+		Expect(s.spoke.Client.Patch(s.ctx, &s.sheets(work)()[0], client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(work)()[0])).To(Succeed())
+	})
+
+	It("doesn't let an old record delete what a failing revision keeps", func() {
+		cm := configMap("a", "")
+		work := s.applied("w", cm)
+		same := s.unmoved(uid, cm)
+		s.revise(work, in("no-such-namespace", cm))
+		s.reports(work, "Applied", "False")
+		s.config.EvictionGrace = 0
+		proxy := s.viaProxy()
+		s.becomes(cm, owners, hubHash(proxy.URL)+"-"+work.Name)
 		same()
 	})
 

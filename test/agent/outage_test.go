@@ -115,14 +115,14 @@ func (s *scene) outageSpecs() {
 		s.allowHubSets()
 		s.config.DataGrace = time.Second
 		proxy := s.viaProxy()
-		work, old := s.submit("w", claim("data"), configMap("other", "")), s.applied("old", cm)
-		s.reports(work, "Applied", "True")
-		same := s.unmoved(uid, claim("data"), cm)
+		space := namespace("$ns-moved")
+		work, old := s.applied("w", space, configMap("other", "")), s.applied("old", cm)
+		same := s.unmoved(uid, space, cm)
 		s.revise(work, configMap("other", ""))
 		s.reports(work, "Progressing", "False", "was dropped")
 		proxy.Fail(http.StatusServiceUnavailable)
 		graceOver := time.Now().Add(2 * s.config.DataGrace)
-		heir := s.submit("heir", claim("data"), cm)
+		heir := s.submit("heir", space, cm)
 		Eventually(time.Now).Should(BeTemporally(">", graceOver))
 		same()
 

@@ -27,6 +27,11 @@ func label(name, value string) string {
 
 func tier(n int) string { return label("bespoke.dev/tier", fmt.Sprint(n)) }
 
+// ofSet makes the work that of a ManifestWorkReplicaSet.
+func ofSet(name string) string {
+	return label("work.open-cluster-management.io/manifestworkreplicaset", "default."+name)
+}
+
 func orphaning() string { return spec("deleteOption: {propagationPolicy: Orphan}") }
 
 // configured gives the work one manifestConfigs entry, for all objects of a resource in the spec's namespace.
@@ -158,6 +163,14 @@ func (s *scene) reports(work *workv1.ManifestWork, kind, start string, parts ...
 func (s *scene) succeeds(work *workv1.ManifestWork) {
 	GinkgoHelper()
 	s.reports(work, "Progressing", "False Completed")
+}
+
+// installed submits a work and waits until its objects are written. A claim is never healthy here.
+func (s *scene) installed(name string, parts ...string) *workv1.ManifestWork {
+	GinkgoHelper()
+	work := s.submit(name, parts...)
+	s.reports(work, "Applied", "True")
+	return work
 }
 
 // applied submits a work and waits until it is healthy.

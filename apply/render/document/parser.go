@@ -66,7 +66,8 @@ func gunzip(to io.Writer, zipped []byte, limit int64) (int, error) {
 }
 
 // Documents yields, as JSON, the documents in multi-document YAML or a stream of JSON values. It skips
-// the empty ones and, unparsed, those that don't contain the word. An error ends the sequence.
+// the empty ones and, unparsed, those that don't contain the word. The sequence goes on after a
+// document that doesn't parse, and ends at any other error.
 func (p *Parser) Documents(text []byte, word string) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		if p.elements += countElements(text); p.elements > maxElements {
@@ -86,8 +87,10 @@ func (p *Parser) Documents(text []byte, word string) iter.Seq2[[]byte, error] {
 			}
 			documents, err := p.section(section, word)
 			if err != nil {
-				yield(nil, fmt.Errorf("document %d %w", number, err))
-				return
+				if !yield(nil, fmt.Errorf("document %d %w", number, err)) || p.documents > maxDocuments {
+					return
+				}
+				continue
 			}
 			for _, document := range documents {
 				if string(document) != "null" && !yield(document, nil) {

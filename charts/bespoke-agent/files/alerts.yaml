@@ -50,6 +50,32 @@ groups:
     annotations:
       summary: "{{ $value }} works have vanished from the hub, and the agent is keeping their objects."
 
+  - alert: BespokeEvictionPending
+    expr: max by (cluster) (bespoke_evictions_pending{reason="Vanished"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} works have vanished from the hub, and their objects will be evicted."
+
+  - alert: BespokeWorkAwaitsSuccessor
+    expr: max by (cluster) (bespoke_evictions_pending{reason="Away"}) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} works were deleted while the cluster was away, and no healthy work has taken their place."
+
+  - alert: BespokeDataLeft
+    # The second half finds what a new leader left before it was first scraped.
+    expr: |
+      group by (cluster) (
+        increase(bespoke_objects_left_total[1h]) > 0
+        or (bespoke_objects_left_total > 0 unless bespoke_objects_left_total offset 1h)
+      )
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: Works released objects that hold data or are marked to keep, and those were left on the cluster.
+
   - alert: BespokeTierTie
     expr: max by (cluster) (bespoke_conflicts{reason="TierTie"}) > 0
     for: 10m

@@ -18,6 +18,8 @@ rules:
 - {apiGroups: [""], resources: [pods, events], verbs: [list]}
 - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list]}
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+# Telling whether a deletion would take a volume along.
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
 # Saying what it did.
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 {{- if .Values.rbac.executors }}

@@ -113,3 +113,39 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning}
       exp_annotations: {summary: The agent keeps failing to finish its passes over works.}
+
+- name: evictions that are coming
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_evictions_pending{reason="Vanished"}', values: 1x40}
+  - {series: 'bespoke_evictions_pending{reason="Away"}', values: 3x40}
+  alert_rule_test:
+  - {alertname: BespokeEvictionPending, eval_time: 4m}
+  - alertname: BespokeEvictionPending
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "1 works have vanished from the hub, and their objects will be evicted."}
+  - {alertname: BespokeWorkAwaitsSuccessor, eval_time: 29m}
+  - alertname: BespokeWorkAwaitsSuccessor
+    eval_time: 30m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "3 works were deleted while the cluster was away, and no healthy work has taken their place."}
+
+- name: objects that are left, also before the first scrape
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_objects_left_total{cluster="eu"}', values: 0x70 2x100}
+  - {series: 'bespoke_objects_left_total{cluster="us"}', values: _x70 2x100}
+  - {series: 'bespoke_objects_left_total{cluster="quiet"}', values: 0x170}
+  alert_rule_test:
+  - {alertname: BespokeDataLeft, eval_time: 69m}
+  - alertname: BespokeDataLeft
+    eval_time: 73m
+    exp_alerts:
+    - exp_labels: {severity: warning, cluster: eu}
+      exp_annotations: &left {summary: "Works released objects that hold data or are marked to keep, and those were left on the cluster."}
+    - exp_labels: {severity: warning, cluster: us}
+      exp_annotations: *left
+  - {alertname: BespokeDataLeft, eval_time: 140m}

@@ -1,0 +1,115 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/prune"
+	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// factsOf gathers what the agent knows about a released object without looking at what it contains or owns.
+func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (prune.Object, error) {
+	sheet, recorded := r.draft.Sheet, r.draft.Items[key].UID
+	o := prune.Object{
+		Key: key, Live: live, Work: sheet.Spec.ManifestWorkName, Cause: r.cause, Keep: r.draft.Note(key).Keep,
+		Revision: r.revision, Siblings: r.sequence.Siblings(key), GraceEnds: r.droppedAt(key).Add(r.DataGrace),
+		Orphaned: r.orphans(key) || r.work.Recreating || slices.Contains(sheet.Finalizers, metav1.FinalizerOrphanDependents),
+		Pool:     r.families[r.familyID(key)] != nil,
+	}
+	if r.omits(key) {
+		o.Cause = prune.Omitted
+	}
+	others, owned := r.otherOwners(live)
+	if !owned {
+		return o, nil
+	}
+	o.Owned, o.Shared, o.Replaced = true, slices.ContainsFunc(others, isWork), recorded != "" && recorded != live.GetUID()
+	o.ClaimsUnknown = !r.ClaimsAreKnown()
+	o.Claimant, _ = r.Claims.Claimant(key, o.Work)
+	if r.successor(key, live) != nil {
+		o.Claimant = o.Work
+	}
+	if !key.IsContainer() {
+		return o, nil
+	}
+	var err error
+	o.Needed, err = r.neededInside(ctx, key)
+	if o.Needed != "" || o.Siblings.PendingInside != "" {
+		return o, err
+	}
+	o.Siblings.PendingInside = r.pendingInside(key)
+	if o.Siblings.PendingInside != "" {
+		// Nothing tells this work when another has released an object.
+		r.Again(containerPoll)
+	}
+	return o, err
+}
+
+// otherOwners returns an object's owners without the work, and whether the work is one. The work's
+// AppliedManifestWorks from earlier hubs stand for it too, except while one of them is being evicted.
+func (r *releaser) otherOwners(live *unstructured.Unstructured) (others []metav1.OwnerReference, owned bool) {
+	if live == nil {
+		return nil, false
+	}
+	sheets := []*inventory.Sheet{r.draft.Sheet}
+	if r.cause != prune.Evicted {
+		sheets = append(sheets, r.Inventory.Of(r.draft.Sheet.Spec.ManifestWorkName)...)
+	}
+	others = live.GetOwnerReferences()
+	for _, sheet := range sheets {
+		owned = owned || slices.ContainsFunc(others, func(owner metav1.OwnerReference) bool { return owner.UID == sheet.UID })
+		others, _ = withOwner(others, sheet.Owner(), false)
+	}
+	return others, owned
+}
+
+// progress tells how far the pass has come with the work's revision.
+func (r *releaser) progress() prune.Revision {
+	revision := prune.Revision{Empty: r.work.Rendered.Empty, Restored: r.draft.Record.Restored}
+	for _, t := range r.targets {
+		if t.rendered.Err != nil {
+			revision.Unplaced = append(revision.Unplaced, t.Key.Name)
+		}
+		switch {
+		case t.Outcome.Blocks():
+			revision.Unapplied = cmp.Or(revision.Unapplied, t.Name())
+		case !t.claimed || t.Outcome != health.Applied || !prune.RollsPods(t.Key):
+		case t.ReadErr != nil || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
+			revision.Rolling = cmp.Or(revision.Rolling, t.Key.String())
+		}
+	}
+	return revision
+}
+
+// orphans goes by the work's policy as it is now, and by the last one recorded if there is no work.
+func (p *pass) orphans(key manifest.Key) bool {
+	note := p.draft.Note(key)
+	if p.work.ManifestWork == nil {
+		return note.Orphan
+	}
+	policy := p.work.Spec.DeleteOption
+	if manifest.Orphans(policy, key) {
+		return true
+	}
+	if note.Source == "" || policy == nil || policy.SelectivelyOrphan == nil {
+		return false
+	}
+	for _, rule := range policy.SelectivelyOrphan.OrphaningRules {
+		if source := manifest.Key(rule); inventory.IDOf(source) == note.Source {
+			return manifest.Orphans(policy, source)
+		}
+	}
+	return false
+}
+
+func (p *pass) omits(key manifest.Key) bool {
+	return p.work.Rendered != nil && slices.ContainsFunc(p.work.Rendered.Omitted, func(o render.Omission) bool { return o.Key == key })
+}

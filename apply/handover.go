@@ -1,0 +1,55 @@
+package apply
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/prune"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// handOver passes ownership to the work that claims the object, in one write, so that the object is
+// never without an owner that would delete it in the end.
+func (r *releaser) handOver(ctx context.Context, ref spoke.Ref, object prune.Object, owners []metav1.OwnerReference) (prune.Fate, error) {
+	key, live := ref.Key, object.Live
+	if r.premature(key, live) {
+		return waitAWhile("is handed over once every work is rendered"), nil
+	}
+	sheet, inherits := r.successor(key, live), !r.draft.Note(key).Orphan
+	if sheet == nil {
+		heir, found := r.Claims.Heir(key, contentOn(key, live))
+		sheet, inherits = r.Inventory.Latest(heir.Work), heir.Inherits
+		if !found || heir.Work == object.Work || inherits && !isReady(sheet, heir.Vanished, key, live) {
+			return waitAWhile("is being handed over to work %s", object.Claimant), nil
+		}
+	}
+	if inherits {
+		owners, _ = withOwner(owners, sheet.Owner(), true)
+	}
+	_, err := r.writeOwners(ctx, ref, live, owners)
+	return prune.Fate{Action: prune.HandOver}, err
+}
+
+// isReady reports whether an AppliedManifestWork lists an object, without which the garbage collector
+// would delete it past every rule. That of a vanished work has nobody to bring its UID up to date.
+func isReady(sheet *inventory.Sheet, vanished bool, key manifest.Key, live *unstructured.Unstructured) bool {
+	if sheet == nil || sheet.DeletionTimestamp != nil {
+		return false
+	}
+	item, listed := sheet.Items[key]
+	return item.UID == live.GetUID() || listed && vanished
+}
+
+// successor returns the AppliedManifestWork that the work has had since the hub's address changed, if
+// that lists the object.
+func (r *releaser) successor(key manifest.Key, live *unstructured.Unstructured) *inventory.Sheet {
+	latest := r.Inventory.Latest(r.draft.Sheet.Spec.ManifestWorkName)
+	if r.cause != prune.Evicted || !isReady(latest, true, key, live) || latest.UID == r.draft.Sheet.UID {
+		return nil
+	}
+	return latest
+}

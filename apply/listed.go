@@ -1,0 +1,63 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// RecordPolicy records what a work that isn't applied says about deleting its objects, which still counts
+// once the work has vanished.
+func (a *Applier) RecordPolicy(work Work, draft *inventory.Draft) {
+	p := &pass{Applier: a, work: work, draft: draft}
+	for key := range draft.Items {
+		draft.Amend(key, func(note *inventory.Note) { note.Orphan = note.Orphan || p.orphans(key) })
+	}
+	p.recordListed()
+}
+
+// recordListed records the marks to keep in manifests that may never have been applied.
+func (p *pass) recordListed() {
+	for i := range p.work.Listed {
+		object := &p.work.Listed[i]
+		if _, applied := p.draft.Items[object.Key]; applied && object.Keep == manifest.KeepAlways {
+			p.draft.Amend(object.Key, func(note *inventory.Note) { note.Keep = object.Keep })
+		}
+	}
+}
+
+// inheritListed enters in a held work's inventory the objects that it lists and that other works have
+// applied, so that those can hand them over. It writes none of them.
+func (p *pass) inheritListed(ctx context.Context) {
+	for i := range p.work.Listed {
+		t := p.newTarget(&p.work.Listed[i])
+		if t.options.Strategy == workv1.UpdateStrategyTypeReadOnly {
+			continue
+		}
+		// A claim from before the hold stands as it was checked then.
+		if p.draft.Note(t.Key).Standing == "" {
+			if p.byKey[t.Key] == nil {
+				p.unrendered[t.Key] = t.memory
+			}
+			if p.authorize(ctx, t) != nil {
+				continue
+			}
+		}
+		// Every object in an inventory is followed, so any other costs no request.
+		ref, followed := p.Spoke.Followed(t.Key)
+		if !followed {
+			continue
+		}
+		live, err := p.Spoke.Get(ctx, ref)
+		if err != nil {
+			p.Again(releaseRetry)
+		}
+		if live != nil && slices.ContainsFunc(live.GetOwnerReferences(), isWork) {
+			p.draft.Items[t.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}
+		}
+	}
+}

@@ -1,0 +1,152 @@
+// Package prune decides what becomes of an object that a work releases, and in what order. It is pure:
+// the caller gathers the facts, and sends what is decided.
+package prune
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// Cause is why an object is released.
+type Cause int
+
+const (
+	// Dropped objects are no longer listed by a work that lives on.
+	Dropped Cause = iota + 1
+	// Omitted objects are kept from this cluster by an override.
+	Omitted
+	// WorkDeleted objects go with a work that no replica set made.
+	WorkDeleted
+	// SetWorkDeleted objects go with the work of a replica set, which a wrong label is enough to delete.
+	SetWorkDeleted
+	// Evicted objects are those of an AppliedManifestWork that goes without its work having been deleted.
+	Evicted
+	// Recreated objects would be deleted and created anew, to change an immutable field.
+	Recreated
+)
+
+// workLives reports whether the work goes on without the object.
+func (c Cause) workLives() bool { return c == Dropped || c == Omitted }
+
+// clause reads on from the name of the work.
+func (c Cause) clause() string {
+	switch c {
+	case Dropped:
+		return "dropped it"
+	case Omitted:
+		return "omits it"
+	case Evicted:
+		return "was evicted"
+	case SetWorkDeleted:
+		return "was deleted by its replica set"
+	}
+	return "was deleted"
+}
+
+// Object is all that is known about a released object.
+type Object struct {
+	Key manifest.Key
+	// Live is nil if the object doesn't exist.
+	Live *unstructured.Unstructured
+	// Work is the name of the work that releases it.
+	Work  string
+	Cause Cause
+	// Keep is the mark in the manifest that was last applied.
+	Keep manifest.Keep
+
+	// Owned says that the object has the work as an owner, and Shared that it has another work as one.
+	Owned, Shared bool
+	// Replaced says that the object has another UID than the one that the work applied.
+	Replaced bool
+	// Orphaned says that the work's deleteOption keeps the object.
+	Orphaned bool
+	// Claimant is a work that lists the object.
+	Claimant string
+	// ClaimsUnknown says that a work could list it unseen, because the hub isn't read and rendered in full.
+	ClaimsUnknown bool
+
+	// Revision matters only while the work lives on.
+	Revision Revision
+	Siblings Siblings
+	// Pool says that the object is a node pool, or an unsplit workload, whose pods move to other pools.
+	Pool bool
+	// GraceEnds is when a dropped Namespace or CRD has waited long enough for another work to claim it.
+	GraceEnds time.Time
+	// Needed names something in a Namespace or CRD that a work lists or has orphaned.
+	Needed string
+	// Undeletable says that the agent lacks the right to delete the object.
+	Undeletable bool
+
+	// Data and Marks cost requests. They are nil until Decide has asked for them.
+	Data  *Data
+	Marks *Marks
+}
+
+// Revision is how far a living work has come with the revision that drops an object.
+type Revision struct {
+	// Empty says that it has no manifest at all.
+	Empty bool
+	// Restored says that the work's generation has gone backwards.
+	Restored bool
+	// Unapplied names a manifest that fails or waits.
+	Unapplied string
+	// Unplaced are the names of the manifests that don't say which object they are, as with a misspelt
+	// kind. One without a name has "".
+	Unplaced []string
+	// Rolling names a workload that may have pods of an earlier revision.
+	Rolling string
+}
+
+// Data is what deleting an object would destroy.
+type Data struct {
+	// Reason is a clause about the object, and empty if it holds no data.
+	Reason string
+}
+
+// Marks are what the objects in a Namespace or CRD ask for.
+type Marks struct {
+	// Kept names one that is marked to keep or was left, and Paused one that is paused. Each says which.
+	Kept, Paused string
+}
+
+// Action is what to do about an object.
+type Action int
+
+const (
+	// Forget takes an object that isn't the work's out of the inventory.
+	Forget Action = iota + 1
+	// Disown removes the work as an owner.
+	Disown
+	// HandOver makes the claimant the owner, in the work's place.
+	HandOver
+	// Leave removes the work as an owner, and labels the object for an admin to find.
+	Leave
+	// Wait keeps the object in the inventory, as it is.
+	Wait
+	// Delete deletes the object.
+	Delete
+	// Collect keeps the owner, so that the garbage collector deletes the object with the AppliedManifestWork.
+	Collect
+	// ReadData and ReadMarks ask for Object.Data and Object.Marks, and then for another decision.
+	ReadData
+	ReadMarks
+)
+
+// Fate is the decision about an object.
+type Fate struct {
+	Action Action
+	// Reason explains a Wait or a Leave, and a Disown that nobody asked for. It reads on from the object's name.
+	Reason string
+	// State is what a Wait means for the work's health.
+	State health.State
+	// Retry is when a Wait may end with nothing on the object changing. Zero means never.
+	Retry time.Duration
+	// Terminating says that the Wait is for a deletion that has begun.
+	Terminating bool
+	// Idle says that the Wait is for time to pass, or for another work to let go, and holds nothing else up.
+	Idle bool
+}

@@ -1,0 +1,156 @@
+package prune
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/bespoke-agent/bespoke/manifest"
+)
+
+// stage is an object's place in the order of deletion.
+type stage int
+
+const (
+	customResources stage = iota
+	// Deleting a CRD deletes its instances, so their operator must outlast it too.
+	definitions
+	webhooks
+	workloads
+	others
+	rights
+	volumes
+	namespaces
+)
+
+func stageOf(key manifest.Key) stage {
+	switch {
+	case isCustom(key):
+		return customResources
+	case key.IsCRD():
+		return definitions
+	case key.Group == "admissionregistration.k8s.io", key.Group == "apiregistration.k8s.io":
+		return webhooks
+	case isWorkload(key):
+		return workloads
+	case key.Group == "rbac.authorization.k8s.io":
+		return rights
+	case key.Is("persistentvolumes"), key.Is("storageclasses.storage.k8s.io"):
+		return volumes
+	case key.IsNamespace():
+		return namespaces
+	}
+	return others
+}
+
+// isCustom reports whether a CRD or an aggregated API serves the object.
+func isCustom(key manifest.Key) bool {
+	return !scheme.Scheme.IsGroupRegistered(key.Group) && key.Group != "apiextensions.k8s.io" && key.Group != "apiregistration.k8s.io"
+}
+
+func isWorkload(key manifest.Key) bool {
+	return slices.ContainsFunc([]string{
+		"deployments.apps", "statefulsets.apps", "daemonsets.apps", "replicasets.apps", "replicationcontrollers", "pods", "jobs.batch", "cronjobs.batch",
+	}, key.Is)
+}
+
+func readByPods(key manifest.Key) bool {
+	return key.Is("configmaps") || key.Is("secrets") || key.Is("serviceaccounts")
+}
+
+// Sort puts objects in the order in which they are released.
+func Sort(keys []manifest.Key) {
+	slices.SortFunc(keys, func(a, b manifest.Key) int { return cmp.Or(cmp.Compare(stageOf(a), stageOf(b)), a.Compare(b)) })
+}
+
+// Siblings is what an object's fate takes from the fates of those that were released before it.
+type Siblings struct {
+	// Finalizing names a custom resource or CRD that is neither gone nor left.
+	Finalizing string
+	// Running names a workload that waits to be deleted.
+	Running string
+	// LeftInside and PendingInside name objects in a Namespace or CRD: one that was left, and one that waits.
+	LeftInside, PendingInside string
+	// Serves is set for an object that a webhook depends on, while that webhook exists.
+	Serves Dependent
+}
+
+// Dependent is a webhook that still exists.
+type Dependent struct {
+	Webhook manifest.Key
+	// Action is what that means for an object that serves it: Leave, Wait or Collect.
+	Action Action
+}
+
+// Sequence gathers the fates of objects that are released together, in the order of Sort. The zero value
+// is ready for use.
+type Sequence struct {
+	finalizing, running string
+	left, pending       map[manifest.Key]string
+	served              map[manifest.Key]Dependent
+}
+
+// Siblings returns what the fates so far mean for the next object.
+func (s *Sequence) Siblings(key manifest.Key) Siblings {
+	return Siblings{Finalizing: s.finalizing, Running: s.running, LeftInside: s.left[key], PendingInside: s.pending[key], Serves: s.served[key]}
+}
+
+// Record takes in what became of an object.
+func (s *Sequence) Record(key manifest.Key, fate Fate) {
+	if s.left == nil {
+		s.left, s.pending = map[manifest.Key]string{}, map[manifest.Key]string{}
+	}
+	waiting := fate.Action == Wait && !fate.Idle
+	for _, container := range key.Containers() {
+		if fate.Action == Leave {
+			s.left[container] = cmp.Or(s.left[container], key.String())
+		}
+		if waiting && !fate.Terminating {
+			s.pending[container] = cmp.Or(s.pending[container], key.String())
+		}
+	}
+	switch {
+	case waiting && stageOf(key) <= definitions:
+		s.finalizing = cmp.Or(s.finalizing, key.String())
+	case waiting && stageOf(key) == workloads:
+		s.running = cmp.Or(s.running, key.String())
+	}
+}
+
+// Serve ties the fate of some objects to that of a webhook which still exists. Of several webhooks, the one
+// that stays longest counts.
+func (s *Sequence) Serve(webhook manifest.Key, fate Action, servers []manifest.Key) {
+	if s.served == nil {
+		s.served = map[manifest.Key]Dependent{}
+	}
+	if fate != Wait && fate != Collect {
+		fate = Leave
+	}
+	lasts := func(action Action) int { return slices.Index([]Action{Collect, Wait, Leave}, action) }
+	for _, key := range servers {
+		if lasts(fate) > lasts(s.served[key].Action) {
+			s.served[key] = Dependent{webhook, fate}
+		}
+	}
+}
+
+// Terminating is the fate of an object whose deletion has begun.
+func Terminating(live *unstructured.Unstructured) Fate {
+	return Fate{Action: Wait, Reason: "is being deleted" + Finalizers(live), Terminating: true}
+}
+
+// Finalizers says what an object that is being deleted waits for, as a clause.
+func Finalizers(live *unstructured.Unstructured) string {
+	finalizers := live.GetFinalizers()
+	if live.GetKind() == "Namespace" {
+		own, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "finalizers")
+		finalizers = append(finalizers, own...)
+	}
+	if len(finalizers) == 0 {
+		return ""
+	}
+	return ", held by the finalizer " + strings.Join(finalizers, ", ")
+}
