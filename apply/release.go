@@ -72,6 +72,10 @@ func (a *Applier) Release(ctx context.Context, work Work, draft *inventory.Draft
 func (p *pass) prune(ctx context.Context) {
 	r := p.releaser(prune.Dropped)
 	r.releaseAll(ctx, func(key manifest.Key) bool { return p.byKey[key] == nil })
+	// A note may have the outcome of a Job, which the corrected revision must not run again.
+	if slices.ContainsFunc(p.targets, func(t *target) bool { return t.Outcome.Blocks() }) {
+		return
+	}
 	known := make(map[inventory.ID]bool, len(p.byKey))
 	for key := range p.byKey {
 		known[inventory.IDOf(key)] = true
@@ -79,9 +83,7 @@ func (p *pass) prune(ctx context.Context) {
 	for key := range p.draft.Items {
 		known[inventory.IDOf(key)] = true
 	}
-	if !slices.ContainsFunc(p.targets, func(t *target) bool { return t.rendered.Err != nil }) {
-		maps.DeleteFunc(p.draft.Record.Notes, func(id inventory.ID, _ inventory.Note) bool { return !known[id] })
-	}
+	maps.DeleteFunc(p.draft.Record.Notes, func(id inventory.ID, _ inventory.Note) bool { return !known[id] })
 }
 
 func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) bool) {

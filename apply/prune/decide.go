@@ -182,7 +182,9 @@ func byOrder(o Object, now time.Time) (Fate, bool) {
 	case rolling != "" && readByPods(o.Key):
 		return waits("is kept while %s may have pods of an earlier revision", rolling), true
 	case o.Siblings.Serves.Action == Wait:
-		return waits("is kept because it serves %s", o.Siblings.Serves.Webhook), true
+		fate := waits("is kept because it serves %s", o.Siblings.Serves.Webhook)
+		fate.Idle = true
+		return fate, true
 	}
 	return Fate{}, false
 }

@@ -147,6 +147,6 @@ type Fate struct {
 	Retry time.Duration
 	// Terminating says that the Wait is for a deletion that has begun.
 	Terminating bool
-	// Idle says that the Wait is for time to pass, or for another work to let go, and holds nothing else up.
+	// Idle says that no other object has to wait because this one does.
 	Idle bool
 }

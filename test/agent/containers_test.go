@@ -56,7 +56,7 @@ func (s *scene) containerSpecs() {
 	It("leaves an omitted claim, and finds it when its Namespace's turn comes", func() {
 		work := s.installed("w", space, volume)
 		same := s.unmoved(uid, space, volume)
-		s.revise(work, space, volume, overrideSet("set", "", `{name: none, omit: true, resources: [{resource: persistentdataclaims, namespace: "*", name: data}]}`))
+		s.revise(work, space, volume, overrideSet("set", "", `{name: none, omit: true, resources: [{resource: persistentvolumeclaims, namespace: "*", name: data}]}`))
 		s.becomes(volume, owners, "")
 		s.succeeds(work)
 		s.restart()
@@ -159,8 +159,8 @@ func (s *scene) containerSpecs() {
 	})
 
 	It("waits for another deleted work to settle what it has in one", func() {
-		tenant := s.installed("tenant", volume, ofSet("db"))
 		work := s.applied("w", space)
+		tenant := s.installed("tenant", volume, ofSet("db"))
 		s.edit("kubectl-annotate", volume, pausedUntil(time.Now().Add(time.Hour)))
 		same := s.unmoved(uid, space, volume)
 		s.withdraw(tenant)

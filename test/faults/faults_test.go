@@ -1,4 +1,4 @@
-// Package faults_test changes works at random while it breaks the agent, its links and its servers, and
+// Package faults_test changes works at random, and makes slips with them, while it breaks the agent, its links and its servers, and
 // watches that nothing is lost, unpatched or falsely reported meanwhile.
 package faults_test
 
@@ -61,16 +61,30 @@ func soak(ctx context.Context, o options) {
 	var atRest usage
 	Eventually(func() (err error) { atRest, err = rig.leaderUsage(); return err }).Should(Succeed())
 	world := newWorld(ctx, f, random)
+	slips := newSlips(world)
 	witness := watch(ctx, f, world)
-	settle := func() {
+	await := func(checks ...func(Gomega)) {
 		GinkgoHelper()
-		world.mend()
 		Eventually(func(g Gomega) {
 			if faults := witness.violations(); len(faults) > 0 {
 				StopTrying(fmt.Sprint(faults)).Now()
 			}
-			world.expectConverged(g)
+			for _, check := range checks {
+				check(g)
+			}
 		}).Should(Succeed(), rig.logs)
+	}
+	settle := func() {
+		GinkgoHelper()
+		world.mend()
+		slips.mend()
+		await(world.expectConverged, slips.expectAdopted)
+	}
+	change := func() {
+		world.change()
+		if random.IntN(2) == 0 {
+			slips.next()
+		}
 	}
 	settle()
 
@@ -84,7 +98,7 @@ func soak(ctx context.Context, o options) {
 		next := deck[0]
 		deck = deck[1:]
 		By(fmt.Sprint(i+1, ": ", next.name))
-		next.run(world.change)
+		next.run(change)
 		if injected[next.name]++; (i+1)%faultsPerRound == 0 {
 			settle()
 		}
@@ -93,7 +107,8 @@ func soak(ctx context.Context, o options) {
 
 	By("deleting every work")
 	world.clear()
-	settle()
+	slips.clear()
+	await(world.expectConverged)
 	Eventually(rig.leaderUsage).Should(And(
 		HaveField("Goroutines", BeNumerically("<=", atRest.Goroutines+goroutineSlack)),
 		HaveField("HeapGoal", BeNumerically("<=", atRest.HeapGoal+heapSlack)),
@@ -101,5 +116,6 @@ func soak(ctx context.Context, o options) {
 	Expect(witness.violations()).To(BeEmpty())
 	Expect(rig.logs()).NotTo(Or(ContainSubstring("panic"), ContainSubstring("DATA RACE")))
 	AddReportEntry("faults", injected)
+	AddReportEntry("slips", slips.made)
 	AddReportEntry("agent before and after", fmt.Sprintf("%+v %+v", atRest, must(rig.leaderUsage())))
 }

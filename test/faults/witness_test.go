@@ -45,9 +45,38 @@ func watch(ctx context.Context, f *fleet.Fleet, world *world) *witness {
 	must(hub.Work().V1().ManifestWorks().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		UpdateFunc: func(_, work any) { w.status(work.(*workv1.ManifestWork)) },
 	}))
+	for _, namespace := range []string{fragile, steady} {
+		w.watchStack(ctx, informers.NewSharedInformerFactoryWithOptions(f.Spokes[0].Kube, 0, informers.WithNamespace(namespace)), namespace)
+	}
 	spoke.Start(ctx.Done())
 	hub.Start(ctx.Done())
 	return w
+}
+
+// watchStack notes a claim, a generated key or an object marked to keep that goes, whatever the slip.
+func (w *witness) watchStack(ctx context.Context, factory informers.SharedInformerFactory, namespace string) {
+	guard := func(informer cache.SharedIndexInformer, kind string, guarded func(name string) bool) {
+		lost := func(event any) {
+			if name, _ := cache.DeletionHandlingObjectToName(event); guarded(name.Name) {
+				w.note("%s %s was lost", kind, name)
+			}
+		}
+		must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: lost, UpdateFunc: func(before, after any) {
+			secret, isSecret := after.(*corev1.Secret)
+			was, is := before.(metav1.Object), after.(metav1.Object)
+			if is.GetDeletionTimestamp() != nil || is.GetUID() != was.GetUID() || isSecret && secret.Data["generated"] == nil {
+				lost(after)
+			}
+		}}))
+	}
+	core := factory.Core().V1()
+	guard(core.Namespaces().Informer(), "Namespace", func(name string) bool { return name == namespace })
+	guard(core.PersistentVolumeClaims().Informer(), "claim", func(string) bool { return true })
+	guard(core.Secrets().Informer(), "the key in Secret", func(name string) bool { return name == "keys" })
+	guard(core.ConfigMaps().Informer(), "ConfigMap", func(string) bool { return true })
+	guard(factory.Apps().V1().Deployments().Informer(), "Deployment", func(string) bool { return namespace == steady && !w.world.isReleased(steady) })
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
 }
 
 func (w *witness) note(format string, args ...any) {

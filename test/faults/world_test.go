@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	. "github.com/onsi/gomega"
@@ -36,7 +37,9 @@ const (
 
 // app is one work. Its own objects have names that are never used again, so each has one UID for life.
 type app struct {
-	name, extra      string
+	name, extra string
+	// dropped are its earlier extra ConfigMaps.
+	dropped          []string
 	revision, tier   int
 	image            string
 	serverSide, held bool
@@ -155,7 +158,7 @@ func (w *world) revise(slot int) {
 	}
 	a := w.apps[slot]
 	w.release(a.extra)
-	a.held = false
+	a.held, a.dropped = false, append(a.dropped, a.extra)
 	// No two works have one tier, so the holder follows from the tiers alone.
 	a.revision, a.tier, a.extra = w.serial, 1+slot+slots*w.random.IntN(4), fmt.Sprint("extra-", w.serial)
 	a.image, a.serverSide = []string{"app:1", "app:2", badImage}[w.random.IntN(3)], w.random.IntN(3) == 0
@@ -209,7 +212,7 @@ func (w *world) expectConverged(g Gomega) {
 		want["configmap "+a.name] = patched(map[string]string{"revision": strconv.Itoa(a.revision)})
 		want["configmap "+a.extra] = patched(map[string]string{})
 		want["configmap "+shared] = patched(map[string]string{"holder": a.name, a.name: "x"})
-		want["deployment "+a.name], want["sheet "+a.name] = a.image, "5 objects"
+		want["deployment "+a.name] = a.image
 		want["configmap "+common] = patched(map[string]string{})
 		want["work "+carrier], want["sheet "+carrier] = "applied true, healthy true", "0 objects"
 		want["work "+a.name] = fmt.Sprint("applied true, healthy ", a.image != badImage)
@@ -221,7 +224,7 @@ func (w *world) expectConverged(g Gomega) {
 		works       workv1.ManifestWorkList
 	)
 	g.Expect(w.spoke.List(w.ctx, &configMaps, client.InNamespace(namespace))).To(Succeed())
-	g.Expect(w.spoke.List(w.ctx, &deployments)).To(Succeed())
+	g.Expect(w.spoke.List(w.ctx, &deployments, client.InNamespace(namespace))).To(Succeed())
 	g.Expect(w.spoke.List(w.ctx, &sheets)).To(Succeed())
 	g.Expect(w.hub.List(w.ctx, &works)).To(Succeed())
 	for _, cm := range configMaps.Items {
@@ -236,6 +239,15 @@ func (w *world) expectConverged(g Gomega) {
 	for _, work := range works.Items {
 		got["work "+work.Name] = fmt.Sprint("applied ", reports(&work, workv1.WorkApplied, metav1.ConditionTrue), ", healthy ", succeeded(&work))
 	}
+	// A rollout that is stuck may still have old pods, for which the dropped ConfigMaps stay.
+	for _, a := range w.apps {
+		kept := slices.DeleteFunc(slices.Clone(a.dropped), func(name string) bool { return a.image != badImage || got["configmap "+name] == "" })
+		for _, name := range kept {
+			delete(got, "configmap "+name)
+		}
+		want["sheet "+a.name] = fmt.Sprint(5+len(kept), " objects")
+	}
+	maps.DeleteFunc(got, func(name, _ string) bool { return strings.Contains(name, " "+stackPrefix) })
 	g.Expect(got).To(Equal(want))
 	for _, a := range w.apps {
 		a.patched = true
