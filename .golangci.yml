@@ -34,7 +34,7 @@ linters:
       rules:
         # Decisions are functions of their inputs, so that the plugin can make them offline.
         pure:
-          files: ["**/apply/render/**", "**/apply/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/manifest/**",
+          files: ["**/apply/render/**", "**/apply/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/apply/prune/**", "**/manifest/**",
             "**/health/**", "!**/health/probe/**", "**/hub/placement/**", "**/hub/rollout/**",
             "**/expression/**", "**/plugin/preview/**", "**/plugin/progress/**", "!$test"]
           deny:
@@ -54,6 +54,7 @@ linters:
           - {pkg: github.com/bespoke-agent/bespoke/agent, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/apply$, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/apply/executor, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/apply/inspect, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/apply/inventory, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/apply/spoke, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/health/probe, desc: *pure}

@@ -88,6 +88,14 @@ func soak(ctx context.Context, o options) {
 	}
 	settle()
 
+	// Among faults, one slip often overtakes another before the agent has seen it.
+	for _, slip := range slips.all() {
+		By("without a fault: " + slip.name)
+		slip.make()
+		await(slips.expectSeen)
+		settle()
+	}
+
 	injected := map[string]int{}
 	var deck []fault
 	for i := range o.faults {

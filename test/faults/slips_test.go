@@ -100,8 +100,8 @@ func (s *slips) all() []slip {
 	return []slip{
 		{"a wrong label deselects the cluster", s.fragile.withdraw},
 		{"a wrong label selects a rule that omits", func() {
-			s.fragile.send()
 			s.labelDiskless(`"` + fragile + `"`)
+			s.fragile.send("db:1", "db:2")
 		}},
 		{"the set is renamed", func() {
 			s.fragile.withdraw()
@@ -160,6 +160,18 @@ func (s *slips) mend() {
 	s.labelDiskless("null")
 	s.fragile.send()
 	s.steady.send()
+}
+
+// expectSeen checks that the agent has acted on the latest state of every stack's work.
+func (s *slips) expectSeen(g Gomega) {
+	var works workv1.ManifestWorkList
+	g.Expect(s.hub.List(s.ctx, &works)).To(Succeed())
+	for _, work := range works.Items {
+		if strings.HasPrefix(work.Name, stackPrefix) {
+			g.Expect(work.DeletionTimestamp).To(BeNil())
+			g.Expect(work.Status.Conditions).To(ContainElement(HaveField("ObservedGeneration", work.Generation)))
+		}
+	}
 }
 
 // expectAdopted checks that the stacks are healthy again, with their data owned and no longer marked as left.
