@@ -143,6 +143,7 @@ func (p *pass) accepts(t *target, fingerprint string) bool {
 }
 
 func (p *pass) write(ctx context.Context, t *target, change *change, repair bool) error {
+	adopts := p.adopts(t, repair)
 	if err := p.intend(ctx, t); err != nil {
 		return err
 	}
@@ -166,6 +167,8 @@ func (p *pass) write(ctx context.Context, t *target, change *change, repair bool
 	p.progressed = p.progressed || !repair || before == nil
 	previous, holder := holderOf(before), holderOf(live)
 	switch {
+	case adopts:
+		p.announceAdoption(before, live)
 	case previous != "" && previous != holder:
 		p.event(live, corev1.EventTypeNormal, "Handover", "Work %s took over from work %s", holder, previous)
 	case repair:

@@ -9,6 +9,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/manifest"
 )
 
 // recreate answers an update that the server found invalid. If the manifest allows it, and is valid as
@@ -30,10 +32,13 @@ func (p *pass) recreate(ctx context.Context, t *target, cause error, repair bool
 		return annotate(cause, fmt.Sprintf("%s must be %q, not %q", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, policy))
 	case (policy == "" || repair) && !asOCM, t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly:
 		return cause
-	case t.Key.BearsData():
-		return annotate(cause, "it bears data, so it is never recreated")
-	case deletesClaims(want) || deletesClaims(t.Live):
-		return annotate(cause, "its claim retention policy is Delete, so it is never recreated")
+	}
+	enforced, err := p.enforcedPart(ctx, t)
+	if err != nil {
+		return err
+	}
+	if reason := whyNotRecreated(t.Key, enforced, t.Live); reason != "" {
+		return annotate(cause, reason)
 	}
 	if executor := p.work.Spec.Executor; executor != nil {
 		if err := p.Executors.May(ctx, executor, t.ref, "delete"); err != nil {
@@ -49,6 +54,30 @@ func (p *pass) recreate(ctx context.Context, t *target, cause error, repair bool
 	}
 	p.event(t.Live, corev1.EventTypeNormal, "Recreated", "Work %s deleted the object to change an immutable field", p.work.Name)
 	return errStale
+}
+
+// whyNotRecreated says what deleting the live object would lose, or returns "".
+func whyNotRecreated(key manifest.Key, want, live *unstructured.Unstructured) string {
+	keys := fields.KeptKeys(want, live)
+	switch {
+	case key.BearsData():
+		return "it bears data, so it is never recreated"
+	case deletesClaims(want) || deletesClaims(live):
+		return "its claim retention policy is Delete, so it is never recreated"
+	case len(keys) > 0 && live.Object["type"] != string(corev1.SecretTypeServiceAccountToken):
+		return "it is not recreated, since it has keys that no work wrote (" + abridge(keys) +
+			"): give the new one another name, or save those keys and delete the object"
+	}
+	return ""
+}
+
+// enforcedPart returns a manifest without its ignored fields, whose live values may be another writer's.
+func (p *pass) enforcedPart(ctx context.Context, t *target) (*unstructured.Unstructured, error) {
+	if t.options.Strategy != workv1.UpdateStrategyTypeServerSideApply {
+		return desired(t, additions{})
+	}
+	want, err := (&serverSide{pass: p}).variantsOf(ctx, t)
+	return want.steady, err
 }
 
 // deletesClaims reports whether a StatefulSet takes its volume claims with it when it is deleted.

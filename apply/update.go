@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -34,7 +33,7 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 	lastReplicas, _ := annotation(t.Live, replicasAnnotation)
 	_, updated := annotation(t.Live, digestAnnotation)
 	merged, difference, err := fields.Update(want, t.Live, fields.History{
-		Owned:           written || slices.ContainsFunc(t.Live.GetOwnerReferences(), isWork),
+		Owned:           written || hasWorkOwner(t.Live),
 		ReplicasChanged: updated && lastReplicas != replicas,
 	})
 	if err != nil {

@@ -60,8 +60,12 @@ func TestUpdate(t *testing.T) {
 		"a field that both own stays":      {"{a: 1}", "{a: 1, b: 2}", []string{by(ours, ab), by("operator", b)}, "{a: 1, b: 2}", ""},
 		"kubectl's field is drift":         {"{a: 1}", "{a: 1, b: 2}", []string{by(ours, a), by("kubectl-edit", b)}, "{a: 1}", ".spec.b by kubectl-edit"},
 		"an edit is drift":                 {"{a: 1, b: 1}", "{a: 1, b: 2}", []string{by(ours, a), by("operator", b)}, "{a: 1, b: 1}", ".spec.b by operator"},
-		"adoption replaces the body":       {"{a: 1}", "{a: 1, b: 2}", []string{by("helm", ab)}, "{a: 1}", ".spec.b by helm"},
+		"an installer's field goes":        {"{a: 1}", "{a: 1, b: 2}", []string{by("helm", ab)}, "{a: 1}", ".spec.b by helm"},
 		"but not the control plane's part": {"{a: 1}", "{a: 1, b: 2}", []string{by("helm", a), by("kube-controller-manager", b)}, "{a: 1, b: 2}", ""},
+		"nor a controller's":               {"{a: 1}", "{a: 1, b: 2}", []string{by("argocd-controller", a), by("argocd-server", b)}, "{a: 1, b: 2}", ""},
+		"nor an unknown writer's":          {"{a: 1}", "{a: 1, b: 2}", []string{by("before-first-apply", ab)}, "{a: 1, b: 2}", ""},
+		"nor what a controller owns too":   {"{a: 1}", "{a: 1, b: 2}", []string{by("helm", ab), by("operator", b)}, "{a: 1, b: 2}", ""},
+		"an installer's later field stays": {"{a: 1}", "{a: 1, b: 2}", []string{by(ours, a), by("helm", b)}, "{a: 1, b: 2}", ""},
 		"a default in a whole list":        {"{a: [{x: 1}]}", "{a: [{x: 1, z: 2}]}", []string{by(ours, a)}, "{a: [{x: 1}]}", ""},
 		"an addition to a whole list":      {"{a: [{x: 1}]}", "{a: [{x: 1, z: 2}]}", []string{by(ours, b), by("script", a)}, "{a: [{x: 1}]}", ".spec.a by script"},
 		"a dropped item takes others' additions along": {

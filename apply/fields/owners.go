@@ -2,12 +2,9 @@ package fields
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
@@ -17,6 +14,8 @@ const scaleSubresource = "scale"
 type entry struct {
 	metav1.ManagedFieldsEntry
 	set *fieldpath.Set
+	// singleton says that OCM's agent wrote the fields in Singleton mode.
+	singleton bool
 }
 
 func entriesOf(live *unstructured.Unstructured) ([]entry, error) {
@@ -28,7 +27,8 @@ func entriesOf(live *unstructured.Unstructured) ([]entry, error) {
 				return nil, fmt.Errorf("read the fields of manager %s: %w", managed.Manager, err)
 			}
 		}
-		entries = append(entries, entry{managed, set})
+		singleton := managed.Manager == singletonManager && wroteWorkOwner(set, live)
+		entries = append(entries, entry{managed, set, singleton})
 	}
 	return entries, nil
 }
@@ -47,21 +47,6 @@ func encode(entries []entry) ([]metav1.ManagedFieldsEntry, error) {
 		managed = append(managed, e.ManagedFieldsEntry)
 	}
 	return managed, nil
-}
-
-// ours covers OCM's agent too, whose early releases wrote as "work".
-func (e entry) ours() bool {
-	return e.Subresource == "" && (strings.HasPrefix(e.Manager, workv1.DefaultFieldManager) || e.Manager == "work")
-}
-
-func (e entry) kubectl() bool {
-	return strings.HasPrefix(e.Manager, "kubectl") && (e.Subresource == "" || e.Subresource == scaleSubresource)
-}
-
-// controlPlane entries survive even adoption.
-func (e entry) controlPlane() bool {
-	return e.Subresource != "" && !e.kubectl() ||
-		slices.Contains([]string{"kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "cloud-controller-manager"}, e.Manager)
 }
 
 func (e entry) applied() bool { return e.Operation == metav1.ManagedFieldsOperationApply }

@@ -68,7 +68,7 @@ func (e entry) appliedBy(manager string) bool {
 
 // Retain returns the stripped manifest, with the live values of the fields that were stripped from the
 // full one and that the manager owns. Applying it leaves those fields as they are, where leaving them
-// out would remove them.
+// out would remove them. It also leaves alone the keys of a Secret or ConfigMap that no work agent wrote.
 func Retain(full, stripped, live *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
 	entries, err := entriesOf(live)
 	if err != nil {
@@ -84,7 +84,9 @@ func Retain(full, stripped, live *unstructured.Unstructured, manager string) (*u
 		}
 	}
 	retained, _ := retain(full.Object, stripped.Object, live.Object, s, false).(map[string]any)
-	return &unstructured.Unstructured{Object: retained}, nil
+	config := &unstructured.Unstructured{Object: retained}
+	leaveForeignKeys(config, stripped, live, entries, s.ours)
+	return config, nil
 }
 
 // retain is told when it is inside a value that is owned as one piece, where every field must be sent.

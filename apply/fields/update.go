@@ -35,23 +35,30 @@ type History struct {
 // managed fields that make the stated fields the agent's.
 //
 // Of what the manifest doesn't state, the agent's own fields go, and so do body fields added with
-// kubectl. What the server and controllers added stays. An object that no work agent has written is
-// adopted: its body is replaced, except for what the control plane put there.
+// kubectl. What the server and controllers added stays, and so do the KeptKeys. An object that no work
+// agent has written is adopted: the body fields that an earlier installer stated go too.
 func Update(want, live *unstructured.Unstructured, history History) (*unstructured.Unstructured, Difference, error) {
 	entries, err := entriesOf(live)
 	if err != nil {
 		return nil, Difference{}, err
 	}
+	// The merge doesn't see the kept keys, so that they are no drift and don't go with the map that holds them.
+	kept := keptKeys(want, live, entries)
+	rest := withoutKeys(live, want, kept)
 	want = want.DeepCopy()
-	inherit(want, live, entries, history)
+	inherit(want, rest, entries, history)
 	adopting := !history.Owned && !slices.ContainsFunc(entries, entry.ours)
 	stray := func(e entry) bool {
-		return !sharesBody(live) && !e.ours() && (e.kubectl() && e.Manager != "kubectl-rollout" || adopting && !e.controlPlane())
+		return !sharesBody(live) && !e.ours() && (e.byHand() || adopting && e.installer())
 	}
-	merged, m, difference := compare(want, live, entries, stray)
+	merged, m, difference := compare(want, rest, entries, stray)
+	for _, key := range kept {
+		overwrite(merged.Object, live.Object, key.field, key.name)
+	}
 	child(merged.Object, "metadata")["finalizers"] = mergeFinalizers(want, live, entries)
-	if entries, moved := gather(entries, want.GetAPIVersion(), m.taken, stray); moved {
-		managed, err := encode(entries)
+	gathered, moved := gather(entries, want.GetAPIVersion(), m.taken, pathsOf(kept), stray)
+	if moved {
+		managed, err := encode(gathered)
 		if err != nil {
 			return nil, Difference{}, err
 		}
@@ -159,8 +166,8 @@ func sharesBody(object *unstructured.Unstructured) bool {
 }
 
 // gather moves into one entry of the agent's all that it owns from now on. The server wouldn't: it
-// gives a writer only the fields whose values change.
-func gather(entries []entry, apiVersion string, taken *fieldpath.Set, stray func(entry) bool) (gathered []entry, moved bool) {
+// gives a writer only the fields whose values change. The kept fields stay with their writers.
+func gather(entries []entry, apiVersion string, taken, kept *fieldpath.Set, stray func(entry) bool) (gathered []entry, moved bool) {
 	own := entry{set: taken, ManagedFieldsEntry: metav1.ManagedFieldsEntry{
 		Manager: workv1.DefaultFieldManager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion,
 	}}
@@ -172,8 +179,9 @@ func gather(entries []entry, apiVersion string, taken *fieldpath.Set, stray func
 			moved = moved || e.Manager != own.Manager || e.applied() || e.APIVersion != apiVersion || !taken.Difference(e.set).Empty()
 			continue
 		case stray(e):
-			own.set = own.set.Union(e.body())
-			e.set = e.set.Difference(e.body()).Difference(taken)
+			body := e.body().Difference(kept)
+			own.set = own.set.Union(body)
+			e.set = e.set.Difference(body).Difference(taken)
 		case !e.applied() && e.Subresource == "":
 			e.set = e.set.Difference(taken)
 		}

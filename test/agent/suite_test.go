@@ -40,6 +40,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 
 	Describe("applying", s.applyingSpecs)
 	Describe("under Update", s.updateSpecs)
+	Describe("adopting", s.adoptionSpecs)
 	Describe("with finalizers", s.finalizerSpecs)
 	Describe("under the other strategies", s.strategySpecs)
 	Describe("with an immutable field", s.immutableSpecs)

@@ -18,9 +18,9 @@ func (s *scene) updateSpecs() {
 		s.becomes(cm, "{.data} {.metadata.labels} {.metadata.annotations.dropped}", `{"one":"x"} {"foreign":"x","kept":"x"} `)
 	})
 
-	It("adopts a hand-made Service in place, and replaces its body", func() {
+	It("adopts a Service that kubectl made in place, and replaces its body", func() {
 		service := manifest("v1", "Service", "web", "spec: {type: NodePort, selector: {app: web}, ports: [{name: http, port: 80}]}")
-		s.create(with(manifest("v1", "Service", "web",
+		s.install("kubectl-create", with(manifest("v1", "Service", "web",
 			"spec: {type: NodePort, selector: {app: web, old: x}, sessionAffinity: ClientIP, ports: [{name: http, port: 80}, {name: extra, port: 81}]}"),
 			"labels: {mine: x, both: x}"))
 		same := s.unmoved("{.metadata.uid} {.spec.clusterIP} {.spec.ports[0].nodePort}", service)
