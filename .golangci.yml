@@ -35,7 +35,7 @@ linters:
         # Decisions are functions of their inputs, so that the plugin can make them offline.
         pure:
           files: ["**/apply/render/**", "**/apply/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/apply/prune/**", "**/manifest/**",
-            "**/health/**", "!**/health/probe/**", "**/hub/placement/**", "**/hub/rollout/**",
+            "**/apply/statefulset/**", "**/health/**", "!**/health/probe/**", "**/hub/placement/**", "**/hub/rollout/**",
             "**/expression/**", "**/plugin/preview/**", "**/plugin/progress/**", "!$test"]
           deny:
           - {pkg: k8s.io/client-go/applyconfigurations, desc: &pure a pure package imports no client}

@@ -39,6 +39,8 @@ type change struct {
 	send func(context.Context) (*unstructured.Unstructured, error)
 	// revised is false if the object already has this revision, and has only drifted from it.
 	revised bool
+	// replicas is what the write would set spec.replicas to. It is nil if the write leaves that alone, or can't set it.
+	replicas *int64
 }
 
 // memory is what is worth knowing about an object between passes. A restart can do without it.
@@ -155,7 +157,7 @@ func (p *pass) write(ctx context.Context, t *target, change *change, repair bool
 		t.mayExist = err == nil || t.memory.inDoubt
 	}
 	if apierrors.IsInvalid(err) && before != nil {
-		return p.recreate(ctx, t, err, repair)
+		return p.recreate(ctx, t, change, err, repair)
 	}
 	if err != nil {
 		return err

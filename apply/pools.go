@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/manifest"
 )
@@ -18,8 +19,24 @@ type family struct {
 	members []*target
 	// shrinking are the members that are about to lose replicas.
 	shrinking []*target
-	// retiring says that the inventory has a member which is no longer rendered.
-	retiring bool
+	// retiring are the members that the inventory has and that are no longer rendered.
+	retiring []spoke.Ref
+}
+
+func (f *family) refs() []spoke.Ref {
+	refs := slices.Clone(f.retiring)
+	for _, t := range f.members {
+		refs = append(refs, t.ref)
+	}
+	return refs
+}
+
+// familyOf returns nil for an object that takes no part in a move between pools.
+func (p *pass) familyOf(key manifest.Key) *family {
+	if len(p.families) == 0 {
+		return nil
+	}
+	return p.families[p.familyID(key)]
 }
 
 func (p *pass) familyID(key manifest.Key) inventory.ID {
@@ -30,7 +47,7 @@ func (p *pass) familyID(key manifest.Key) inventory.ID {
 }
 
 func splittable(key manifest.Key) bool {
-	return key.Is("deployments.apps") || key.Is("statefulsets.apps")
+	return key.Is("deployments.apps") || isStatefulSet(key)
 }
 
 // findPools records which pools grow, before any is written: afterwards, nothing on the cluster would tell.
@@ -45,20 +62,20 @@ func (p *pass) findPools(ctx context.Context) {
 			p.families[id].members = append(p.families[id].members, t)
 		}
 	}
-	for key := range p.draft.Items {
+	for key, item := range p.draft.Items {
 		if f := p.families[p.familyID(key)]; f != nil && p.byKey[key] == nil {
-			f.retiring = true
+			f.retiring = append(f.retiring, spoke.Ref{Key: key, Version: item.Version})
 		}
 	}
 	for id, f := range p.families {
-		if len(f.members) == 1 && !f.retiring {
+		if len(f.members) == 1 && len(f.retiring) == 0 && !p.isStatefulPool(f.members[0]) {
 			delete(p.families, id)
 			p.draft.Amend(f.members[0].Key, func(note *inventory.Note) { note.Growing = false })
 			continue
 		}
 		for _, t := range f.members {
 			trend := p.trend(ctx, t)
-			if trend < 0 {
+			if trend < 0 || trend == 0 && isStatefulSet(t.Key) && exceedsManifest(t) {
 				f.shrinking = append(f.shrinking, t)
 			}
 			if trend != 0 {
@@ -66,6 +83,22 @@ func (p *pass) findPools(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// isStatefulPool reports whether the object is a pool of a StatefulSet that the work has applied. Such a
+// pool shrinks by single pods even if it is the only one.
+func (p *pass) isStatefulPool(t *target) bool {
+	return isStatefulSet(t.Key) && t.rendered.Source != t.Key && p.draft.Items[t.Key].UID != ""
+}
+
+// exceedsManifest reports whether the object has more replicas than stated, as it has between two steps.
+func exceedsManifest(t *target) bool {
+	want, err := parse(t.rendered)
+	if err != nil {
+		return false
+	}
+	stated := statedReplicas(want)
+	return stated != nil && *stated < replicasOf(t.Live)
 }
 
 // trend is positive for a pool that is new or growing, and negative for one that shrinks.
@@ -94,25 +127,21 @@ func replicasOf(live *unstructured.Unstructured) int64 {
 }
 
 func (p *pass) shrinks(t *target) bool {
-	if len(p.families) == 0 {
-		return false
-	}
-	f := p.families[p.familyID(t.Key)]
+	f := p.familyOf(t.Key)
 	return f != nil && slices.Contains(f.shrinking, t)
 }
 
-// poolsAwaitedBy says, as a clause, which growing pools of an object's family aren't healthy yet.
+// poolsAwaitedBy says, as a clause, which pools of an object's family have yet to be healthy: those that
+// grow and, since a StatefulSet's quorum spans its pools, all of its pools that don't shrink.
 func (p *pass) poolsAwaitedBy(key manifest.Key) string {
-	if len(p.families) == 0 {
-		return ""
-	}
-	f := p.families[p.familyID(key)]
+	f := p.familyOf(key)
 	if f == nil {
 		return ""
 	}
 	var names []string
 	for _, t := range f.members {
-		if p.draft.Note(t.Key).Growing && (t.Outcome != health.Applied || t.Live == nil || !health.RolledOut(t.Live)) {
+		awaited := p.draft.Note(t.Key).Growing || isStatefulSet(key) && t.Key != key && !p.shrinks(t) && t.Outcome != health.Outranked
+		if awaited && (t.Outcome != health.Applied || !health.RolledOut(t.Live)) {
 			names = append(names, t.Key.String())
 		}
 	}
@@ -125,22 +154,32 @@ func (p *pass) poolsAwaitedBy(key manifest.Key) string {
 	return strings.Join(names, " and ") + " are healthy"
 }
 
-// retirement tells why a pool that is no longer rendered must stay, if it must.
-func (p *pass) retirement(key manifest.Key, live *unstructured.Unstructured) (health.Concern, bool) {
-	if p.families[p.familyID(key)] == nil {
-		return health.Concern{}, false
+// retirement tells why a pool that is no longer rendered must stay, if it must. It also takes the next pod
+// from a StatefulSet, so it is only for a pool that is to be deleted.
+func (p *pass) retirement(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (health.Concern, bool, error) {
+	if p.familyOf(key) == nil {
+		return health.Concern{}, false, nil
 	}
 	claims, _, _ := unstructured.NestedSlice(live.Object, "spec", "volumeClaimTemplates")
 	if len(claims) > 0 && deletesClaims(live) {
 		return health.Concern{State: health.Degraded, Message: key.String() +
-			" is not retired: its claim retention policy is Delete; set that to Retain first"}, true
+			" is not retired: its claim retention policy is Delete; set that to Retain first"}, true, nil
 	}
 	if len(claims) > 0 && replicasOf(live) > 0 {
 		return health.Concern{State: health.Degraded, Message: key.String() +
-			" has volume claims and is not retired by omission: list its pool with replicas: 0 first (the unsplit workload's pool is named default)"}, true
+			" has volume claims and is not retired by omission: list its pool with replicas: 0 first (the unsplit workload's pool is named default)"}, true, nil
 	}
-	waitsFor := p.poolsAwaitedBy(key)
-	return health.Concern{State: health.Progressing, Message: key.String() + " goes once " + waitsFor}, waitsFor != ""
+	if waitsFor := p.poolsAwaitedBy(key); waitsFor != "" {
+		return health.Concern{State: health.Progressing, Message: key.String() + " goes once " + waitsFor}, true, nil
+	}
+	if !isStatefulSet(key) {
+		return health.Concern{}, false, nil
+	}
+	s, err := p.newShrinker(key, live)
+	if err != nil {
+		return health.Concern{}, true, err
+	}
+	return s.retire(ctx)
 }
 
 // settlePools ends a move once nothing is left to shrink or go.

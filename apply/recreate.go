@@ -10,54 +10,122 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/statefulset"
 	"github.com/bespoke-agent/bespoke/manifest"
 )
 
-// recreate answers an update that the server found invalid. If the manifest allows it, and is valid as
+// recreator answers an update that the server found invalid. If the manifest allows it, and is valid as
 // a new object, the fault lies with a field that may not change: the object is then deleted, to be
-// created anew. Otherwise the result is the cause.
-func (p *pass) recreate(ctx context.Context, t *target, cause error, repair bool) error {
-	if !blamesFields(cause) {
+// created anew.
+type recreator struct {
+	*pass
+	target *target
+	// cause is the server's refusal of the update.
+	cause error
+	// want is the manifest, and enforced the same without its ignored fields.
+	want, enforced *unstructured.Unstructured
+	// keeper is nil unless the object is a StatefulSet.
+	keeper *podKeeper
+}
+
+// recreate returns errStale once it has deleted the object, and otherwise why it hasn't.
+func (p *pass) recreate(ctx context.Context, t *target, update *change, cause error, repair bool) error {
+	if !blamesFields(cause) || t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly {
 		return cause
 	}
-	want, err := desired(t, additions{})
+	r, err := p.newRecreator(ctx, t, cause)
 	if err != nil {
 		return cause
 	}
-	policy, _ := annotation(want, v1alpha1.OnImmutableKey)
+	if err := r.checkPolicy(repair); err != nil {
+		return err
+	}
+	if err := r.checkDeletion(ctx); err != nil {
+		return err
+	}
+	kept := ""
+	if r.keeper != nil {
+		kept, err = ", and kept its pods and claims", r.keeper.deleteSet(ctx, r.want, update)
+	} else {
+		_, err = p.Spoke.Delete(ctx, t.ref, t.Live)
+	}
+	if err != nil {
+		return err
+	}
+	p.event(t.Live, corev1.EventTypeNormal, "Recreated", "Work %s deleted the object to change an immutable field%s", p.work.Name, kept)
+	return errStale
+}
+
+func (p *pass) newRecreator(ctx context.Context, t *target, cause error) (*recreator, error) {
+	want, err := desired(t, additions{})
+	if err != nil {
+		return nil, err
+	}
+	want.SetOwnerReferences(nil)
+	r := &recreator{pass: p, target: t, cause: cause, want: withoutRemovals(want), enforced: want}
+	if t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply {
+		variants, err := (&serverSide{pass: p}).variantsOf(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		r.enforced = variants.steady
+	}
+	if isStatefulSet(t.Key) {
+		r.keeper, err = p.newPodKeeper(t, want)
+	}
+	return r, err
+}
+
+// checkPolicy returns nil if the manifest asks for a recreation, or needn't ask.
+func (r *recreator) checkPolicy(repair bool) error {
+	t := r.target
+	policy, _ := annotation(r.want, v1alpha1.OnImmutableKey)
 	asOCM := t.options.Strategy == workv1.UpdateStrategyTypeUpdate &&
 		(t.Key.Is("secrets") || t.Key.Is("storageclasses.storage.k8s.io") || t.Key.Is("csidrivers.storage.k8s.io"))
 	switch {
 	case policy != v1alpha1.OnImmutableRecreate && policy != "":
-		return annotate(cause, fmt.Sprintf("%s must be %q, not %q", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, policy))
-	case (policy == "" || repair) && !asOCM, t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly:
-		return cause
+		return annotate(r.cause, fmt.Sprintf("%s must be %q, not %q", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, policy))
+	case asOCM, policy != "" && !repair:
+		return nil
+	case repair || r.keeper == nil || !statefulset.OnlyResized(r.keeper.want, r.keeper.live):
+		return r.cause
 	}
-	enforced, err := p.enforcedPart(ctx, t)
-	if err != nil {
+	// A new size needs no annotation as long as the recreation restarts no pod.
+	added, err := fields.AddedToTemplate(r.enforced, t.Live)
+	if err != nil || len(added) == 0 {
 		return err
 	}
-	if reason := whyNotRecreated(t.Key, enforced, t.Live); reason != "" {
-		return annotate(cause, reason)
-	}
-	if executor := p.work.Spec.Executor; executor != nil {
-		if err := p.Executors.May(ctx, executor, t.ref, "delete"); err != nil {
-			return annotate(cause, "it is not recreated: "+err.Error())
-		}
-	}
-	want.SetOwnerReferences(nil)
-	if err := p.Spoke.Validate(ctx, t.ref, withoutRemovals(want)); err != nil {
-		return annotate(cause, "it is not recreated, since a new one would fail too: "+explain(t, err))
-	}
-	if _, err := p.Spoke.Delete(ctx, t.ref, t.Live); err != nil {
-		return err
-	}
-	p.event(t.Live, corev1.EventTypeNormal, "Recreated", "Work %s deleted the object to change an immutable field", p.work.Name)
-	return errStale
+	return plainError(fmt.Sprintf("a new claim size recreates it, which would restart its pods without what other writers added: "+
+		"set the annotation %s to %s, or state %s", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, abridge(added)))
 }
 
-// whyNotRecreated says what deleting the live object would lose, or returns "".
-func whyNotRecreated(key manifest.Key, want, live *unstructured.Unstructured) string {
+// checkDeletion returns nil if deleting the object loses nothing, is allowed, and a new one can be created.
+func (r *recreator) checkDeletion(ctx context.Context) error {
+	t, stranded := r.target, ""
+	if r.keeper != nil {
+		var err error
+		stranded, err = r.keeper.whyStranded(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	if reason := whyNotRecreated(t.Key, r.enforced, t.Live, stranded); reason != "" {
+		return annotate(r.cause, reason)
+	}
+	if executor := r.work.Spec.Executor; executor != nil {
+		if err := r.Executors.May(ctx, executor, t.ref, "delete"); err != nil {
+			return annotate(r.cause, "it is not recreated: "+err.Error())
+		}
+	}
+	if err := r.Spoke.Validate(ctx, t.ref, r.want); err != nil {
+		return annotate(r.cause, "it is not recreated, since a new one would fail too: "+explain(t, err))
+	}
+	return nil
+}
+
+// whyNotRecreated says what deleting the live object would lose, or returns "". For a StatefulSet,
+// stranded says why a new one couldn't adopt its pods.
+func whyNotRecreated(key manifest.Key, want, live *unstructured.Unstructured, stranded string) string {
 	keys := fields.KeptKeys(want, live)
 	switch {
 	case key.BearsData():
@@ -67,17 +135,10 @@ func whyNotRecreated(key manifest.Key, want, live *unstructured.Unstructured) st
 	case len(keys) > 0 && live.Object["type"] != string(corev1.SecretTypeServiceAccountToken):
 		return "it is not recreated, since it has keys that no work wrote (" + abridge(keys) +
 			"): give the new one another name, or save those keys and delete the object"
+	case stranded != "":
+		return "it is not recreated, since " + stranded
 	}
 	return ""
-}
-
-// enforcedPart returns a manifest without its ignored fields, whose live values may be another writer's.
-func (p *pass) enforcedPart(ctx context.Context, t *target) (*unstructured.Unstructured, error) {
-	if t.options.Strategy != workv1.UpdateStrategyTypeServerSideApply {
-		return desired(t, additions{})
-	}
-	want, err := (&serverSide{pass: p}).variantsOf(ctx, t)
-	return want.steady, err
 }
 
 // deletesClaims reports whether a StatefulSet takes its volume claims with it when it is deleted.

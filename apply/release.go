@@ -239,10 +239,9 @@ func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Objec
 	if r.cause != prune.Evicted && !r.work.Current() {
 		return waitAWhile("waits for the work's latest change"), nil
 	}
-	if object.Pool {
-		if concern, must := r.retirement(ref.Key, object.Live); must {
-			return prune.Fate{Action: prune.Wait, Reason: strings.TrimPrefix(concern.Message, ref.Key.String()+" "), State: concern.State}, nil
-		}
+	concern, waits, err := r.retirement(ctx, ref.Key, object.Live)
+	if waits || err != nil {
+		return prune.Fate{Action: prune.Wait, Reason: strings.TrimPrefix(concern.Message, ref.Key.String()+" "), State: concern.State}, err
 	}
 	lingering, err := r.Spoke.Delete(ctx, ref, object.Live)
 	if lingering != nil {

@@ -38,6 +38,7 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		return nil, err
 	}
 	if t.Live == nil {
+		carryOver(want.full, s.draft.Note(t.Key).Recreation)
 		return &change{
 			Difference: fields.Difference{Fingerprint: "absent"}, revised: true,
 			send: func(ctx context.Context) (*unstructured.Unstructured, error) { return s.apply(ctx, t, want.full, nil) },
@@ -56,7 +57,13 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		object = t.Live.DeepCopy()
 		object.SetManagedFields(inherited)
 	}
-	config, err := fields.Retain(want.full, base, object, manager)
+	retainable := want.full
+	if isStatefulSet(t.Key) && s.familyOf(t.Key) != nil && statedReplicas(retainable) == nil {
+		// The server would answer replicas that are no longer stated by removing all pods of the pool but one.
+		retainable = retainable.DeepCopy()
+		_ = unstructured.SetNestedField(retainable.Object, replicasOf(object), "spec", "replicas") // the server names a malformed spec
+	}
+	config, err := fields.Retain(retainable, base, object, manager)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +77,12 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 	if inherited != nil {
 		difference.Fingerprint += "inherited"
 	}
+	replicas := statedReplicas(config)
+	if replicas != nil && *replicas != replicasOf(object) && !t.options.ServerSideApply.Force && fields.ReplicasConflict(object, manager) {
+		replicas = nil
+	}
 	return &change{
-		Difference: difference, revised: !carries(t.Live, s.notes) || inherited != nil,
+		Difference: difference, revised: !carries(t.Live, s.notes) || inherited != nil, replicas: replicas,
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			if inherited != nil {
 				if object, err = s.Spoke.UpdateMetadata(ctx, t.ref, object, "managedFields"); err != nil {

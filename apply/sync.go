@@ -195,7 +195,7 @@ func (p *pass) holderHasWritten(t *target, settlement tier.Settlement) bool {
 
 // writeByStrategy is the part of a work that holds the object, or writes it beside or for its holder.
 func (p *pass) writeByStrategy(ctx context.Context, t *target, settlement tier.Settlement) error {
-	if waitsFor := p.poolsAwaitedBy(t.Key); waitsFor != "" && p.shrinks(t) {
+	if waitsFor := p.poolsAwaitedBy(t.Key); waitsFor != "" && p.shrinks(t) && !isStatefulSet(t.Key) {
 		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
 		p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
 		return nil
@@ -213,7 +213,17 @@ func (p *pass) writeByStrategy(ctx context.Context, t *target, settlement tier.S
 	default:
 		return fmt.Errorf("the update strategy %q is unknown", t.options.Strategy)
 	}
-	return p.attempt(ctx, t, revision, strategy.plan)
+	if err := p.resumeRecreation(ctx, t); err != nil {
+		return err
+	}
+	waits, err := p.shrinkFirst(ctx, t, strategy)
+	if err == nil && !waits {
+		err = p.attempt(ctx, t, revision, strategy.plan)
+	}
+	if err == nil {
+		p.newResizer(t).await(ctx, t)
+	}
+	return err
 }
 
 // revisionOf stands for everything that the work wants of an object, short of its annotations.

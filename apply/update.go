@@ -27,6 +27,7 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 		additions{annotations: map[string]string{replicasAnnotation: replicas}}.addTo(want)
 	}
 	if t.Live == nil {
+		carryOver(want, u.draft.Note(t.Key).Recreation)
 		return u.creation(t, want), nil
 	}
 	written := liveDigest(t.Live) != ""
@@ -56,8 +57,10 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 			}
 		}
 	}
+	// A pool that had begun to shrink still carries the revision that a revert goes back to.
+	reverted := lastReplicas != "" && lastReplicas != replicas
 	return &change{
-		Difference: difference, revised: !carries(t.Live, u.notes) || difference.Path == "",
+		Difference: difference, revised: !carries(t.Live, u.notes) || difference.Path == "" || reverted, replicas: statedReplicas(merged),
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			return u.Spoke.Update(ctx, t.ref, merged)
 		},

@@ -14,7 +14,7 @@ func inherit(want, live *unstructured.Unstructured, entries []entry, history His
 		overwrite(w, l, "spec", "replicas")
 	}
 	// Removing this would restart the pods once more.
-	fill(w, l, "spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+	fill(w, l, "spec", "template", "metadata", "annotations", RestartedAtKey)
 
 	switch live.GroupVersionKind().GroupKind().String() {
 	case "Job.batch":
@@ -72,7 +72,7 @@ func inheritPod(w, l map[string]any) {
 // autoscaled reports whether replicas were last set through the scale subresource, and not by hand.
 func autoscaled(entries []entry) bool {
 	return slices.ContainsFunc(entries, func(e entry) bool {
-		return e.Subresource == scaleSubresource && !e.kubectl() && e.set.Has(pathTo("spec", "replicas"))
+		return e.Subresource == scaleSubresource && !e.kubectl() && e.set.Has(replicasPath())
 	})
 }
 

@@ -12,7 +12,8 @@ import (
 // Succession says which fields a server-side field manager takes over before it applies.
 type Succession struct {
 	Manager string
-	// Holder is false for a manager that only coexists with the object's holder, and takes over nothing.
+	// Holder is false for a manager that only coexists with the object's holder, and takes over nothing
+	// but the replicas that the agent wrote to shrink a pool.
 	Holder bool
 	// Standing are the other managers whose claims on the object stand, and Displaced those whose claims lost.
 	Standing, Displaced []string
@@ -25,7 +26,7 @@ type Succession struct {
 // neither conflicts with those fields nor leaves them behind. The result is nil if nothing moves.
 func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.ManagedFieldsEntry, error) {
 	entries, err := entriesOf(live)
-	if err != nil || !s.Holder {
+	if err != nil {
 		return nil, err
 	}
 	index := slices.IndexFunc(entries, func(e entry) bool { return e.appliedBy(s.Manager) })
@@ -41,16 +42,20 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 		annotations.Insert(pathTo("metadata", "annotations", name))
 	}
 	spared := fieldpath.NewSet(pathTo("metadata", "ownerReferences"), pathTo("metadata", "finalizers"))
+	replicas := fieldpath.NewSet(replicasPath())
 	if child(want.Object, "spec")["replicas"] == nil {
-		spared.Insert(pathTo("spec", "replicas"))
+		spared.Insert(replicasPath())
 	}
 	moved := false
 	for i, e := range entries {
-		previousHolder := newcomer && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
-		superseded := !e.applied() || !slices.Contains(s.Standing, e.Manager) && (previousHolder || slices.Contains(s.Displaced, e.Manager))
-		take := e.set.Intersection(annotations)
-		if e.ours() && superseded {
+		take := fieldpath.NewSet()
+		switch {
+		case s.Holder && e.ours() && s.supersedes(e, newcomer):
 			take = e.set.RecursiveDifference(spared).Union(e.set.Intersection(droppableFinalizers(live)))
+		case s.Holder:
+			take = e.set.Intersection(annotations)
+		case e.ours() && !e.applied():
+			take = e.set.Intersection(replicas).Difference(spared)
 		}
 		if i != index && !take.Empty() {
 			entries[i].set, entries[index].set, moved = e.set.Difference(take), entries[index].set.Union(take), true
@@ -60,6 +65,12 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 		return nil, nil
 	}
 	return encode(entries)
+}
+
+// supersedes reports whether the holder's manager takes the place of a work agent's entry.
+func (s Succession) supersedes(e entry, newcomer bool) bool {
+	previousHolder := newcomer && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
+	return !e.applied() || !slices.Contains(s.Standing, e.Manager) && (previousHolder || slices.Contains(s.Displaced, e.Manager))
 }
 
 func (e entry) appliedBy(manager string) bool {

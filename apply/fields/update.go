@@ -47,7 +47,7 @@ func Update(want, live *unstructured.Unstructured, history History) (*unstructur
 	rest := withoutKeys(live, want, kept)
 	want = want.DeepCopy()
 	inherit(want, rest, entries, history)
-	adopting := !history.Owned && !slices.ContainsFunc(entries, entry.ours)
+	adopting := !history.Owned && !slices.ContainsFunc(entries, func(e entry) bool { return e.ours() && !e.onlyScaled() })
 	stray := func(e entry) bool {
 		return !sharesBody(live) && !e.ours() && (e.byHand() || adopting && e.installer())
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/render"
+	"github.com/bespoke-agent/bespoke/apply/statefulset"
 	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/manifest"
@@ -94,6 +95,10 @@ type Note struct {
 	Accepted string `json:"-"`
 	// Growing marks a pool that the others wait for before they shrink.
 	Growing bool `json:"growing,omitempty"`
+	// Recreation is set while a StatefulSet is being recreated.
+	Recreation statefulset.Recreation `json:"recreation,omitzero"`
+	// Resizing names a StatefulSet's claim templates whose volumes have yet to grow.
+	Resizing []string `json:"resizing,omitempty"`
 	// Carriers are the works whose sets patch the object, or did until its last rollout.
 	Carriers []string `json:"carriers,omitempty"`
 	// Dropped is when, in Unix seconds, the work stopped listing an object that it has yet to release.

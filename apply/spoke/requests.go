@@ -106,16 +106,66 @@ func (o *Objects) UpdateMetadata(ctx context.Context, ref Ref, object *unstructu
 	for _, field := range fields {
 		metadata[field], _, _ = unstructured.NestedFieldNoCopy(object.Object, "metadata", field)
 	}
-	request := o.request(http.MethodPatch, ref).Name(ref.Name).SetHeader("Content-Type", string(types.MergePatchType)).
+	return o.Patch(ctx, ref, map[string]any{"metadata": metadata})
+}
+
+// Patch sends a merge patch.
+func (o *Objects) Patch(ctx context.Context, ref Ref, patch map[string]any) (*unstructured.Unstructured, error) {
+	return o.write(ctx, ref, o.mergePatch(ref), patch)
+}
+
+// ValidatePatch has the server check a merge patch, without storing the result.
+func (o *Objects) ValidatePatch(ctx context.Context, ref Ref, patch map[string]any) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return o.mergePatch(ref).Param("dryRun", metav1.DryRunAll).Body(body).Do(ctx).Error()
+}
+
+func (o *Objects) mergePatch(ref Ref) *rest.Request {
+	return o.request(http.MethodPatch, ref).Name(ref.Name).SetHeader("Content-Type", string(types.MergePatchType)).
 		Param("fieldManager", workv1.DefaultFieldManager)
-	return o.write(ctx, ref, request, map[string]any{"metadata": metadata})
+}
+
+// ListAs asks the server for the objects of the ref's resource and namespace that a label selector matches.
+func ListAs[T any](ctx context.Context, o *Objects, ref Ref, selector string) ([]T, error) {
+	var items []T
+	for next := ""; ; {
+		var page struct {
+			Metadata metav1.ListMeta `json:"metadata"`
+			Items    []T             `json:"items"`
+		}
+		raw, err := do(ctx, o.request(http.MethodGet, ref).Param("labelSelector", selector).Param("limit", "500").Param("continue", next))
+		if err == nil {
+			err = kjson.Unmarshal(raw, &page)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", ref.GroupResource(), err)
+		}
+		items, next = append(items, page.Items...), page.Metadata.Continue
+		if next == "" {
+			return items, nil
+		}
+	}
 }
 
 // Delete deletes an object, only if it is still exactly as given. It returns the object if that
 // lingers, as it does with finalizers.
 func (o *Objects) Delete(ctx context.Context, ref Ref, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return o.delete(ctx, ref, live, metav1.DeletePropagationBackground)
+}
+
+// DeleteWithoutDependents is Delete, except that what the object owns stays. The object lingers until the
+// garbage collector has removed it from its dependents' owners.
+func (o *Objects) DeleteWithoutDependents(ctx context.Context, ref Ref, live *unstructured.Unstructured) error {
+	_, err := o.delete(ctx, ref, live, metav1.DeletePropagationOrphan)
+	return err
+}
+
+func (o *Objects) delete(ctx context.Context, ref Ref, live *unstructured.Unstructured, policy metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
 	body, err := json.Marshal(metav1.DeleteOptions{
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		PropagationPolicy: &policy,
 		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
 	})
 	if err != nil {

@@ -14,7 +14,7 @@ func (s *scene) poolSpecs() {
 	}
 	// A Deployment that is paused from the start gets no pods until the spec lets it.
 	stall := func(name string) {
-		s.create(strings.Replace(workload("Deployment", "web-"+name, "app:1", "paused: true"), "app: web-"+name, "app: web, bespoke.dev/pool: "+name, 2))
+		s.install("kubectl-create", strings.Replace(workload("Deployment", "web-"+name, "app:1", "paused: true"), "app: web-"+name, "app: web, bespoke.dev/pool: "+name, 2))
 		s.edit("by-hand", deployment("web-"+name, "", 0), "{metadata: {annotations: {bespoke.dev/paused-until: until further notice}}}")
 	}
 	release := func(name string) {

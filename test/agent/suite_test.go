@@ -30,7 +30,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	s := &scene{}
 	BeforeAll(func(ctx SpecContext) {
 		s.fleet = must(fleet.Start(ctx, fleet.Options{
-			Spokes:       []fleet.SpokeOptions{{Name: "spoke", Controllers: fleet.WorkloadControllers(), Node: true}},
+			Spokes:       []fleet.SpokeOptions{{Name: "spoke", Controllers: append(fleet.WorkloadControllers(), "disruption"), Node: true}},
 			OverrideSets: true, Progress: GinkgoWriter,
 		}))
 		DeferCleanup(s.fleet.Stop)
@@ -63,6 +63,8 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	Describe("with overrides", s.overrideSpecs)
 	Describe("with carriers", s.carrierSpecs)
 	Describe("with node pools", s.poolSpecs)
+	Describe("shrinking a StatefulSet's pool", s.shrinkSpecs)
+	Describe("recreating a StatefulSet", s.keepPodsSpecs)
 	Describe("with tiers", s.tierSpecs)
 	Describe("in a tie without a holder", s.tieSpecs)
 	Describe("under random changes", s.randomSpecs)

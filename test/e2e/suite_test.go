@@ -85,6 +85,7 @@ var _ = Describe("Bespoke in real pods", Ordered, func() {
 	})
 
 	Describe("installed as a Deployment", s.deploymentSpecs)
+	Describe("with a StatefulSet", s.statefulSetSpecs)
 	Describe("as the standalone hub", s.hubSpecs)
 	Describe("watched by Prometheus", s.monitoringSpecs)
 	Describe("upgraded and uninstalled", s.lifecycleSpecs)

@@ -1,6 +1,7 @@
 // Command workload is what the end-to-end suite's pods run, and their sandboxes too.
 //
 // With "serve" it answers HTTP on port 8080 and with "crash" it fails. Otherwise it only waits to be stopped.
+// With "linger" it takes a while to stop, as a database does.
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -25,4 +27,7 @@ func main() {
 	stopped, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	<-stopped.Done()
+	if slices.Contains(os.Args, "linger") {
+		time.Sleep(2 * time.Second)
+	}
 }

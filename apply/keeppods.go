@@ -1,0 +1,150 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/inventory"
+	"github.com/bespoke-agent/bespoke/apply/statefulset"
+)
+
+// podKeeper replaces a StatefulSet with a new one that adopts its pods and claims.
+type podKeeper struct {
+	*pass
+	target     *target
+	want, live *appsv1.StatefulSet
+}
+
+func (p *pass) newPodKeeper(t *target, want *unstructured.Unstructured) (k *podKeeper, err error) {
+	k = &podKeeper{pass: p, target: t}
+	if k.want, err = asStatefulSet(want); err != nil {
+		return nil, err
+	}
+	k.live, err = asStatefulSet(t.Live)
+	return k, err
+}
+
+// whyStranded says why the new StatefulSet couldn't adopt the pods, or returns "".
+func (k *podKeeper) whyStranded(ctx context.Context) (string, error) {
+	pods, err := namespaceReader{k.Spoke, k.target.Key.Namespace}.podsOf(ctx, k.live)
+	return statefulset.WhyNotAdopted(k.want, k.live, pods), err
+}
+
+// deleteSet grows the claims, records what the new StatefulSet must take over, and deletes the old one
+// without its pods. Until the deletion the old one runs on as it is, and each step can be repeated.
+func (k *podKeeper) deleteSet(ctx context.Context, want *unstructured.Unstructured, update *change) error {
+	t, resized := k.target, statefulset.Resized(k.want, k.live)
+	if len(resized) > 0 {
+		if err := k.growClaims(ctx, resized); err != nil {
+			return err
+		}
+	}
+	recreation := statefulset.Recreation{UID: k.live.UID, RestartedAt: k.live.Spec.Template.Annotations[fields.RestartedAtKey]}
+	if stated := statedReplicas(want); stated == nil || !ptr.Equal(stated, update.replicas) {
+		recreation.Replicas, recreation.StatedReplicas = statedReplicas(t.Live), stated
+	}
+	k.draft.Amend(t.Key, func(note *inventory.Note) {
+		note.Recreation = recreation
+		note.Resizing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(note.Resizing, resized))))
+	})
+	if err := k.draft.Save(ctx); err != nil {
+		return bookkeepingError{err}
+	}
+	return k.Spoke.DeleteWithoutDependents(ctx, t.ref, t.Live)
+}
+
+func (k *podKeeper) growClaims(ctx context.Context, templates []string) error {
+	resizer := k.newResizer(k.target)
+	claims, err := resizer.reader.claimsOf(ctx, k.want, templates)
+	if err != nil {
+		return err
+	}
+	if reason := statefulset.WhyNotResized(k.live, claims); reason != "" {
+		return plainError(reason)
+	}
+	return resizer.grow(ctx, claims)
+}
+
+func restartedAtPath() []string {
+	return []string{"spec", "template", "metadata", "annotations", fields.RestartedAtKey}
+}
+
+// carryOver puts in a manifest that is about to be created what the StatefulSet before it had.
+func carryOver(want *unstructured.Unstructured, recreation statefulset.Recreation) fields.Inherited {
+	var inherited fields.Inherited
+	// Setting a field fails only in a malformed manifest, which the server will name.
+	if replicas := recreation.KeptReplicas(statedReplicas(want)); replicas != nil {
+		_ = unstructured.SetNestedField(want.Object, *replicas, "spec", "replicas")
+		inherited.Replicas = true
+	}
+	if stated, _, _ := unstructured.NestedString(want.Object, restartedAtPath()...); stated == "" && recreation.RestartedAt != "" {
+		_ = unstructured.SetNestedField(want.Object, recreation.RestartedAt, restartedAtPath()...)
+		inherited.RestartedAt = true
+	}
+	return inherited
+}
+
+// resumeRecreation does what is left of a recreation after the old StatefulSet was deleted.
+func (p *pass) resumeRecreation(ctx context.Context, t *target) error {
+	recreation := p.draft.Note(t.Key).Recreation
+	if _, paused := pauseOf(t.Live, time.Now()); recreation.UID == "" || paused {
+		return nil
+	}
+	want, err := parse(t.rendered)
+	if err != nil {
+		return err
+	}
+	if t.Live == nil {
+		return checkOrphans(ctx, namespaceReader{p.Spoke, t.Key.Namespace}, want)
+	}
+	return p.finishRecreation(ctx, t, want, recreation)
+}
+
+// checkOrphans returns nil if the manifest selects the pods that await their new StatefulSet. It may
+// have changed since the old one was deleted.
+func checkOrphans(ctx context.Context, reader namespaceReader, want *unstructured.Unstructured) error {
+	set, err := asStatefulSet(want)
+	if err != nil {
+		return err
+	}
+	pods, err := reader.pods(ctx, &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: appsv1.StatefulSetPodNameLabel, Operator: metav1.LabelSelectorOpExists},
+	}})
+	for i := range pods {
+		if statefulset.IsMember(set, &pods[i]) && !statefulset.Selects(set.Spec.Selector, &pods[i]) {
+			return plainError("it is being recreated, and its selector no longer matches pod " + pods[i].Name + ": restore the selector, or delete the old pods")
+		}
+	}
+	return err
+}
+
+// finishRecreation gives up the fields that were carried over into a new StatefulSet, before the next
+// write could reset them, and clears the record of the recreation.
+func (p *pass) finishRecreation(ctx context.Context, t *target, want *unstructured.Unstructured, recreation statefulset.Recreation) error {
+	statesReplicas := statedReplicas(want) != nil
+	inherited := carryOver(want, recreation)
+	if t.Live.GetUID() != recreation.UID && (inherited.Replicas || inherited.RestartedAt) {
+		inherited.Autoscaled = inherited.Replicas && statesReplicas && t.options.Strategy == workv1.UpdateStrategyTypeUpdate
+		managed, err := fields.Disown(t.Live, inherited)
+		if err != nil {
+			return err
+		}
+		object := t.Live.DeepCopy()
+		object.SetManagedFields(managed)
+		written, err := p.Spoke.UpdateMetadata(ctx, t.ref, object, "managedFields")
+		if err != nil {
+			return err
+		}
+		t.Live = written
+	}
+	p.draft.Amend(t.Key, func(note *inventory.Note) { note.Recreation = statefulset.Recreation{} })
+	return nil
+}
