@@ -23,13 +23,13 @@ type podKeeper struct {
 	want, live *appsv1.StatefulSet
 }
 
-func (p *pass) newPodKeeper(t *target, want *unstructured.Unstructured) (k *podKeeper, err error) {
-	k = &podKeeper{pass: p, target: t}
-	if k.want, err = asStatefulSet(want); err != nil {
+func (p *pass) newPodKeeper(t *target, manifest *unstructured.Unstructured) (*podKeeper, error) {
+	want, err := asStatefulSet(manifest)
+	if err != nil {
 		return nil, err
 	}
-	k.live, err = asStatefulSet(t.Live)
-	return k, err
+	live, err := asStatefulSet(t.Live)
+	return &podKeeper{pass: p, target: t, want: want, live: live}, err
 }
 
 // whyStranded says why the new StatefulSet couldn't adopt the pods, or returns "".

@@ -45,7 +45,8 @@ func (p *pass) recreate(ctx context.Context, t *target, update *change, cause er
 	}
 	kept := ""
 	if r.keeper != nil {
-		kept, err = ", and kept its pods and claims", r.keeper.deleteSet(ctx, r.want, update)
+		kept = ", and kept its pods and claims"
+		err = r.keeper.deleteSet(ctx, r.want, update)
 	} else {
 		_, err = p.Spoke.Delete(ctx, t.ref, t.Live)
 	}

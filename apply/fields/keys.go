@@ -84,6 +84,18 @@ func pathsOf(keys []dataKey) *fieldpath.Set {
 	return paths
 }
 
+// statedKeys returns the paths of a manifest's keys. The agent must own them even where the live value is
+// the same and has no manager, or they would count as foreign.
+func statedKeys(want *unstructured.Unstructured) *fieldpath.Set {
+	paths := fieldpath.NewSet()
+	if hasDataKeys(want) {
+		for _, key := range keysOf(want) {
+			paths.Insert(pathTo(key.field, key.name))
+		}
+	}
+	return paths
+}
+
 // withoutKeys returns a live object as it would be had nobody added the keys to the manifest's.
 func withoutKeys(live, want *unstructured.Unstructured, keys []dataKey) *unstructured.Unstructured {
 	if len(keys) == 0 {

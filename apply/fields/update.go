@@ -43,7 +43,7 @@ func Update(want, live *unstructured.Unstructured, history History) (*unstructur
 		return nil, Difference{}, err
 	}
 	// The merge doesn't see the kept keys, so that they are no drift and don't go with the map that holds them.
-	kept := keptKeys(want, live, entries)
+	kept, stated := keptKeys(want, live, entries), statedKeys(want)
 	rest := withoutKeys(live, want, kept)
 	want = want.DeepCopy()
 	inherit(want, rest, entries, history)
@@ -56,7 +56,7 @@ func Update(want, live *unstructured.Unstructured, history History) (*unstructur
 		overwrite(merged.Object, live.Object, key.field, key.name)
 	}
 	child(merged.Object, "metadata")["finalizers"] = mergeFinalizers(want, live, entries)
-	gathered, moved := gather(entries, want.GetAPIVersion(), m.taken, pathsOf(kept), stray)
+	gathered, moved := gather(entries, want.GetAPIVersion(), m.taken.Union(stated), pathsOf(kept), stray)
 	if moved {
 		managed, err := encode(gathered)
 		if err != nil {
@@ -190,7 +190,7 @@ func gather(entries []entry, apiVersion string, taken, kept *fieldpath.Set, stra
 	}
 	if len(entries) == 0 {
 		// The server tracks no fields of an object until it has a first entry.
-		own.set, moved = fieldpath.NewSet(pathTo("metadata", "annotations")), true
+		own.set, moved = taken.Union(fieldpath.NewSet(pathTo("metadata", "annotations"))), true
 	}
 	return append(gathered, own), moved
 }

@@ -79,6 +79,21 @@ func (s *scene) adoptionSpecs() {
 		}),
 	)
 
+	DescribeTable("drops a key that the manifest stated, though the Secret had that value before",
+		func(install func(string)) {
+			install(secret("stringData: {a: x, generated: x}"))
+			work := s.applied("w", secret("stringData: {a: x}"))
+			s.revise(work, secret(""))
+			s.succeeds(work)
+			Expect(s.field(secret(""), data)()).To(Equal(`{"generated":"eA=="}`))
+		},
+		Entry("from stringData that Helm applied", func(manifest string) { s.installServerSide("helm", manifest) }),
+		Entry("without managed fields", func(manifest string) {
+			s.install("helm", manifest)
+			s.edit("by-hand", manifest, "{metadata: {managedFields: [{}]}}")
+		}),
+	)
+
 	It("keeps keys that are added later with kubectl, unless a ConfigMap's manifest states keys", func() {
 		empty, stated := configMap("empty", ""), configMap("stated", "v: x")
 		s.applied("w", secret("stringData: {a: x}"), empty, stated)
