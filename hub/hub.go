@@ -31,6 +31,8 @@ type Config struct {
 	Metrics prometheus.Registerer
 	// CheckInterval is how often to look for OCM's controllers.
 	CheckInterval time.Duration
+	// DepartureGrace is how long a cluster that has left a set keeps its work.
+	DepartureGrace time.Duration
 }
 
 // Run serves the APIs until the context ends, and stands by whenever it must not. It returns once
@@ -48,7 +50,7 @@ func Run(ctx context.Context, config Config) error {
 	for guard.awaitClear(ctx) {
 		serving, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
-		running.Go(func() { serve(serving, client, config.Log, metrics) })
+		running.Go(func() { serve(serving, client, config, metrics) })
 		guard.awaitRival(ctx)
 		stop()
 		running.Wait()
@@ -57,9 +59,9 @@ func Run(ctx context.Context, config Config) error {
 }
 
 // serve starts from fresh lists, since anything may have been written while it stood by.
-func serve(ctx context.Context, client rest.Interface, log logr.Logger, metrics *metrics) {
-	s := &store{client: client}
-	scheduler, roller := &scheduler{store: s, log: log}, newRoller(s, log, metrics)
+func serve(ctx context.Context, client rest.Interface, config Config, metrics *metrics) {
+	s, log := &store{client: client}, config.Log
+	scheduler, roller := &scheduler{store: s, log: log}, newRoller(s, log, metrics, config.DepartureGrace)
 	placements := newController("placement", scheduler.reconcile, log, metrics)
 	rollouts := newController("rollout", roller.reconcile, log, metrics)
 

@@ -12,11 +12,12 @@ import (
 )
 
 type metrics struct {
-	serving  prometheus.Gauge
-	duration *prometheus.HistogramVec
-	errors   *prometheus.CounterVec
-	rollouts *prometheus.GaugeVec
-	clusters *prometheus.GaugeVec
+	serving    prometheus.Gauge
+	duration   *prometheus.HistogramVec
+	errors     *prometheus.CounterVec
+	rollouts   *prometheus.GaugeVec
+	clusters   *prometheus.GaugeVec
+	departures *prometheus.GaugeVec
 
 	mu     sync.Mutex
 	phases map[types.NamespacedName]rollout.Phase
@@ -38,10 +39,14 @@ func newMetrics(registry prometheus.Registerer) (*metrics, error) {
 		clusters: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "bespoke_rollout_clusters", Help: "Clusters of a ManifestWorkReplicaSet in each state: " + listed(rollout.States()),
 		}, []string{"namespace", "name", "state"}),
+		departures: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "bespoke_rollout_departures",
+			Help: "Clusters that have left a ManifestWorkReplicaSet and still have its work, in each state: " + listed(rollout.DepartureStates()),
+		}, []string{"namespace", "name", "state"}),
 	}
 	m.reset()
 	return m, errors.Join(registry.Register(m.serving), registry.Register(m.duration), registry.Register(m.errors),
-		registry.Register(m.rollouts), registry.Register(m.clusters))
+		registry.Register(m.rollouts), registry.Register(m.clusters), registry.Register(m.departures))
 }
 
 func listed[T ~string](values []T) string {
@@ -60,6 +65,9 @@ func (m *metrics) observe(name types.NamespacedName, plan *rollout.Plan) {
 	for _, state := range rollout.States() {
 		m.clusters.WithLabelValues(name.Namespace, name.Name, string(state)).Set(counts[state])
 	}
+	for _, state := range rollout.DepartureStates() {
+		m.departures.WithLabelValues(name.Namespace, name.Name, string(state)).Set(float64(len(plan.Departures.In(state).Clusters())))
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.phases[name] != plan.Phase {
@@ -72,6 +80,9 @@ func (m *metrics) observe(name types.NamespacedName, plan *rollout.Plan) {
 func (m *metrics) forget(name types.NamespacedName) {
 	for _, state := range rollout.States() {
 		m.clusters.DeleteLabelValues(name.Namespace, name.Name, string(state))
+	}
+	for _, state := range rollout.DepartureStates() {
+		m.departures.DeleteLabelValues(name.Namespace, name.Name, string(state))
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -89,6 +100,7 @@ func (m *metrics) uncount(name types.NamespacedName) {
 func (m *metrics) reset() {
 	m.serving.Set(0)
 	m.clusters.Reset()
+	m.departures.Reset()
 	m.phases = map[types.NamespacedName]rollout.Phase{}
 	for _, phase := range rollout.Phases() {
 		m.rollouts.WithLabelValues(string(phase)).Set(0)

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bespoke-agent/bespoke/hub/placement"
 	"github.com/bespoke-agent/bespoke/hub/rollout"
@@ -24,18 +23,24 @@ type pass struct {
 }
 
 func (p *pass) roll(ctx context.Context) (time.Time, error) {
-	if !slices.Contains(p.set.Finalizers, workv1alpha1.ManifestWorkReplicaSetFinalizer) {
-		return time.Time{}, p.setFinalizers(ctx, append(slices.Clone(p.set.Finalizers), workv1alpha1.ManifestWorkReplicaSetFinalizer))
+	if !p.set.hasFinalizer() {
+		return time.Time{}, p.addFinalizer(ctx)
 	}
 	plan := p.plan(p.cachedPlacements())
 	if p.memory.doubtSoaked(plan) {
 		return time.Now(), nil
 	}
 	p.metrics.observe(nameOf(p.set), plan)
-	if err := p.confirmSet(ctx, plan); err != nil {
-		return plan.Next, err
+	// A revision that has just been reverted, or a placementRef that has just been put back, must not be acted on.
+	if len(plan.Start)+len(plan.Depart)+len(plan.Delete) > 0 {
+		if err := p.confirmSet(ctx); err != nil {
+			return plan.Next, err
+		}
 	}
 	failed := cmp.Or(
+		p.ensureMarker(ctx),
+		each(limited(plan.Return), func(w *rollout.Work) error { return p.clearDeparture(ctx, w) }),
+		each(limited(plan.Depart), func(departure rollout.Annotation) error { return p.recordDeparture(ctx, departure) }),
 		each(limited(plan.Record), func(record rollout.Record) error { return p.record(ctx, record) }),
 		each(limited(plan.Start), func(c *rollout.Cluster) error { return p.start(ctx, c) }),
 		p.prune(ctx, plan),
@@ -45,7 +50,7 @@ func (p *pass) roll(ctx context.Context) (time.Time, error) {
 		// A refusal changes the plan without changing any object.
 		next = time.Now().Add(gather)
 	}
-	return earliest(next, plan.Next), cmp.Or(failed, err)
+	return earliest(next, plan.Next), cmp.Or(failed, err, p.clearApproval(ctx, plan))
 }
 
 func limited[T any](items []T) []T { return items[:min(len(items), batch)] }
@@ -58,7 +63,9 @@ func earliest(a, b time.Time) time.Time {
 }
 
 func (p *pass) plan(selection func(string) (placement.Selection, error)) *rollout.Plan {
-	return rollout.Make(rollout.Input{Set: p.set.Set, Select: selection, Works: p.worksOf(p.set), Refusals: p.memory.refusals, Now: time.Now()})
+	return rollout.Make(rollout.Input{
+		Set: p.set.Set, Select: selection, Works: p.worksOf(p.set), Refusals: p.memory.refusals, DepartureGrace: p.departureGrace, Now: time.Now(),
+	})
 }
 
 func (p *pass) cachedPlacements() func(string) (placement.Selection, error) {
@@ -75,12 +82,8 @@ func (p *pass) cachedPlacements() func(string) (placement.Selection, error) {
 	return v.selection
 }
 
-// confirmSet keeps a revision that has just been reverted, or a placement that has just been put back,
-// from being acted on.
-func (p *pass) confirmSet(ctx context.Context, plan *rollout.Plan) error {
-	if len(plan.Start)+len(plan.Delete) == 0 {
-		return nil
-	}
+// confirmSet fails unless the set is on the server as the pass has it.
+func (p *pass) confirmSet(ctx context.Context) error {
 	live, err := p.sets.refresh(ctx, nameOf(p.set))
 	if err == nil && (live == nil || live.ResourceVersion != p.set.ResourceVersion) {
 		return errStale
@@ -97,45 +100,30 @@ func (p *pass) prune(ctx context.Context, plan *rollout.Plan) error {
 	if err != nil {
 		return err
 	}
-	confirmed := p.plan(v.selection).Delete
+	confirmed := p.plan(func(name string) (placement.Selection, error) { return p.finalSelection(v, name) }).Delete
 	if len(confirmed) == 0 {
 		return errStale
 	}
 	return each(limited(confirmed), func(w *rollout.Work) error { return p.remove(ctx, w) })
 }
 
-// finalize deletes a deleted set's works and lets the set go, at once or after them.
-func (p *pass) finalize(ctx context.Context) (time.Time, error) {
-	if !slices.Contains(p.set.Finalizers, workv1alpha1.ManifestWorkReplicaSetFinalizer) {
-		return time.Time{}, nil
+// finalSelection takes a placement as undecided if the scheduler is about to give a cluster its place back.
+func (p *pass) finalSelection(v *view, name string) (placement.Selection, error) {
+	selection, err := v.selection(name)
+	if err != nil {
+		return selection, err
 	}
-	works := p.worksOf(p.set)
-	if !slices.ContainsFunc(works, p.holdsUp) {
-		// A work that the mirror has yet to see would be left behind for good.
-		var err error
-		if works, err = p.works.fetch(ctx, "", rollout.OwnerLabel+"="+p.set.owner()); err != nil {
-			return time.Time{}, err
-		}
+	scheduled, outcome, err := v.decide(name, p.incumbents(v, types.NamespacedName{Namespace: p.set.Namespace, Name: name}))
+	if scheduled != nil && !outcome.Clusters().Equal(selection.Clusters()) {
+		return placement.Selection{}, placement.ErrUndecided
 	}
-	if !slices.ContainsFunc(works, p.holdsUp) {
-		return time.Time{}, p.setFinalizers(ctx, slices.DeleteFunc(slices.Clone(p.set.Finalizers), func(finalizer string) bool {
-			return finalizer == workv1alpha1.ManifestWorkReplicaSetFinalizer
-		}))
-	}
-	living := slices.DeleteFunc(slices.Clone(works), func(w *rollout.Work) bool { return w.DeletionTimestamp != nil })
-	failed := each(limited(living), func(w *rollout.Work) error { return p.remove(ctx, w) })
-	if len(living) > 0 && failed == nil {
-		return time.Now().Add(gather), nil
-	}
-	next, err := p.writeStatus(ctx, p.set.Deleting(works, time.Now()))
-	return next, cmp.Or(failed, err)
+	return selection, err
 }
 
-func (p *pass) holdsUp(w *rollout.Work) bool {
-	return w.DeletionTimestamp == nil || p.set.Spec.CascadeDeletionPolicy == workv1alpha1.Foreground
-}
-
-func (p *pass) setFinalizers(ctx context.Context, finalizers []string) error {
-	_, err := p.sets.patch(ctx, p.set, []change{put("/metadata/finalizers", finalizers)})
-	return err
+// clearApproval removes an approval that covers no work any more.
+func (p *pass) clearApproval(ctx context.Context, plan *rollout.Plan) error {
+	if _, has := p.set.Annotations[rollout.ApprovalAnnotation]; !has || len(plan.Departures.In(rollout.Approved)) > 0 {
+		return nil
+	}
+	return p.sets.removeAnnotation(ctx, p.set, rollout.ApprovalAnnotation)
 }

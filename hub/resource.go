@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 	"time"
 
@@ -164,6 +165,21 @@ func (r *resource[T]) patch(ctx context.Context, object T, changes []change, sub
 		return patched, errStale
 	}
 	return patched, err
+}
+
+func (r *resource[T]) annotate(ctx context.Context, object T, key, value string) error {
+	annotations := map[string]string{}
+	maps.Copy(annotations, object.GetAnnotations())
+	annotations[key] = value
+	_, err := r.patch(ctx, object, []change{put("/metadata/annotations", annotations)})
+	return err
+}
+
+func (r *resource[T]) removeAnnotation(ctx context.Context, object T, key string) error {
+	annotations := maps.Clone(object.GetAnnotations())
+	delete(annotations, key)
+	_, err := r.patch(ctx, object, []change{put("/metadata/annotations", annotations)})
+	return err
 }
 
 func (r *resource[T]) writeStatus(ctx context.Context, object T, status any) (T, error) {

@@ -15,15 +15,16 @@ import (
 // roller carries out the plans of ManifestWorkReplicaSets.
 type roller struct {
 	*store
-	log     logr.Logger
-	metrics *metrics
+	log            logr.Logger
+	metrics        *metrics
+	departureGrace time.Duration
 
 	mu       sync.Mutex
 	memories map[types.NamespacedName]*memory
 }
 
-func newRoller(s *store, log logr.Logger, metrics *metrics) *roller {
-	return &roller{store: s, log: log, metrics: metrics, memories: map[types.NamespacedName]*memory{}}
+func newRoller(s *store, log logr.Logger, metrics *metrics, departureGrace time.Duration) *roller {
+	return &roller{store: s, log: log, metrics: metrics, departureGrace: departureGrace, memories: map[types.NamespacedName]*memory{}}
 }
 
 func (r *roller) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {

@@ -33,7 +33,7 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 		return time.Time{}, nil //nolint:nilerr // As above.
 	}
 	p, outcome, err := v.decide(name.Name, s.incumbents(v, name))
-	if p != nil && err == nil && !outcome.Clusters().IsSuperset(s.incumbents(v, name)) {
+	if p != nil && err == nil && !outcome.Clusters().IsSuperset(s.selected(v, name)) {
 		if v, err = s.live(ctx, name.Namespace); err != nil {
 			return time.Time{}, err
 		}
@@ -52,16 +52,27 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 	return time.Time{}, s.report(ctx, p, layout.Status)
 }
 
-// incumbents are the clusters that keep their places if they still match. Where the decisions may have been
-// lost, as when the placement was created anew, the works that it placed tell.
-func (s *scheduler) incumbents(v *view, name types.NamespacedName) sets.Set[string] {
+// incumbents are the clusters that keep or regain their places if they match.
+func (s *store) incumbents(v *view, name types.NamespacedName) []sets.Set[string] {
+	var works []*rollout.Work
+	for _, set := range s.setsIn(name.Namespace) {
+		if set.refersTo(name.Name) {
+			works = append(works, s.worksOf(set)...)
+		}
+	}
+	return rollout.Incumbents(name.Name, s.selected(v, name), works, time.Now())
+}
+
+// selected are the clusters that a placement has now. Where the decisions may have been lost, as when the
+// placement was created anew, the works that it placed tell.
+func (s *store) selected(v *view, name types.NamespacedName) sets.Set[string] {
 	clusters := placement.Decided(v.decisions[name.Name])
 	if !v.undecided(name.Name) {
 		return clusters
 	}
 	for _, set := range s.setsIn(name.Namespace) {
 		for _, work := range s.worksOf(set) {
-			if work.DeletionTimestamp == nil && work.Labels[rollout.PlacementLabel] == name.Name {
+			if work.DeletionTimestamp == nil && work.Labels[rollout.PlacementLabel] == name.Name && !work.Departed() {
 				clusters.Insert(work.Namespace)
 			}
 		}
@@ -69,7 +80,7 @@ func (s *scheduler) incumbents(v *view, name types.NamespacedName) sets.Set[stri
 	return clusters
 }
 
-func (s *scheduler) setsIn(namespace string) []*replicaSet {
+func (s *store) setsIn(namespace string) []*replicaSet {
 	return slices.DeleteFunc(s.sets.List(), func(set *replicaSet) bool { return set.Namespace != namespace })
 }
 

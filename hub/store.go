@@ -30,16 +30,17 @@ type store struct {
 	works       *resource[*rollout.Work]
 
 	// The indexes have the works by their rollout.OwnerLabel, the decisions by their placement, and the sets
-	// by what their works are labelled with.
+	// by what their works are labelled with and by the name of their orphan marker.
 	worksByOwner         index[string]
 	decisionsByPlacement index[types.NamespacedName]
 	setsByOwner          index[string]
+	setsByMarker         index[types.NamespacedName]
 }
 
 // handlers are told what has changed.
 type handlers struct {
 	fleet func()
-	// placement is also called for a change to a placement's decisions, and set for one to a set's works.
+	// placement is also called for a change to a placement's decisions, and set for one to a set's works or marker.
 	placement, set func(types.NamespacedName)
 	// readable is called when a kind of object becomes readable, or stops being so.
 	readable func()
@@ -92,9 +93,13 @@ func (s *store) connect(log logr.Logger, on handlers) {
 		for _, owner := range refile(&s.decisionsByPlacement, s.decisions, name, placementOf) {
 			on.placement(owner)
 		}
+		for _, set := range s.setsByMarker.names(name) {
+			on.set(set)
+		}
 	})
 	s.sets = follow(w, api(workv1alpha1.GroupVersion, "manifestworkreplicasets"), decodeSet, func(name types.NamespacedName) {
 		refile(&s.setsByOwner, s.sets, name, (*replicaSet).owner)
+		refile(&s.setsByMarker, s.sets, name, (*replicaSet).markerName)
 		on.set(name)
 	})
 	s.works = follow(w, api(workv1.GroupVersion, "manifestworks"), decodeWork, func(name types.NamespacedName) {
@@ -110,7 +115,11 @@ func (s *replicaSet) owner() string { return rollout.Owner(s.Namespace, s.Name) 
 
 func ownerOf(w *rollout.Work) string { return w.Labels[rollout.OwnerLabel] }
 
+// placementOf returns the zero name for a decision of no placement, such as an orphan marker.
 func placementOf(d *clusterv1beta1.PlacementDecision) types.NamespacedName {
+	if d.Labels[clusterv1beta1.PlacementLabel] == "" {
+		return types.NamespacedName{}
+	}
 	return types.NamespacedName{Namespace: d.Namespace, Name: d.Labels[clusterv1beta1.PlacementLabel]}
 }
 

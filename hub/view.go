@@ -94,7 +94,7 @@ func (v *view) undecided(name string) bool {
 
 // decide returns no placement if it isn't this hub's to decide. The garbage collector deletes the
 // decisions of one that is gone.
-func (v *view) decide(name string, incumbents sets.Set[string]) (*storedPlacement, placement.Outcome, error) {
+func (v *view) decide(name string, incumbents []sets.Set[string]) (*storedPlacement, placement.Outcome, error) {
 	p := v.placements[name]
 	switch {
 	case p == nil || p.DeletionTimestamp != nil || placement.External(p.Placement):
@@ -102,6 +102,6 @@ func (v *view) decide(name string, incumbents sets.Set[string]) (*storedPlacemen
 	case p.fault != nil:
 		return p, placement.Outcome{}, &placement.RefusedError{Cause: p.fault}
 	}
-	outcome, err := placement.Select(p.Placement, v.fleet, incumbents)
+	outcome, err := placement.Select(p.Placement, v.fleet, incumbents...)
 	return p, outcome, err
 }

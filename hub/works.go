@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -124,14 +123,30 @@ func (p *pass) withInertConfig(w *rollout.Work) []workv1.ManifestConfigOption {
 }
 
 func (p *pass) record(ctx context.Context, record rollout.Record) error {
-	annotations := map[string]string{}
-	maps.Copy(annotations, record.Work.Annotations)
-	annotations[rollout.StampAnnotation] = record.Stamp.String()
-	_, err := p.works.patch(ctx, record.Work, []change{put("/metadata/annotations", annotations)})
+	err := p.works.annotate(ctx, record.Work, rollout.StampAnnotation, record.Stamp.String())
 	if err != nil {
 		p.memory.doubt(nameOf(record.Work))
 	}
 	return err
+}
+
+func (p *pass) recordDeparture(ctx context.Context, departure rollout.Annotation) error {
+	name := nameOf(departure.Work)
+	if err := p.works.annotate(ctx, departure.Work, rollout.DepartureAnnotation, departure.Value); err != nil {
+		p.memory.doubt(name)
+		return err
+	}
+	p.log.Info("Cluster has left; its work stays for now", "set", nameOf(p.set).String(), "work", name.String(), "departure", departure.Value)
+	return nil
+}
+
+func (p *pass) clearDeparture(ctx context.Context, w *rollout.Work) error {
+	if err := p.works.removeAnnotation(ctx, w, rollout.DepartureAnnotation); err != nil {
+		p.memory.doubt(nameOf(w))
+		return err
+	}
+	p.log.Info("Cluster has returned", "set", nameOf(p.set).String(), "work", nameOf(w).String())
+	return nil
 }
 
 func (p *pass) remove(ctx context.Context, w *rollout.Work) (err error) {

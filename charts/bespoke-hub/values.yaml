@@ -2,6 +2,8 @@
 clusters: []
 # Run the standalone hub, and install the CRDs of OCM that are missing. Leave it off on an OCM hub. All that follows is about its pods.
 standalone: false
+# How long a cluster that has left a ManifestWorkReplicaSet keeps its work.
+departureGrace: 2m
 
 image:
   # Nothing is published: build the image with `make image` or the Dockerfile, and name it here.

@@ -5,29 +5,39 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bespoke-agent/bespoke/daemon"
 	"github.com/bespoke-agent/bespoke/hub"
+	"github.com/bespoke-agent/bespoke/hub/rollout"
 )
 
 func main() { os.Exit(daemon.Main(newCommand())) }
 
 func newCommand() *cobra.Command {
 	var options daemon.Options
+	var departureGrace time.Duration
 	command := &cobra.Command{
 		Use:     "hub",
 		Short:   "Decide placements and roll out ManifestWorkReplicaSets, on a hub that doesn't run OCM",
 		Example: "  hub --kubeconfig=hub.kubeconfig --disable-leader-election",
 		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return run(command.Context(), &options) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return run(command.Context(), &options, departureGrace)
+		},
 	}
 	options.AddFlags(command.Flags())
+	command.Flags().DurationVar(&departureGrace, "departure-grace", rollout.DefaultDepartureGrace,
+		"How long a cluster that has left a ManifestWorkReplicaSet keeps its work")
 	return command
 }
 
-func run(ctx context.Context, options *daemon.Options) error {
+func run(ctx context.Context, options *daemon.Options, departureGrace time.Duration) error {
+	if departureGrace < 0 {
+		return fmt.Errorf("--departure-grace (%s) must not be negative", departureGrace)
+	}
 	if options.RetryPeriod <= 0 {
 		return fmt.Errorf("--leader-election-retry-period (%s) must be positive", options.RetryPeriod)
 	}
@@ -42,7 +52,9 @@ func run(ctx context.Context, options *daemon.Options) error {
 	return daemon.Run(ctx, log, options, server, daemon.Program{
 		Lease: hub.Lease,
 		Lead: func(ctx context.Context, term daemon.Term) error {
-			return hub.Run(ctx, hub.Config{Server: term.Fenced(server), Log: term.Log, Metrics: term.Metrics, CheckInterval: options.RetryPeriod})
+			return hub.Run(ctx, hub.Config{
+				Server: term.Fenced(server), Log: term.Log, Metrics: term.Metrics, CheckInterval: options.RetryPeriod, DepartureGrace: departureGrace,
+			})
 		},
 	})
 }

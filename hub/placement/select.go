@@ -62,8 +62,9 @@ type Outcome struct {
 }
 
 // Select decides a placement. The clusters that it had before keep their places if they still match:
-// neither a taint nor a newcomer displaces them. An error is always a *RefusedError.
-func Select(p *clusterv1beta1.Placement, fleet Fleet, before sets.Set[string]) (Outcome, error) {
+// neither a taint nor a newcomer displaces them. They come in ranks, and where numberOfClusters has no room
+// for all, the earlier ranks stay. An error is always a *RefusedError.
+func Select(p *clusterv1beta1.Placement, fleet Fleet, before ...sets.Set[string]) (Outcome, error) {
 	spec, err := compile(p)
 	if err != nil {
 		return Outcome{}, &RefusedError{err}
@@ -75,23 +76,26 @@ func Select(p *clusterv1beta1.Placement, fleet Fleet, before sets.Set[string]) (
 	for _, name := range p.Spec.ClusterSets {
 		// A misspelt set would take every work off the clusters that the right one had.
 		exists := name == GlobalSet || slices.ContainsFunc(fleet.Sets, func(set *clusterv1beta2.ManagedClusterSet) bool { return set.Name == name })
-		if !exists && before.Len() > 0 {
+		if !exists && slices.ContainsFunc(before, func(rank sets.Set[string]) bool { return rank.Len() > 0 }) {
 			return Outcome{}, &RefusedError{fmt.Errorf("spec.clusterSets names %s, and there is no such ManagedClusterSet", name)}
 		}
 	}
 	memberships := slices.Collect(maps.Values(bound))
 
-	var kept, fresh []*clusterv1.ManagedCluster
+	kept := make([][]*clusterv1.ManagedCluster, len(before))
+	var fresh, chosen []*clusterv1.ManagedCluster
 	for _, cluster := range fleet.Clusters {
-		switch {
+		switch rank := slices.IndexFunc(before, func(rank sets.Set[string]) bool { return rank.Has(cluster.Name) }); {
 		case cluster.DeletionTimestamp != nil, !matchesAny(memberships, cluster), !matchesAny(spec.predicates, cluster):
-		case before.Has(cluster.Name):
-			kept = append(kept, cluster)
+		case rank >= 0:
+			kept[rank] = append(kept[rank], cluster)
 		case len(cluster.Spec.Taints) == 0:
 			fresh = append(fresh, cluster)
 		}
 	}
-	chosen := slices.Concat(byName(kept), byName(fresh))
+	for _, rank := range append(kept, fresh) {
+		chosen = append(chosen, byName(rank)...)
+	}
 	if wanted := p.Spec.NumberOfClusters; wanted != nil {
 		chosen = chosen[:min(len(chosen), int(*wanted))]
 	}

@@ -26,6 +26,10 @@ func (p *Placement) advance(s strategy, selection placement.Selection, mandatory
 	}
 	stages := p.stages(s, mandatory, len(all))
 	p.Halt = breach(stages)
+	// With nothing left to start, an empty group stops nothing.
+	if p.Halt == "" && p.EmptyGroup != "" && slices.ContainsFunc(all, func(c *Cluster) bool { return !c.Current }) {
+		p.Halt = "mandatory group " + p.EmptyGroup + " has no cluster, so none can try the revision first"
+	}
 
 	var waited []*Cluster
 	free := s.slots(selection, len(all)) - count(all, func(c *Cluster) bool { return c.inFlight })

@@ -41,14 +41,15 @@ type sim struct {
 	refusals map[string]rollout.Refusal
 	now      time.Time
 	// skew is how far the spokes' clocks are ahead.
-	skew time.Duration
-	plan *rollout.Plan
+	skew  time.Duration
+	grace time.Duration
+	plan  *rollout.Plan
 }
 
 // newSim has one placement, p. A group is written "a b" or "name: a b".
 func newSim(strategy string, groups ...string) *sim {
 	s := &sim{
-		set:        &workv1alpha1.ManifestWorkReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "shop"}},
+		set:        &workv1alpha1.ManifestWorkReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "shop", UID: "first"}},
 		placements: map[string]placement.Selection{}, works: map[string]*workv1.ManifestWork{},
 		now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 	}
@@ -95,7 +96,7 @@ func template(fields string) workv1.ManifestWorkSpec {
 func (s *sim) release(version string) { s.set.Spec.ManifestWorkTemplate = template(version) }
 
 func (s *sim) input() rollout.Input {
-	in := rollout.Input{Set: rollout.ReadSet(s.set), Refusals: s.refusals, Now: s.now, Select: func(name string) (placement.Selection, error) {
+	in := rollout.Input{Set: rollout.ReadSet(s.set), Refusals: s.refusals, DepartureGrace: s.grace, Now: s.now, Select: func(name string) (placement.Selection, error) {
 		if selection, exists := s.placements[name]; exists {
 			return selection, nil
 		}
@@ -113,13 +114,19 @@ func (s *sim) step() string {
 	for _, record := range s.plan.Record {
 		metav1.SetMetaDataAnnotation(&s.works[s.keyOf(record.Work)].ObjectMeta, rollout.StampAnnotation, record.Stamp.String())
 	}
+	for _, departure := range s.plan.Depart {
+		metav1.SetMetaDataAnnotation(&s.works[s.keyOf(departure.Work)].ObjectMeta, rollout.DepartureAnnotation, departure.Value)
+	}
+	for _, w := range s.plan.Return {
+		delete(s.works[s.keyOf(w)].Annotations, rollout.DepartureAnnotation)
+	}
 	for _, w := range s.plan.Delete {
 		delete(s.works, s.keyOf(w))
 	}
 	var started []string
 	for _, c := range s.plan.Start {
 		if c.Work == nil {
-			s.works[c.Name] = &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: c.Name, Name: "shop"}}
+			s.works[c.Name] = &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: c.Name, Name: "shop", CreationTimestamp: metav1.NewTime(s.now)}}
 		}
 		w := s.works[c.Name]
 		w.Labels, w.Annotations = s.plan.Set.Metadata(c.Work, c.Placement, s.now)
@@ -178,6 +185,9 @@ func (s *sim) wait(d time.Duration) { s.now = s.now.Add(d) }
 
 func (s *sim) condition(kind string) string {
 	c := meta.FindStatusCondition(rollout.Make(s.input()).Status(s.now).Conditions, kind)
+	if c == nil {
+		return ""
+	}
 	return fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
 }
 

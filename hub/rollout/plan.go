@@ -56,7 +56,9 @@ type Input struct {
 	Works []*Work
 	// Refusals are about this revision, by cluster. Only the writer of the works knows them.
 	Refusals map[string]Refusal
-	Now      time.Time
+	// DepartureGrace is how long a cluster that has left keeps its work.
+	DepartureGrace time.Duration
+	Now            time.Time
 }
 
 // Refusal is the API server's answer to the last attempt to write a cluster's work.
@@ -75,18 +77,30 @@ type Plan struct {
 	Placements []*Placement
 	// Clusters has each selected cluster once, as the first placement that selects it sees it.
 	Clusters []*Cluster
+	// Departures are the works of the clusters that have left.
+	Departures Departures
 
 	// Start are the clusters to give the revision now.
 	Start []*Cluster
 	// Record are the stamps to write.
 	Record []Record
-	// Delete are the works of clusters that have left, and duplicates.
+	// Depart are the values of DepartureAnnotation to write, and Return the works to remove it from.
+	Depart []Annotation
+	Return []*Work
+	// Delete are the departures that are due, and duplicates.
 	Delete []*Work
 	// Next is when the plan changes by time alone, or zero.
 	Next time.Time
 
 	// works has the work that counts for each cluster, selected or not.
 	works map[string]*Work
+	grace time.Duration
+}
+
+// Annotation is a value for an annotation of a work.
+type Annotation struct {
+	Work  *Work
+	Value string
 }
 
 // Record is a stamp for a work.
@@ -103,6 +117,8 @@ type Placement struct {
 	Err error
 	// Halt is why the phase is Halted.
 	Halt string
+	// EmptyGroup names a mandatory group that has no cluster, if there is one. No cluster is then started.
+	EmptyGroup string
 	// Groups are in the order of their indexes.
 	Groups []Group
 	// Blockers are the clusters that the rollout waits for, the most troubling first.

@@ -69,8 +69,45 @@ func TestRefusedStrategies(t *testing.T) {
 	}
 }
 
-func TestADeclaredGroupMayBeEmpty(t *testing.T) {
-	NewWithT(t).Expect(newSim(perGroup(canaryFirst), "canary:", "a").finish()).To(ConsistOf("a"))
+func TestAnEmptyMandatoryGroupStopsTheRollout(t *testing.T) {
+	byIndex := func(index string) string { return perGroup("mandatoryDecisionGroups: [{groupIndex: " + index + "}]") }
+	for _, c := range []struct {
+		strategy string
+		groups   []string
+		empty    string
+	}{
+		{perGroup(canaryFirst), []string{"canary:", "a"}, "canary"},
+		{progressive(canaryFirst), []string{"canary:", "a"}, "canary"},
+		{perGroup("mandatoryDecisionGroups: [{groupName: dev}, {groupName: canary}]"), []string{"dev: a", "canary:", "b"}, "canary"},
+		{byIndex("0"), []string{"canary:", "a"}, "canary"},
+		{byIndex("1"), []string{"dev:", "canary: a", "b"}, "dev"},
+		{byIndex("0"), []string{"canary: a", "edge:", "b"}, ""},
+		{perGroup(canaryFirst), []string{"dev:", "canary: a", "b"}, ""},
+		{perGroup(""), []string{"canary:", "a"}, ""},
+	} {
+		s, g := newSim(c.strategy, c.groups...), NewWithT(t)
+		started := s.finish()
+		if c.empty == "" {
+			g.Expect(s.plan.Phase).To(Equal(rollout.Complete), "%v", c)
+			continue
+		}
+		g.Expect(started).To(BeEmpty(), "%v", c)
+		g.Expect(s.condition("PlacementRolledOut")).To(Equal(
+			"False Progressing: Placement p is halted: mandatory group " + c.empty + " has no cluster, so none can try the revision first"))
+	}
+}
+
+func TestAMandatoryGroupThatEmptiesStopsTheNextRevision(t *testing.T) {
+	s, g := newSim(perGroup(canaryFirst), "canary: a", "b c"), NewWithT(t)
+	s.finish()
+	s.place("p", "canary:", "b c")
+	s.step()
+	g.Expect(s.plan.Phase).To(Equal(rollout.Complete))
+	s.release(`"v2"`)
+	g.Expect(s.step()).To(BeEmpty())
+	g.Expect(s.plan.Phase).To(Equal(rollout.Halted))
+	s.place("p", "canary: c", "b")
+	g.Expect(s.finish()).To(Equal([]string{"c", "b"}))
 }
 
 func TestFailures(t *testing.T) {

@@ -30,7 +30,7 @@ type planner struct {
 // Make plans a rollout.
 func Make(in Input) *Plan {
 	p := &planner{
-		Input: in, plan: &Plan{Set: in.Set, Phase: Empty, works: make(map[string]*Work, len(in.Works))},
+		Input: in, plan: &Plan{Set: in.Set, Phase: Empty, grace: in.DepartureGrace, works: make(map[string]*Work, len(in.Works))},
 		byCluster: make(map[string][]*Work, len(in.Works)), claimed: make(map[string]*Cluster, len(in.Works)),
 	}
 	for _, w := range in.Works {
@@ -83,6 +83,7 @@ func (p *planner) placement(ref workv1alpha1.LocalPlacementReference) *Placement
 		planned.Err = &placement.RefusedError{Cause: refused}
 	}
 	if planned.Err == nil {
+		planned.EmptyGroup = s.emptyMandatoryGroup(selection)
 		p.plan.Start = append(p.plan.Start, planned.advance(s, selection, mandatory)...)
 	}
 	return planned
@@ -202,26 +203,4 @@ func trueFirst(a, b bool) int {
 		return -1
 	}
 	return 1
-}
-
-// prune deletes only when every placement is verified: a cluster that has left one may be in another.
-func (p *planner) prune(verified bool) {
-	for _, w := range p.Works {
-		c := p.claimed[w.Namespace]
-		if c == nil {
-			p.plan.works[w.Namespace] = chief(p.byCluster[w.Namespace], "")
-		} else {
-			p.plan.works[w.Namespace] = c.Work
-		}
-		if verified && w.DeletionTimestamp == nil && (c == nil || c.Work != w && supersedes(c, w)) {
-			p.plan.Delete = append(p.plan.Delete, w)
-		}
-	}
-}
-
-// supersedes reports whether a cluster's duplicate work can go without taking objects with it. That is so
-// once the work that stays has applied the revision. Where the duplicate holds other content the two tie
-// and that never happens, so it is then enough that the work that stays has laid its claim.
-func supersedes(c *Cluster, duplicate *Work) bool {
-	return c.Current && (c.Work.now.applied || c.Work.tied && c.Work.shape != duplicate.shape)
 }

@@ -114,6 +114,12 @@ func (m *model) tally(names []string) (flying, failed, succeeded int) {
 }
 
 func (m *model) check(t *rapid.T) {
+	// TestDepartureProperties is about when the works of clusters that have left go. Here they go at once.
+	for name := range m.works {
+		if m.clusters[name] == nil {
+			delete(m.works, name)
+		}
+	}
 	started := strings.Fields(m.step())
 	if len(m.works) > len(m.canaries)+len(m.others) {
 		t.Fatalf("%d works for %v and %v", len(m.works), m.canaries, m.others)
@@ -137,7 +143,7 @@ func (m *model) check(t *rapid.T) {
 		t.Fatalf("started %v beside %d in flight, over the limit of %d", started, flying, limit)
 	case failed > m.tolerated || m.mandatory && failedCanaries > 0:
 		t.Fatalf("started %v after %d failures, and %d among the canaries", started, failed, failedCanaries)
-	case m.mandatory && beyondCanaries && succeededCanaries < len(m.canaries):
+	case m.mandatory && beyondCanaries && succeededCanaries < max(len(m.canaries), 1):
 		t.Fatalf("started %v before all of %v had succeeded", started, m.canaries)
 	}
 	for _, name := range started {
@@ -170,7 +176,8 @@ func TestProperties(t *testing.T) {
 			m.check(t)
 			m.wait(m.soak)
 		}
-		if m.plan.Phase != rollout.Complete && m.plan.Phase != rollout.Empty {
+		lacksCanary := m.mandatory && len(m.canaries) == 0
+		if m.plan.Phase != rollout.Complete && m.plan.Phase != rollout.Empty && !lacksCanary {
 			t.Fatal(m.condition("PlacementRolledOut"))
 		}
 	})

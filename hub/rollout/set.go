@@ -126,6 +126,7 @@ func (s *Set) Metadata(w *Work, placement string, now time.Time) (labels, annota
 	if w != nil {
 		stamp.Generation = w.Generation + 1
 		maps.Copy(annotations, w.Annotations)
+		delete(annotations, DepartureAnnotation)
 	}
 	if w != nil && w.stamp != nil {
 		maps.Copy(labels, w.Labels)

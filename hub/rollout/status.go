@@ -25,6 +25,15 @@ const (
 // work can tell a reader of the hub. Its reason is the rollout's Phase.
 const ConditionWorksRefused = "WorksRefused"
 
+// ConditionRemovalsPending is present while clusters that have left keep their works.
+const ConditionRemovalsPending = "RemovalsPending"
+
+// The reasons of ConditionRemovalsPending.
+const (
+	ReasonGracePeriod      = "GracePeriod"
+	ReasonAwaitingApproval = "AwaitingApproval"
+)
+
 // Status returns the set's status under this plan.
 func (p *Plan) Status(now time.Time) workv1alpha1.ManifestWorkReplicaSetStatus {
 	status := workv1alpha1.ManifestWorkReplicaSetStatus{Summary: summarize(p.Clusters)}
@@ -46,8 +55,33 @@ func (p *Plan) Status(now time.Time) workv1alpha1.ManifestWorkReplicaSetStatus {
 			Type: ConditionWorksRefused, Status: metav1.ConditionTrue, Reason: string(p.Phase), Message: clip(name(refused), maxMessage),
 		})
 	}
+	if reason, message := p.pendingRemovals(); reason != "" {
+		conditions = append(conditions, metav1.Condition{Type: ConditionRemovalsPending, Status: metav1.ConditionTrue, Reason: reason, Message: message})
+	}
 	status.Conditions = p.Set.conditions(now, conditions...)
 	return status
+}
+
+// pendingRemovals returns no reason if there are none.
+func (p *Plan) pendingRemovals() (reason, message string) {
+	if held := p.Departures.In(Held).Clusters(); len(held) > 0 {
+		return ReasonAwaitingApproval, p.Set.DescribeHold(held)
+	}
+	var named []string
+	waiting := slices.CompactFunc(p.Departures.In(Waiting), func(a, b Departure) bool { return a.Work.Namespace == b.Work.Namespace })
+	for _, d := range waiting[:min(len(waiting), maxNamed)] {
+		named = append(named, d.Work.Namespace+" until "+d.record.Since.Add(p.grace).UTC().Format(time.RFC3339))
+	}
+	if len(waiting) == 0 {
+		return "", ""
+	}
+	return ReasonGracePeriod, "Clusters have left, and keep their works in case they return: " + list(named, len(waiting), ", ")
+}
+
+// DescribeHold says why some clusters keep their works, and what to do.
+func (s *Set) DescribeHold(clusters []string) string {
+	return "Over half of the set's clusters left, so these keep their works: " + list(clusters, len(clusters), ", ") +
+		". Have a placement select them again, or delete the works with: " + s.ApproveCommand()
 }
 
 // Deleting returns the status of a set that waits for its works to go.
@@ -68,8 +102,10 @@ func (s *Set) Deleting(works []*Work, now time.Time) workv1alpha1.ManifestWorkRe
 
 func (s *Set) conditions(now time.Time, changes ...metav1.Condition) []metav1.Condition {
 	conditions := slices.Clone(s.Status.Conditions)
-	if meta.FindStatusCondition(changes, ConditionWorksRefused) == nil {
-		meta.RemoveStatusCondition(&conditions, ConditionWorksRefused)
+	for _, kind := range []string{ConditionWorksRefused, ConditionRemovalsPending} {
+		if meta.FindStatusCondition(changes, kind) == nil {
+			meta.RemoveStatusCondition(&conditions, kind)
+		}
 	}
 	for _, c := range changes {
 		c.ObservedGeneration, c.LastTransitionTime = s.Generation, metav1.Unix(now.Unix(), 0)
@@ -187,7 +223,7 @@ func (p *Placement) describe() string {
 	case Empty:
 		return subject + " selects no cluster"
 	case Halted:
-		return subject + " is halted: " + p.Halt + ". " + name(p.Blockers)
+		return strings.TrimSuffix(subject+" is halted: "+p.Halt+". "+name(p.Blockers), ". ")
 	}
 	if len(p.Blockers) == 0 {
 		return subject + " is rolling out"

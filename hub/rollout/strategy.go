@@ -104,6 +104,27 @@ func (s strategy) mandatoryGroups(selection placement.Selection) ([]int, error) 
 	return positions, nil
 }
 
+// emptyMandatoryGroup names a declared group that is mandatory and has no cluster, or returns "". An empty group
+// gets no index, so it counts too if a mandatory index has thereby moved on to a later group.
+func (s strategy) emptyMandatoryGroup(selection placement.Selection) string {
+	nextIndex := 0
+	for _, name := range selection.Declared {
+		empty := name != ""
+		for _, group := range selection.Groups {
+			if group.Name == name {
+				empty, nextIndex = false, group.Index+1
+			}
+		}
+		mandatory := slices.ContainsFunc(s.mandatory, func(wanted clusterv1alpha1.MandatoryDecisionGroup) bool {
+			return wanted.GroupName == name || wanted.GroupName == "" && int(wanted.GroupIndex) >= nextIndex
+		})
+		if empty && mandatory {
+			return name
+		}
+	}
+	return ""
+}
+
 // slots is how many clusters may be in flight at once.
 func (s strategy) slots(selection placement.Selection, total int) int {
 	switch {

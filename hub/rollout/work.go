@@ -56,6 +56,7 @@ type Work struct {
 	shape        string
 	deleteOption *workv1.DeleteOption
 	stamp        *Stamp
+	departure    *departureRecord
 	// success tells one report of success from the next. The spoke's time in it is compared, never read.
 	success string
 	// written and reported are no earlier than the last writes to the work and to its status, by the API
@@ -72,7 +73,7 @@ type flags struct{ applied, available, progressing, degraded bool }
 // ReadWork reads a work from either hub. Pass it with its managedFields, which date its writes.
 func ReadWork(object *workv1.ManifestWork) *Work {
 	w := &Work{ObjectMeta: object.ObjectMeta, shape: shapeOf(&object.Spec), deleteOption: object.Spec.DeleteOption}
-	w.ManagedFields = nil
+	w.ManagedFields, w.departure = nil, readDeparture(w.Annotations)
 	if stamp := new(Stamp); json.Unmarshal([]byte(w.Annotations[StampAnnotation]), stamp) == nil && stamp.Revision != "" {
 		w.stamp = stamp
 	}

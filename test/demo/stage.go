@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bespoke-agent/bespoke/hub"
+	"github.com/bespoke-agent/bespoke/hub/rollout"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
@@ -91,7 +92,9 @@ func (d *demo) startHub(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(logr.NewContext(ctx, log))
 	ended := make(chan error, 1)
 	go func() {
-		ended <- hub.Run(ctx, hub.Config{Server: user.Config, Log: log, Metrics: prometheus.NewRegistry(), CheckInterval: hubCheckInterval})
+		ended <- hub.Run(ctx, hub.Config{
+			Server: user.Config, Log: log, Metrics: prometheus.NewRegistry(), CheckInterval: hubCheckInterval, DepartureGrace: rollout.DefaultDepartureGrace,
+		})
 	}()
 	d.stopHub = func() error {
 		cancel()

@@ -9,11 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 )
 
 const ocmIdentityPrefix = "system:open-cluster-management:"
 
-// Hub is a cluster that serves OCM's hub APIs. No controller runs on it.
+// Hub is a cluster that serves OCM's hub APIs. No controller runs on it, unless StartGarbageCollector is called.
 type Hub struct {
 	*Cluster
 }
@@ -43,6 +45,23 @@ func (f *Fleet) overrideSetCRD() string {
 // InstallOverrideSets adds the OverrideSet CRD to a hub that started without it.
 func (h *Hub) InstallOverrideSets() error {
 	return h.InstallCRDs(h.fleet.overrideSetCRD())
+}
+
+// StartGarbageCollector runs Kubernetes' garbage collector on the hub, until stop is called or the fleet stops.
+func (h *Hub) StartGarbageCollector() (stop func(), err error) {
+	manager, err := h.fleet.run(command{
+		path: filepath.Join(h.fleet.Assets, assets.ControllerManager),
+		log:  filepath.Join(h.dir, "controller-manager.log"),
+		env:  []string{lazyCollection},
+		args: []string{
+			"--kubeconfig=" + h.Kubeconfig, "--controllers=garbagecollector", "--secure-port=0", "--leader-elect=false",
+			"--kube-api-qps=500", "--kube-api-burst=1000",
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("starting the hub's garbage collector: %w", err)
+	}
+	return manager.kill, nil
 }
 
 // Register does what OCM's registration does for an accepted cluster: it creates the cluster's

@@ -15,3 +15,10 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: A rollout has stopped, and waits for a cluster to recover or for a correction.
+
+  - alert: BespokeRemovalsHeld
+    expr: max by (cluster, name) (bespoke_rollout_departures{state="Held"}) > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: Over half of the clusters of {{ $labels.name }} have left. They keep their works, and get no updates, until somebody acts.

@@ -4,7 +4,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "bespoke.metadata" (dict "root" . "namespace" "") }}
 rules:
-# Deciding placements.
+# Deciding placements. Each ManifestWorkReplicaSet's orphan marker is a PlacementDecision too.
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters, managedclustersets, managedclustersetbindings, placements]
   verbs: [list, watch]

@@ -27,3 +27,18 @@ tests:
     - exp_labels: {severity: warning}
       exp_annotations: {summary: "A rollout has stopped, and waits for a cluster to recover or for a correction."}
   - {alertname: BespokeRolloutHalted, eval_time: 11m}
+
+- name: most clusters leave one set until that is approved, while one cluster leaves another
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_rollout_departures{namespace="apps",name="shop",state="Held"}', values: 0 3x4 0x2}
+  - {series: 'bespoke_rollout_departures{namespace="apps",name="blog",state="Held"}', values: 0x8}
+  - {series: 'bespoke_rollout_departures{namespace="apps",name="blog",state="Waiting"}', values: 1x8}
+  alert_rule_test:
+  - {alertname: BespokeRemovalsHeld, eval_time: 1m}
+  - alertname: BespokeRemovalsHeld
+    eval_time: 2m
+    exp_alerts:
+    - exp_labels: {severity: critical, name: shop}
+      exp_annotations: {summary: "Over half of the clusters of shop have left. They keep their works, and get no updates, until somebody acts."}
+  - {alertname: BespokeRemovalsHeld, eval_time: 6m}
