@@ -14,6 +14,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
 
+const fieldManager = "kubectl-bespoke"
+
 // exitError ends a command that has said all there is to say.
 type exitError int
 
@@ -53,7 +55,7 @@ func Run(ctx context.Context, version string, args []string, streams genericioop
 	s.flags.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVarP(&s.output, "output", "o", "", "Print yaml or json")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(s.renderCommand(), s.diffCommand(), s.explainCommand(), s.statusCommand(), s.packCommand(), s.joinCommand())
+	root.AddCommand(s.renderCommand(), s.diffCommand(), s.explainCommand(), s.statusCommand(), s.approveCommand(), s.packCommand(), s.joinCommand())
 	root.SetArgs(args)
 	root.SetOut(s.Out)
 	root.SetErr(s.ErrOut)

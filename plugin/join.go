@@ -116,7 +116,7 @@ func (j joining) register(ctx context.Context, config *rest.Config, kube kuberne
 }
 
 func (j joining) grant(ctx context.Context, kube kubernetes.Interface) error {
-	rbac, options, own := kube.RbacV1(), metav1.ApplyOptions{FieldManager: "kubectl-bespoke", Force: true}, identity+":"+j.cluster
+	rbac, options, own := kube.RbacV1(), metav1.ApplyOptions{FieldManager: fieldManager, Force: true}, identity+":"+j.cluster
 	rule := func(group, resource string, verbs ...string) *rbacconfig.PolicyRuleApplyConfiguration {
 		return rbacconfig.PolicyRule().WithAPIGroups(group).WithResources(resource).WithVerbs(verbs...)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/hub/rollout"
 	"github.com/bespoke-agent/bespoke/plugin/progress"
+	"github.com/bespoke-agent/bespoke/plugin/source"
 )
 
 const (
@@ -40,11 +41,18 @@ func (s *session) statusLines(status progress.Fleet, wholeFleet bool) (lines []s
 	}
 	for _, r := range status.Rollouts {
 		colour := cmp.Or(map[rollout.Phase]int{rollout.Complete: green, rollout.Halted: red}[r.Phase], yellow)
-		lines = append(lines, plain(r.Name)+": "+s.paint(colour, string(r.Phase)))
+		heading := plain(r.Name) + ": " + s.paint(colour, string(r.Phase))
+		if len(r.AwaitingApproval) > 0 {
+			heading += ", " + s.paint(red, "but removals await approval")
+		}
+		lines = append(lines, heading)
 		for _, g := range r.Groups {
 			lines = append(lines, fmt.Sprintf("  %-24.24s [%s] %d/%d", plain(g.Name), s.bar(g), g.Succeeded, g.Total))
 		}
 		lines = append(lines, s.listed(r.Blockers)...)
+		if len(r.Leaving) > 0 {
+			lines = append(lines, s.listed([]string{"Clusters have left, and still have their works: " + source.Abridge(r.Leaving)})...)
+		}
 	}
 	return lines
 }

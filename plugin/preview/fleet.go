@@ -72,7 +72,7 @@ func Fleet(hub, change *source.Fleet, only string) (*Result, error) {
 	l.placeWorks(hub, false)
 	l.placeWorks(change, true)
 	result := &Result{Clusters: make([]*Cluster, len(names)), Gone: map[string][]string{}}
-	p := newPlacer(l, hub, result)
+	p := newPlacer(l, hub, result, only != "")
 	for _, set := range l.fleet.ReplicaSets.Sorted() {
 		if err := p.place(set); err != nil {
 			return nil, fmt.Errorf("ManifestWorkReplicaSet %s: %w", set.Name, err)

@@ -22,6 +22,8 @@ type placer struct {
 	layout *layout
 	hub    *source.Fleet
 	result *Result
+	// partial tells that only one cluster's works were read from the hub.
+	partial bool
 	// before and after are what placements select from.
 	before, after placement.Fleet
 	forecasts     map[types.NamespacedName]forecast
@@ -36,11 +38,14 @@ type forecast struct {
 	err error
 }
 
-func newPlacer(l *layout, hub *source.Fleet, result *Result) *placer {
+func newPlacer(l *layout, hub *source.Fleet, result *Result, partial bool) *placer {
 	selectable := func(f *source.Fleet) placement.Fleet {
 		return placement.Fleet{Clusters: f.Clusters.Sorted(), Sets: f.ClusterSets.Sorted(), Bindings: f.Bindings.Sorted()}
 	}
-	return &placer{layout: l, hub: hub, result: result, before: selectable(hub), after: selectable(l.fleet), forecasts: map[types.NamespacedName]forecast{}}
+	return &placer{
+		layout: l, hub: hub, result: result, partial: partial,
+		before: selectable(hub), after: selectable(l.fleet), forecasts: map[types.NamespacedName]forecast{},
+	}
 }
 
 // place gives a set's template to all of its clusters if the set is part of the change. Of a set that is only
@@ -82,7 +87,8 @@ func (p *placer) place(object *workv1alpha1.ManifestWorkReplicaSet) error {
 		had, has = had.Union(f.before), has.Union(f.after)
 	}
 	if known {
-		p.takeAway(name.String(), has)
+		p.takeAway(set, has)
+		p.noteDepartures(set, has)
 	}
 	return nil
 }
@@ -99,13 +105,8 @@ func (p *placer) give(set *rollout.Set, placement string, clusters sets.Set[stri
 	}
 }
 
-func (p *placer) takeAway(work string, except sets.Set[string]) {
-	for cluster, works := range p.layout.works {
-		if _, has := works[work]; has && !except.Has(cluster) {
-			delete(works, work)
-			p.result.Gone[cluster] = append(p.result.Gone[cluster], work)
-		}
-	}
+func nameOf(set *rollout.Set) types.NamespacedName {
+	return types.NamespacedName{Namespace: set.Namespace, Name: set.Name}
 }
 
 func (p *placer) note(format string, args ...any) {
@@ -140,10 +141,11 @@ func (p *placer) online(name types.NamespacedName) forecast {
 		p.note("the clusters of placement %s can't be predicted: it is left to another scheduler", name)
 		return standing
 	}
-	incumbents := placement.Decided(decisions)
-	after, err := placement.Select(next, p.after, incumbents)
+	selected := placement.Decided(decisions)
+	incumbents := p.incumbents(name.Namespace, name.Name, selected)
+	after, err := placement.Select(next, p.after, incumbents...)
 	if !given {
-		switch before, refused := placement.Select(old, p.before, incumbents); {
+		switch before, refused := placement.Select(old, p.before, incumbents...); {
 		case refused != nil && err != nil:
 			p.note("the clusters of placement %s can't be predicted: it %v", name, err)
 			return standing
@@ -151,7 +153,7 @@ func (p *placer) online(name types.NamespacedName) forecast {
 			return standing
 		}
 	}
-	return forecast{before: incumbents, after: after.Clusters(), redecided: true, err: err}
+	return forecast{before: selected, after: after.Clusters(), redecided: true, err: err}
 }
 
 // offline takes what the files leave out to be no restriction: a placement that isn't given, or the bindings.
@@ -166,6 +168,6 @@ func (p *placer) offline(given *clusterv1beta1.Placement) forecast {
 			ObjectMeta: metav1.ObjectMeta{Namespace: given.Namespace}, Spec: clusterv1beta2.ManagedClusterSetBindingSpec{ClusterSet: placement.GlobalSet},
 		}}
 	}
-	outcome, err := placement.Select(&open, fleet, nil)
+	outcome, err := placement.Select(&open, fleet)
 	return forecast{after: outcome.Clusters(), err: err}
 }

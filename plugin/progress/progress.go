@@ -33,11 +33,17 @@ type Rollout struct {
 	Phase    rollout.Phase `json:"phase"`
 	Groups   []Group       `json:"groups"`
 	Blockers []string      `json:"blockers,omitempty"`
+	// Leaving are the clusters that have left, and keep their works for the grace period.
+	Leaving []string `json:"leaving,omitempty"`
+	// AwaitingApproval are those that keep their works until somebody approves the removals.
+	AwaitingApproval []string `json:"awaitingApproval,omitempty"`
 
 	// failed tells that failed clusters have halted the rollout.
 	failed bool
 	// obstacles are the other blockers that last until somebody acts.
 	obstacles []string
+	// holdExpected tells that so many clusters have left that the standalone hub is about to ask for approval.
+	holdExpected bool
 }
 
 // Group counts the clusters of a decision group.
@@ -61,8 +67,12 @@ func Read(hub *source.Fleet, only string, now time.Time) Fleet {
 	}
 	for _, set := range hub.ReplicaSets.Sorted() {
 		if only == "" || set.Name == only {
-			r := summarize(plan(hub, set, works[rollout.Owner(set.Namespace, set.Name)], now))
+			planned := plan(hub, set, works[rollout.Owner(set.Namespace, set.Name)], now)
+			r := summarize(planned)
 			r.heed(set)
+			if set.DeletionTimestamp == nil {
+				r.addDepartures(planned)
+			}
 			fleet.Rollouts = append(fleet.Rollouts, r)
 		}
 	}
@@ -79,10 +89,11 @@ func plan(hub *source.Fleet, object *workv1alpha1.ManifestWorkReplicaSet, works 
 	if in.Set.Err != nil || !acceptedByOCM(object) {
 		return strict
 	}
-	// OCM rolls out under strategies that the planner refuses. The plainest one stands in for those.
+	// OCM rolls out under strategies that the planner refuses, and skips an empty mandatory group. The plainest
+	// strategy stands in for those.
 	lenient := object.DeepCopy()
 	for i, p := range strict.Placements {
-		if p.Err != nil {
+		if p.Err != nil || p.Phase == rollout.Halted && p.EmptyGroup != "" {
 			lenient.Spec.PlacementRefs[i].RolloutStrategy = clusterv1alpha1.RolloutStrategy{Type: clusterv1alpha1.Progressive}
 		}
 	}
@@ -96,7 +107,7 @@ func acceptedByOCM(set *workv1alpha1.ManifestWorkReplicaSet) bool {
 }
 
 func summarize(plan *rollout.Plan) Rollout {
-	r := Rollout{Name: plan.Set.Name, Phase: plan.Phase, Groups: []Group{}, failed: plan.Phase == rollout.Halted}
+	r := Rollout{Name: plan.Set.Name, Phase: plan.Phase, Groups: []Group{}}
 	if plan.Set.Err != nil {
 		r.obstruct(plan.Set.Err.Error())
 	}
@@ -108,6 +119,11 @@ func summarize(plan *rollout.Plan) Rollout {
 			r.obstruct(fmt.Sprintf("placement %s %v", p.Name, p.Err))
 		case plan.Phase == rollout.Empty:
 			r.obstruct("placement " + p.Name + " selects no cluster")
+		case p.Phase == rollout.Halted && p.EmptyGroup != "":
+			// The group's clusters may be about to get their labels.
+			r.obstruct("placement " + p.Name + " is halted: " + p.Halt)
+		case p.Phase == rollout.Halted:
+			r.failed = true
 		}
 		for _, g := range p.Groups {
 			r.Groups = append(r.Groups, count(p.Name, g))

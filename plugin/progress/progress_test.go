@@ -1,6 +1,7 @@
 package progress_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +25,8 @@ type scene struct {
 	// health is the work's: "", "Succeeded" or "Failed".
 	health                     string
 	missing, undecided, doomed bool
+	// departed are clusters that have left, and departure is the annotation on their works.
+	departed, departure string
 }
 
 func (s scene) hub(g Gomega) *source.Fleet {
@@ -34,6 +37,7 @@ func (s scene) hub(g Gomega) *source.Fleet {
 		set.DeletionTimestamp = &metav1.Time{}
 	}
 	p := &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
+	p.Spec.DecisionStrategy.GroupStrategy.DecisionGroups = []clusterv1beta1.DecisionGroup{{GroupName: "empty"}}
 	layout := placement.Lay(p, placement.Outcome{
 		Selection: placement.Selection{Groups: []placement.Group{{Clusters: []string{"a"}}}},
 		Satisfied: metav1.Condition{Type: clusterv1beta1.PlacementConditionSatisfied},
@@ -57,12 +61,30 @@ func (s scene) hub(g Gomega) *source.Fleet {
 		}
 		hub.Works = source.Index[workv1.ManifestWork]{types.NamespacedName{Namespace: "a"}: work}
 	}
+	for cluster := range strings.FieldsSeq(s.departed) {
+		hub.Works[types.NamespacedName{Namespace: cluster}] = &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{
+			Namespace: cluster, Labels: rollout.ReadSet(set).WorkLabels("p"), Annotations: map[string]string{rollout.DepartureAnnotation: s.departure},
+		}}
+	}
 	return hub
+}
+
+const held = `{"since":"2026-01-01T00:00:00Z","clusters":3,"held":true}`
+
+func TestOnlyRecordedDeparturesCanBeApproved(t *testing.T) {
+	g := NewWithT(t)
+	departures := func(annotation string) (rollout.Departures, error) {
+		hub := scene{health: "Succeeded", departed: "b c", departure: annotation}.hub(g)
+		return progress.Departures(hub, hub.ReplicaSets.Sorted()[0], time.Now())
+	}
+	g.Expect(departures(held)).To(HaveEach(HaveField("State", rollout.Held)))
+	g.Expect(departures("")).Error().To(MatchError(ContainSubstring("has yet to record that b, c left")))
 }
 
 func TestVerdicts(t *testing.T) {
 	const (
 		misspelt = "type: Progressive, progressive: {mandatoryDecisionGroups: [{groupName: canray}]}"
+		empty    = "type: Progressive, progressive: {mandatoryDecisionGroups: [{groupName: empty}]}"
 		ocm      = "conditions: [{type: PlacementVerified, status: 'True'}]"
 		waiting  = progress.Waiting
 		done     = progress.Done
@@ -85,6 +107,11 @@ func TestVerdicts(t *testing.T) {
 		"a refused strategy":           {scene{strategy: misspelt}, rollout.Unverified, "canray", waiting, stopped},
 		"which OCM goes on with":       {scene{strategy: misspelt, status: ocm}, rollout.Rolling, "", waiting, waiting},
 		"and finishes":                 {scene{strategy: misspelt, status: ocm, health: "Succeeded"}, rollout.Complete, "", done, done},
+		"an empty mandatory group":     {scene{strategy: empty}, rollout.Halted, "group empty has no cluster", waiting, stopped},
+		"which OCM skips":              {scene{strategy: empty, status: ocm}, rollout.Rolling, "", waiting, waiting},
+		"a cluster that has left":      {scene{health: "Succeeded", departed: "b"}, rollout.Complete, "", done, done},
+		"most, not yet recorded":       {scene{health: "Succeeded", departed: "b c"}, rollout.Complete, "", waiting, waiting},
+		"most, awaiting approval":      {scene{health: "Succeeded", departed: "b c", departure: held}, rollout.Complete, "--removals", waiting, stopped},
 		"refused by the hub alone":     {scene{status: says("PlacementVerified", "NotAsExpected", "2"), health: "Succeeded"}, rollout.Unverified, "so says the hub", waiting, stopped},
 		"halted by a refused work":     {scene{status: says("WorksRefused", "Halted", "2")}, rollout.Halted, "so says the hub", waiting, stopped},
 		"going on beside one":          {scene{status: says("WorksRefused", "Rolling", "2")}, rollout.Rolling, "so says the hub", waiting, waiting},

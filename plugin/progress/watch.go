@@ -45,7 +45,7 @@ func (w *Watch) Judge(fleet Fleet, now time.Time) Verdict {
 				return Stopped
 			}
 		}
-		if r.Phase != rollout.Complete {
+		if r.Phase != rollout.Complete || len(r.obstacles) > 0 || r.holdExpected {
 			verdict = Waiting
 		}
 	}

@@ -51,7 +51,11 @@ func (s *scene) placementSpecs() {
 
 	DescribeTable("is shown by diff as the hub then carries it out", func(ctx SpecContext, change, moves, after string) {
 		Expect(s.moves(ctx, change)).To(Equal(moves))
+		held := strings.Contains(s.run(ctx, change, "diff -f -").Out, "keeps the work on")
 		s.apply(ctx, change)
+		if held {
+			s.approveWhenAsked(ctx)
+		}
 		s.await(ctx, after)
 	},
 		Entry("a narrower Placement", placement("p", matching("ring: one")+", numberOfClusters: 1"), "-b", "a"),
@@ -98,7 +102,9 @@ func (s *scene) placementSpecs() {
 	It("is shown by render", func(ctx SpecContext) {
 		for _, change := range []string{placement("p", matching("ring: two")), cluster("a", "") + cluster("c", "ring: one, region: eu")} {
 			Expect(s.run(ctx, change, "render -f - --cluster c")).To(And(HaveField("Code", 0), HaveField("Out", ContainSubstring("version: v1"))))
-			Expect(s.run(ctx, change, "render -f - --cluster a")).To(Equal(result{0, "", "note: a: work " + s.namespace + "/shop: no placement selects this cluster any more, so it goes away\n"}))
+			Expect(s.run(ctx, change, "render -f - --cluster a")).To(And(HaveField("Code", 0), HaveField("Out", ""), HaveField("Err", And(
+				ContainSubstring("/shop on a after its --departure-grace"),
+				HaveSuffix("note: a: work "+s.namespace+"/shop: no placement selects this cluster any more, so it goes away\n")))))
 		}
 	})
 }

@@ -66,6 +66,9 @@ func (s *scene) statusSpecs() {
 	},
 		Entry("for a misspelt mandatory group", placement("p", "")+progressive("mandatoryDecisionGroups: [{groupName: canray}]"),
 			"Unverified", "no group named canray", NodeTimeout(time.Minute)),
+		Entry("for an empty mandatory group", placement("p", "decisionStrategy: {groupStrategy: {decisionGroups: "+
+			"[{groupName: canary, groupClusterSelector: {labelSelector: {matchLabels: {ring: canary}}}}]}}")+progressive("mandatoryDecisionGroups: [{groupName: canary}]"),
+			"Halted", "mandatory group canary has no cluster", NodeTimeout(time.Minute)),
 		Entry("for a strategy that can't be read", placement("p", "")+progressive("minSuccessTime: 1d"),
 			"Unverified", `unknown unit "d"`, NodeTimeout(time.Minute)),
 		Entry("for a refused Placement", placement("p", "tolerations: [{operator: Exists}]")+progressive(""),

@@ -29,5 +29,6 @@ var _ = Describe("The plugin, with a hub alone", Ordered, ContinueOnFailure, fun
 
 	Describe("a change of placement", s.placementSpecs)
 	Describe("status", s.statusSpecs)
+	Describe("an approval of removals", s.approveSpecs)
 	Describe("output", s.outputSpecs)
 })
