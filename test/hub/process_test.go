@@ -95,6 +95,20 @@ func (s *scene) processSpecs() {
 		s.await("a=v1")
 	})
 
+	It("keeps the work of a cluster that leaves, by default", func() {
+		run(s.user.Kubeconfig, "--disable-leader-election")
+		s.established("a")
+		s.relabel("a", "two")
+		Eventually(s.removals).Should(HavePrefix("True GracePeriod"))
+		Expect(s.versions()).To(Equal("a=v1"))
+	})
+
+	It("refuses a negative grace period", func() {
+		process := run(s.user.Kubeconfig, "--departure-grace=-1s")
+		Eventually(process.Session).Should(gexec.Exit(1))
+		Expect(process.Err).To(gbytes.Say("--departure-grace .* must not be negative"))
+	})
+
 	It("names the CRDs that are missing", func() {
 		process := run(hubUser(s.ctx, s.fleet.Spokes[0].Cluster).Kubeconfig, "--disable-leader-election")
 		Eventually(process.Err).Should(gbytes.Say("OCM's CRDs are missing.*placements.cluster.open-cluster-management.io.*manifestworks.work"))

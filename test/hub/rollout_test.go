@@ -1,7 +1,6 @@
 package hub_test
 
 import (
-	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,7 +9,6 @@ import (
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
 	"github.com/bespoke-agent/bespoke/hub/rollout"
-	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 type summary = workv1alpha1.ManifestWorkReplicaSetSummary
@@ -67,6 +65,16 @@ func (s *scene) rolloutSpecs() {
 		s.await("a=v1 b=v1 z=v1")
 	})
 
+	It("starts no cluster while a mandatory group is empty", func() {
+		s.join("a b", "")
+		s.place("p", withCanary("100%"))
+		s.deploy(progressive(canaryFirst), manifests("v1"))
+		s.rests("", "halted: mandatory group canary has no cluster")
+		Expect(s.value("bespoke_rollouts", "Halted")).To(Equal(1.0))
+		s.relabel("b", "canary")
+		s.rests("b=v1", "b (Progressing)")
+	})
+
 	It("times silent clusters out, until there are more than maxFailures", func() {
 		s.join("a b c", "")
 		s.place("p", "")
@@ -94,13 +102,7 @@ func (s *scene) rolloutSpecs() {
 		s.rests("a=v1 b=v1", "a (Soaking until")
 		said, before := s.rolledOut(), s.works()
 		s.stop()
-		var writes atomic.Int32
-		s.proxy.Intercept(func(call *fleet.Call) {
-			if call.IsWrite() {
-				writes.Add(1)
-			}
-			call.Pass()
-		})
+		writes := s.countWrites()
 		s.start()
 		Eventually(s.value).WithArguments("bespoke_rollout_clusters", s.namespace, "Soaking").Should(Equal(1.0))
 		Eventually(s.log).Should(gbytes.Say(`(?s)"Serving.*"Serving.*"Rollout"`))

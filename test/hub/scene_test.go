@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr/funcr"
@@ -45,11 +46,13 @@ type scene struct {
 	log     *gbytes.Buffer
 	metrics *prometheus.Registry
 	stop    func()
+	// grace is the hub's departure grace, which is none unless a spec sets it.
+	grace time.Duration
 }
 
 func (s *scene) begin() {
 	s.ctx, s.client, s.namespace, s.set = context.Background(), s.fleet.Hub.Client, "s"+utilrand.String(5), "shop"
-	s.proxy, s.log = must(s.user.StartProxy()), gbytes.NewBuffer()
+	s.proxy, s.log, s.grace = must(s.user.StartProxy()), gbytes.NewBuffer(), 0
 	s.create("v1", "Namespace", s.namespace, "")
 	s.bind(s.namespace)
 	s.start()
@@ -74,7 +77,7 @@ func (s *scene) start() {
 	s.metrics = prometheus.NewRegistry()
 	log := s.log
 	config := hub.Config{
-		Server: s.proxy.Config, Metrics: s.metrics, CheckInterval: 250 * time.Millisecond,
+		Server: s.proxy.Config, Metrics: s.metrics, CheckInterval: 250 * time.Millisecond, DepartureGrace: s.grace,
 		Log: funcr.New(func(_, line string) { fmt.Fprintln(log, line) }, funcr.Options{}),
 	}
 	ended := make(chan error, 1)
@@ -176,14 +179,18 @@ func (s *scene) deploy(refs, template string) *unstructured.Unstructured {
 	return s.create(workAPI+"v1alpha1", "ManifestWorkReplicaSet", s.set, "spec: {placementRefs: ["+refs+"], manifestWorkTemplate: {"+template+"}}")
 }
 
-// replicaSet has only the set's name.
+// object has only a name, in the scene's namespace.
+func (s *scene) object(version, kind, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetAPIVersion(version)
+	object.SetKind(kind)
+	object.SetNamespace(s.namespace)
+	object.SetName(name)
+	return object
+}
+
 func (s *scene) replicaSet() *unstructured.Unstructured {
-	set := &unstructured.Unstructured{}
-	set.SetAPIVersion(workAPI + "v1alpha1")
-	set.SetKind("ManifestWorkReplicaSet")
-	set.SetNamespace(s.namespace)
-	set.SetName(s.set)
-	return set
+	return s.object(workAPI+"v1alpha1", "ManifestWorkReplicaSet", s.set)
 }
 
 func (s *scene) release(template string) {
@@ -318,6 +325,18 @@ func (s *scene) value(name string, values ...string) float64 {
 // writes are those that the hub has sent since it had made the given number of requests.
 func (s *scene) writes(since int) []fleet.Request {
 	return slices.DeleteFunc(must(s.user.Requests())[since:], func(r fleet.Request) bool { return !r.IsWrite() })
+}
+
+// countWrites counts the hub's writes from now on, as they are sent.
+func (s *scene) countWrites() *atomic.Int32 {
+	writes := new(atomic.Int32)
+	s.proxy.Intercept(func(call *fleet.Call) {
+		if call.IsWrite() {
+			writes.Add(1)
+		}
+		call.Pass()
+	})
+	return writes
 }
 
 func (s *scene) requests() int { return len(must(s.user.Requests())) }
