@@ -154,6 +154,14 @@ func (f *Fleet) startEtcd(ctx context.Context) error {
 	return etcd.await(ctx, func(ctx context.Context) error { return dial(ctx, clients) })
 }
 
+// Storage returns the address of the cluster's etcd and the prefix of its keys, for a restore that keeps UIDs.
+func (c *Cluster) Storage() (url, prefix string) { return c.fleet.etcdURL, "/" + c.Name }
+
+// StartControllers starts the controllers of a spoke that was started with NoControllers.
+func (s *Spoke) StartControllers(ctx context.Context, controllers []string) error {
+	return s.startControllers(ctx, controllers)
+}
+
 // Stop ends every process, node and proxy of the fleet and removes its files, unless FLEET_KEEP is
 // set. It may be called more than once.
 func (f *Fleet) Stop() error {
