@@ -140,6 +140,19 @@ func TestAHoldIsRecordedBeforeNewClustersStart(t *testing.T) {
 	g.Expect(s.step()).To(Equal("x y z"))
 }
 
+func TestOnePlacementsArrivalsDoNotHideAnothersDepartures(t *testing.T) {
+	s, g := established("a"), NewWithT(t)
+	s.refer("q", "{}")
+	s.place("q", "b c")
+	s.settle()
+	s.undecided = "q"
+	s.move("a x y z")
+	s.undecided = ""
+	s.place("q")
+	s.settle()
+	g.Expect(s.after(time.Hour)).To(Equal("a b c x y z"))
+}
+
 func TestASetThatIsCreatedAgainStartsTheClockAgainAndKeepsTheHold(t *testing.T) {
 	s, g := established("a b c"), NewWithT(t)
 	s.move("a b")

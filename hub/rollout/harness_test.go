@@ -36,6 +36,8 @@ func must(err error) {
 type sim struct {
 	set        *workv1alpha1.ManifestWorkReplicaSet
 	placements map[string]placement.Selection
+	// undecided names a placement whose decisions are being written, if any.
+	undecided string
 	// works are by cluster, except for duplicates.
 	works    map[string]*workv1.ManifestWork
 	refusals map[string]rollout.Refusal
@@ -97,6 +99,9 @@ func (s *sim) release(version string) { s.set.Spec.ManifestWorkTemplate = templa
 
 func (s *sim) input() rollout.Input {
 	in := rollout.Input{Set: rollout.ReadSet(s.set), Refusals: s.refusals, DepartureGrace: s.grace, Now: s.now, Select: func(name string) (placement.Selection, error) {
+		if name == s.undecided {
+			return placement.Selection{}, placement.ErrUndecided
+		}
 		if selection, exists := s.placements[name]; exists {
 			return selection, nil
 		}

@@ -1,9 +1,12 @@
 package rollout
 
 import (
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bespoke-agent/bespoke/hub/placement"
 )
 
 // prune plans what becomes of the works of clusters that have left, and of duplicates. It deletes only when
@@ -26,6 +29,9 @@ func (p *planner) prune(verified bool) {
 	if verified {
 		p.depart()
 	}
+	if p.holdMayBegin() {
+		p.plan.Start = slices.DeleteFunc(p.plan.Start, func(c *Cluster) bool { return c.Work == nil })
+	}
 	p.clearReturned()
 }
 
@@ -46,11 +52,16 @@ func (p *planner) depart() {
 			p.plan.Depart = append(p.plan.Depart, Annotation{Work: d.Work, Value: d.record.String()})
 		}
 	}
-	// Until the hold is on some work, new works would make the next plan count more clusters, and drop it.
-	held := p.plan.Departures.In(Held)
-	if len(held) > 0 && !slices.ContainsFunc(held, Departure.Recorded) {
-		p.plan.Start = slices.DeleteFunc(p.plan.Start, func(c *Cluster) bool { return c.Work == nil })
+}
+
+// holdMayBegin reports whether a hold is not on any work yet, or may follow once a placement is decided. New works
+// must then wait: they would count among the set's clusters, and make those that left look few.
+func (p *planner) holdMayBegin() bool {
+	if held := p.plan.Departures.In(Held); len(held) > 0 {
+		return !slices.ContainsFunc(held, Departure.Recorded)
 	}
+	undecided := slices.ContainsFunc(p.plan.Placements, func(planned *Placement) bool { return errors.Is(planned.Err, placement.ErrUndecided) })
+	return undecided && slices.ContainsFunc(p.Works, func(w *Work) bool { return w.DeletionTimestamp == nil && p.claimed[w.Namespace] == nil })
 }
 
 // clearReturned ends the departures of clusters that are selected again. A plan writes each work once at most,

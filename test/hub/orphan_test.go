@@ -106,8 +106,17 @@ func (s *scene) orphanSpecs() {
 
 	DescribeTable("leaves the works while a watch lags", func(resource string) {
 		s.collectGarbage()
-		s.restartDeaf((*fleet.Call).Pass, resource)
+		// The hub does nothing for a set while it can't list works, so it never sees the orphan finalizer.
+		var collected atomic.Bool
+		s.restartDeaf(func(call *fleet.Call) {
+			if call.Resource == "manifestworks" && !collected.Load() {
+				call.Fail(http.StatusInternalServerError)
+				return
+			}
+			call.Pass()
+		}, resource)
 		s.deleteSet(metav1.DeletePropagationOrphan)
+		collected.Store(true)
 		s.awaitSetGone()
 		Expect(s.versions()).To(Equal("a=v1 b=v1"))
 	},
