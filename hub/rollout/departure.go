@@ -17,7 +17,7 @@ import (
 const (
 	// DepartureAnnotation is on a work while its cluster has left the set.
 	DepartureAnnotation = v1alpha1.GroupName + "/departure"
-	// ApprovalAnnotation, on a set, lists the departures whose works may be deleted. It has the result of Approval.
+	// ApprovalAnnotation is on a set, and lists the departures whose works may be deleted. It has the result of Approval.
 	ApprovalAnnotation = v1alpha1.GroupName + "/approved-removals"
 	// DefaultDepartureGrace is how long a cluster that has left keeps its work, unless the hub is told otherwise.
 	DefaultDepartureGrace = 2 * time.Minute
