@@ -22,7 +22,7 @@ func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstruct
 		Key: key, Live: live, Work: sheet.Spec.ManifestWorkName, Cause: r.cause, Keep: r.draft.Note(key).Keep,
 		Revision: r.revision, Siblings: r.sequence.Siblings(key), GraceEnds: r.droppedAt(key).Add(r.DataGrace),
 		Orphaned: r.orphans(key) || r.work.Recreating || slices.Contains(sheet.Finalizers, metav1.FinalizerOrphanDependents),
-		Pool:     r.families[r.familyID(key)] != nil,
+		Pool:     r.familyOf(key) != nil,
 	}
 	if r.omits(key) {
 		o.Cause = prune.Omitted

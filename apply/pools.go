@@ -161,10 +161,6 @@ func (p *pass) retirement(ctx context.Context, key manifest.Key, live *unstructu
 		return health.Concern{}, false, nil
 	}
 	claims, _, _ := unstructured.NestedSlice(live.Object, "spec", "volumeClaimTemplates")
-	if len(claims) > 0 && deletesClaims(live) {
-		return health.Concern{State: health.Degraded, Message: key.String() +
-			" is not retired: its claim retention policy is Delete; set that to Retain first"}, true, nil
-	}
 	if len(claims) > 0 && replicasOf(live) > 0 {
 		return health.Concern{State: health.Degraded, Message: key.String() +
 			" has volume claims and is not retired by omission: list its pool with replicas: 0 first (the unsplit workload's pool is named default)"}, true, nil

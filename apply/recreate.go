@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,8 +11,9 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/inspect"
+	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/apply/statefulset"
-	"github.com/bespoke-agent/bespoke/manifest"
 )
 
 // recreator answers an update that the server found invalid. If the manifest allows it, and is valid as
@@ -102,16 +104,22 @@ func (r *recreator) checkPolicy(repair bool) error {
 
 // checkDeletion returns nil if deleting the object loses nothing, is allowed, and a new one can be created.
 func (r *recreator) checkDeletion(ctx context.Context) error {
-	t, stranded := r.target, ""
+	t := r.target
+	fate, err := r.fate(ctx)
+	if err != nil {
+		return err
+	}
+	if fate.Action != prune.Delete {
+		return annotate(r.cause, fate.Reason)
+	}
 	if r.keeper != nil {
-		var err error
-		stranded, err = r.keeper.whyStranded(ctx)
+		stranded, err := r.keeper.whyStranded(ctx)
 		if err != nil {
 			return err
 		}
-	}
-	if reason := whyNotRecreated(t.Key, r.enforced, t.Live, stranded); reason != "" {
-		return annotate(r.cause, reason)
+		if stranded != "" {
+			return annotate(r.cause, "it is not recreated, since "+stranded)
+		}
 	}
 	if executor := r.work.Spec.Executor; executor != nil {
 		if err := r.Executors.May(ctx, executor, t.ref, "delete"); err != nil {
@@ -124,26 +132,19 @@ func (r *recreator) checkDeletion(ctx context.Context) error {
 	return nil
 }
 
-// whyNotRecreated says what deleting the live object would lose, or returns "". For a StatefulSet,
-// stranded says why a new one couldn't adopt its pods.
-func whyNotRecreated(key manifest.Key, want, live *unstructured.Unstructured, stranded string) string {
-	keys := fields.KeptKeys(want, live)
-	switch {
-	case key.BearsData():
-		return "it bears data, so it is never recreated"
-	case deletesClaims(want) || deletesClaims(live):
-		return "its claim retention policy is Delete, so it is never recreated"
-	case len(keys) > 0 && live.Object["type"] != string(corev1.SecretTypeServiceAccountToken):
-		return "it is not recreated, since it has keys that no work wrote (" + abridge(keys) +
-			"): give the new one another name, or save those keys and delete the object"
-	case stranded != "":
-		return "it is not recreated, since " + stranded
+// fate asks prune whether the object may be deleted.
+func (r *recreator) fate(ctx context.Context) (prune.Fate, error) {
+	t := r.target
+	object := prune.Object{Key: t.Key, Live: t.Live, Work: r.work.Name, Cause: prune.Recreated, Keep: t.rendered.Keep, Replacement: r.enforced}
+	if r.keeper != nil {
+		// A StatefulSet is deleted without its dependents.
+		object.Data = &prune.Data{}
 	}
-	return ""
-}
-
-// deletesClaims reports whether a StatefulSet takes its volume claims with it when it is deleted.
-func deletesClaims(object *unstructured.Unstructured) bool {
-	policy, _, _ := unstructured.NestedString(object.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-	return object.GetKind() == "StatefulSet" && policy == "Delete"
+	fate := prune.Decide(object, time.Now())
+	if fate.Action != prune.ReadData {
+		return fate, nil
+	}
+	data, err := inspect.New(r.Spoke, r.Kinds).Data(ctx, t.Key, t.Live)
+	object.Data = &data
+	return prune.Decide(object, time.Now()), err
 }

@@ -128,7 +128,7 @@ func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
 	if fate.State == health.Paused {
 		r.Drifts = append(r.Drifts, pause{message: fate.Reason}.drift(key))
 	}
-	if f := r.families[r.familyID(key)]; f != nil {
+	if f := r.familyOf(key); f != nil {
 		r.attribute(f.members[0].Key, concern)
 	}
 }

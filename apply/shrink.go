@@ -192,10 +192,6 @@ func (s *shrinker) retire(ctx context.Context) (health.Concern, bool, error) {
 		waitsFor := statefulset.SettlesOnce(s.set)
 		waiting.Message = s.ref.String() + " goes once " + waitsFor
 		return waiting, waitsFor != "", nil
-	case !s.ClaimsAreKnown():
-		s.Again(time.Second)
-		waiting.Message = s.ref.String() + " shrinks once every work on the hub is read and rendered, since one may claim it"
-		return waiting, true, nil
 	}
 	concern, err := s.shrinkTo(ctx, 0, false)
 	return concern, true, err

@@ -55,11 +55,6 @@ func (k Key) Matches(pattern workv1.ResourceIdentifier) bool {
 		matchWildcard(pattern.Namespace, k.Namespace) && matchWildcard(pattern.Name, k.Name)
 }
 
-// BearsData reports whether deleting the object destroys more than the object itself.
-func (k Key) BearsData() bool {
-	return k.IsNamespace() || k.IsCRD() || k.Is("persistentvolumeclaims") || k.Is("persistentvolumes")
-}
-
 // IsContainer reports whether the key names a Namespace or a CRD, whose deletion takes other objects along.
 func (k Key) IsContainer() bool { return k.IsNamespace() || k.IsCRD() }
 

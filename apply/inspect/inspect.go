@@ -70,8 +70,7 @@ func (i *Inspector) dataInNamespace(ctx context.Context, namespace string) (stri
 	}
 	secrets := corev1.SchemeGroupVersion.WithResource("secrets")
 	secret, err := i.firstLasting(ctx, i.objects.ListObjects(ctx, secrets, namespace), func(secret *unstructured.Unstructured) bool {
-		_, generated := prune.GeneratedKey(secret)
-		return generated
+		return len(prune.GeneratedKeys(secret)) > 0
 	})
 	if secret == nil {
 		return "", err

@@ -3,32 +3,36 @@ package prune
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
-	"github.com/bespoke-agent/bespoke/manifest"
 )
 
-// openShiftAccountKey marks the pull secret that OpenShift makes for every service account.
-const openShiftAccountKey = "openshift.io/internal-registry-auth-token.service-account"
+const (
+	// openShiftAccountKey marks the pull secret that OpenShift makes for every service account.
+	openShiftAccountKey = "openshift.io/internal-registry-auth-token.service-account"
+	// keysNamed keeps a message short.
+	keysNamed = 5
+)
 
-// dataOf says why an object holds data, or "" if it holds none. It is not known for an object that holds
+// data says why an object holds data, or "" if it holds none. It is not known for an object that holds
 // data only through others.
-func dataOf(key manifest.Key, live *unstructured.Unstructured) (reason string, known bool) {
-	switch {
+func (o Object) data() (reason string, known bool) {
+	switch key := o.Key; {
 	case key.Is("persistentvolumeclaims"), key.Is("persistentvolumes"):
 		return "it holds a volume's data", true
-	case key.Is("secrets"):
-		if name, found := GeneratedKey(live); found {
-			return fmt.Sprintf("it has the key %q, which no work wrote", name), true
+	case key.Is("secrets"), key.Is("configmaps"):
+		if keys := o.generatedKeys(); len(keys) > 0 {
+			return fmt.Sprintf("it has keys that no work wrote (%s)", strings.Join(keys[:min(len(keys), keysNamed)], ", ")), true
 		}
 	case key.Is("statefulsets.apps"):
 		// The controller makes the claims dependents only some time after the policy is set.
-		if deletesClaims(live) {
-			return "its volume claims would go with it", true
+		if deletesClaims(o.Live) {
+			return "its claim retention policy is Delete", true
 		}
 		return "", false
 	case key.IsContainer(), isCustom(key):
@@ -37,26 +41,35 @@ func dataOf(key manifest.Key, live *unstructured.Unstructured) (reason string, k
 	return "", true
 }
 
-// GeneratedKey returns a key of a Secret that exists nowhere else. A service account's Secret has none,
+// generatedKeys returns the keys that deleting a Secret would lose. A ConfigMap's count only in a
+// recreation, which must keep all that a write in place keeps.
+func (o Object) generatedKeys() []string {
+	var generated []string
+	if o.Key.Is("secrets") {
+		generated = GeneratedKeys(o.Live)
+	}
+	if o.Replacement != nil && (len(generated) > 0 || o.Key.Is("configmaps")) {
+		return fields.KeptKeys(o.Replacement, o.Live)
+	}
+	return generated
+}
+
+// GeneratedKeys returns the keys of a Secret that exist nowhere else. A service account's Secret has none,
 // since the cluster makes it anew.
-func GeneratedKey(secret *unstructured.Unstructured) (name string, found bool) {
+func GeneratedKeys(secret *unstructured.Unstructured) []string {
 	annotations := secret.GetAnnotations()
 	ownedByAccount := slices.ContainsFunc(secret.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
 		return owner.APIVersion == "v1" && owner.Kind == "ServiceAccount"
 	})
 	switch secret.Object["type"] {
 	case string(corev1.SecretTypeServiceAccountToken):
-		return "", false
+		return nil
 	case string(corev1.SecretTypeDockercfg):
 		if ownedByAccount || annotations[corev1.ServiceAccountNameKey]+annotations[openShiftAccountKey] != "" {
-			return "", false
+			return nil
 		}
 	}
-	foreign := fields.ForeignKeys(secret)
-	if len(foreign) == 0 {
-		return "", false
-	}
-	return foreign[0], true
+	return fields.ForeignKeys(secret)
 }
 
 func deletesClaims(statefulSet *unstructured.Unstructured) bool {

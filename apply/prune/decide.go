@@ -39,7 +39,7 @@ func waits(format string, args ...any) Fate {
 
 func (o Object) left(why string) Fate {
 	if o.Cause == Recreated {
-		return Fate{Action: Leave, Reason: why + ", so it is never recreated"}
+		return Fate{Action: Leave, Reason: "it is never recreated, since " + why + "; give the new one another name, or delete the object yourself"}
 	}
 	return Fate{Action: Leave, Reason: fmt.Sprintf("is left on the cluster: work %s %s, but %s", o.Work, o.Cause.clause(), why)}
 }
@@ -153,7 +153,7 @@ func byData(o Object, _ time.Time) (Fate, bool) {
 	if o.Cause == WorkDeleted || o.expendable() {
 		return Fate{}, false
 	}
-	reason, known := dataOf(o.Key, o.Live)
+	reason, known := o.data()
 	if !known && o.Data == nil {
 		return Fate{Action: ReadData}, true
 	}
@@ -162,7 +162,7 @@ func byData(o Object, _ time.Time) (Fate, bool) {
 	}
 	if reason != "" && o.Pool {
 		// Left beside the pools that replace it, the workload would run twice.
-		fate := waits("is not retired: %s; set its claim retention policy to Retain first", reason)
+		fate := waits("is not retired: %s; set its persistentVolumeClaimRetentionPolicy to Retain first", reason)
 		fate.State, fate.Retry = health.Degraded, rareRetry
 		return fate, true
 	}

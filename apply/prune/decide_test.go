@@ -240,6 +240,16 @@ func TestWhatComesBeforeAndAfterTheTable(t *testing.T) {
 	}
 }
 
+func TestASecretIsRecreatedIfItsManifestStatesEveryKey(t *testing.T) {
+	o := secret("Opaque", "kubectl-create")
+	o.Live.SetKind("Secret")
+	o.Cause, o.Replacement = prune.Recreated, parse("data: {b: Yg==}")
+	g := NewWithT(t)
+	g.Expect(prune.Decide(o, now()).Reason).To(HavePrefix("it is never recreated, since it has keys that no work wrote (a)"))
+	o.Replacement = parse("data: {a: Yg==}")
+	g.Expect(prune.Decide(o, now()).Action).To(Equal(prune.Delete))
+}
+
 func TestAPauseUsesUpNoDeadlineAndEndsOnTime(t *testing.T) {
 	o := object("configmaps", `metadata: {annotations: {bespoke.dev/paused-until: "2030-01-01T01:00:00Z"}}`, "")
 	g := NewWithT(t)

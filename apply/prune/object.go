@@ -58,6 +58,9 @@ type Object struct {
 	// Keep is the mark in the manifest that was last applied.
 	Keep manifest.Keep
 
+	// Replacement is the manifest that a Recreated object would be created from.
+	Replacement *unstructured.Unstructured
+
 	// Owned says that the object has the work as an owner, and Shared that it has another work as one.
 	Owned, Shared bool
 	// Replaced says that the object has another UID than the one that the work applied.

@@ -12,7 +12,12 @@ import (
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
-const leftLabel = `{.metadata.labels.bespoke\.dev/left}`
+const (
+	leftLabel = `{.metadata.labels.bespoke\.dev/left}`
+	// deletedClaims are the fields of a StatefulSet whose claims go with it.
+	deletedClaims = `persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},
+ volumeClaimTemplates: [{metadata: {name: v}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]`
+)
 
 func keep(value string) string { return fmt.Sprintf("annotations: {bespoke.dev/keep: %q}", value) }
 
@@ -22,8 +27,7 @@ func emptySecret(name string) string { return manifest("v1", "Secret", name, "ty
 func dataHolders() []string {
 	return []string{
 		claim("data"), emptySecret("keys"), namespace("$ns-full"), widgetCRD,
-		workload("StatefulSet", "db", "db:1", "replicas: 0, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: v}, "+
-			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]"),
+		workload("StatefulSet", "db", "db:1", "replicas: 0, "+deletedClaims),
 		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $ns-volume},
  spec: {storageClassName: $ns, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: example.com, volumeHandle: $ns}}}`,
 	}
@@ -72,7 +76,7 @@ func (s *scene) dataSpecs() {
 		s.allWereLeft(dataHolders())
 		Expect(s.scrape()).To(ContainElement(fmt.Sprint("bespoke_objects_left_total ", len(dataHolders()))))
 		Eventually(s.events).Should(ContainElement(s.expand(
-			`DataKept: secrets $ns/keys is left on the cluster: work $ns-w was deleted by its replica set, but it has the key "signing", which no work wrote`)))
+			`DataKept: secrets $ns/keys is left on the cluster: work $ns-w was deleted by its replica set, but it has keys that no work wrote (signing)`)))
 
 		again := s.installed("renamed", append(dataHolders(), ofSet("renamed"))...)
 		for _, object := range dataHolders() {

@@ -235,8 +235,10 @@ func (s *scene) immutableSpecs() {
 			s.reports(work, "Applied", "False", remark)
 			same()
 		},
-		Entry("a claim", claim("data"), "ReadWriteOnce", "ReadWriteMany", "bears data"),
+		Entry("a claim", claim("data"), "ReadWriteOnce", "ReadWriteMany", "never recreated, since it holds a volume's data"),
 		Entry("a StatefulSet that deletes its claims",
-			workload("StatefulSet", "db", "app:1", "serviceName: one, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}"), "one", "two", "retention policy"),
+			workload("StatefulSet", "db", "app:1", "serviceName: one, "+deletedClaims), "one", "two", "retention policy"),
+		Entry("an object that is marked to keep",
+			with(manifest("v1", "ConfigMap", "a", "immutable: true, data: {v: first}"), `labels: {bespoke.dev/keep: "true"}`), "first", "second", "marked to keep"),
 	)
 }

@@ -145,6 +145,11 @@ var _ = DescribeTableSubtree("Today's programs, on what was stored by", Ordered,
 		}
 	})
 
+	It("leave a claim that was waiting to be deleted", func(ctx SpecContext) {
+		Eventually(field(ctx, s.canary, "v1 PersistentVolumeClaim", "dropped/data", "metadata", "labels")).Should(Equal(`{"bespoke.dev/left":"true"}`))
+		Expect(get(ctx, s.canary, "v1 PersistentVolumeClaim", "dropped/data").GetOwnerReferences()).To(BeEmpty())
+	})
+
 	It("give every work the verdict that it had, and restart no clock", func(ctx SpecContext) {
 		now := verdicts(s.works(ctx))
 		for name, verdict := range verdicts(storedWorks) {

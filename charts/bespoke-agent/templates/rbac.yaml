@@ -20,6 +20,8 @@ rules:
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
 # Telling whether a deletion would take a volume along.
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
+# Telling whether a StatefulSet's pool may lose a pod.
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 # Saying what it did.
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 {{- if .Values.rbac.executors }}
