@@ -34,9 +34,9 @@ linters:
       rules:
         # Decisions are functions of their inputs, so that the plugin can make them offline.
         pure:
-          files: ["**/apply/render/**", "**/apply/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/apply/prune/**", "**/manifest/**",
-            "**/apply/statefulset/**", "**/health/**", "!**/health/probe/**", "**/hub/placement/**", "**/hub/rollout/**",
-            "**/expression/**", "**/plugin/preview/**", "**/plugin/progress/**", "!$test"]
+          files: ["**/internal/render/**", "**/internal/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/apply/prune/**",
+            "**/apply/statefulset/**", "**/health/**", "**/internal/manifest/**", "**/internal/expression/**",
+            "**/hub/placement/**", "**/hub/rollout/**", "**/plugin/preview/**", "**/plugin/progress/**", "!$test"]
           deny:
           - {pkg: k8s.io/client-go/applyconfigurations, desc: &pure a pure package imports no client}
           - {pkg: k8s.io/client-go/discovery, desc: *pure}
@@ -53,42 +53,49 @@ linters:
           - {pkg: net/http, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/agent, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/apply$, desc: *pure}
-          - {pkg: github.com/bespoke-agent/bespoke/apply/executor, desc: *pure}
-          - {pkg: github.com/bespoke-agent/bespoke/apply/inspect, desc: *pure}
-          - {pkg: github.com/bespoke-agent/bespoke/apply/inventory, desc: *pure}
-          - {pkg: github.com/bespoke-agent/bespoke/apply/spoke, desc: *pure}
-          - {pkg: github.com/bespoke-agent/bespoke/health/probe, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *pure}
-          - {pkg: github.com/bespoke-agent/bespoke/mirror, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/executor, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/inspect, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/inventory, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/mirror, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/planner, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/probe, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/spoke, desc: *pure}
         # hubclient -> render -> tier -> apply -> health. Only the programs put the stages together.
         stages:
-          files: ["**/hubclient/**", "**/apply/**", "**/health/**", "**/mirror/**", "**/manifest/**", "**/expression/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/agent/**", "!**/test/**", "!**/internal/hub/**", "!**/internal/plugin/**", "!**/internal/daemon/**", "!$test"]
           deny:
           - {pkg: github.com/bespoke-agent/bespoke/agent, desc: &flow data flows one way}
-          - {pkg: github.com/bespoke-agent/bespoke/daemon, desc: *flow}
-          - {pkg: github.com/bespoke-agent/bespoke/hub$, desc: *flow}
-          - {pkg: github.com/bespoke-agent/bespoke/hub/, desc: *flow}
-          - {pkg: github.com/bespoke-agent/bespoke/plugin, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/daemon, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/hub$, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/hub/, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/plugin, desc: *flow}
         hubclient:
-          files: ["**/hubclient/**", "**/mirror/**", "**/manifest/**", "**/expression/**", "!$test"]
+          files: ["**/hubclient/**", "**/internal/mirror/**", "**/internal/manifest/**", "**/internal/expression/**", "!$test"]
           deny:
           - {pkg: github.com/bespoke-agent/bespoke/apply, desc: *flow}
           - {pkg: github.com/bespoke-agent/bespoke/health, desc: *flow}
-        decisions:
-          files: ["**/apply/render/**", "**/apply/tier/**", "!$test"]
+          - {pkg: github.com/bespoke-agent/bespoke/internal/planner, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/render, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/spoke, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/tier, desc: *flow}
+        planning:
+          files: ["**/internal/render/**", "**/internal/tier/**", "**/internal/planner/**", "!$test"]
           deny:
+          - {pkg: github.com/bespoke-agent/bespoke/apply, desc: *flow}
           - {pkg: github.com/bespoke-agent/bespoke/health, desc: *flow}
-          - {pkg: github.com/bespoke-agent/bespoke/apply/spoke, desc: *flow}
-          - {pkg: github.com/bespoke-agent/bespoke/apply/inventory, desc: *flow}
         apply:
-          files: ["**/apply/**", "!$test"]
+          files: ["**/apply/**", "**/internal/inventory/**", "**/internal/spoke/**", "**/internal/inspect/**", "!$test"]
           deny:
           - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/planner, desc: *flow}
         health:
           files: ["**/health/**", "!$test"]
           deny:
           - {pkg: github.com/bespoke-agent/bespoke/apply, desc: *flow}
           - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/render, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/tier, desc: *flow}
         # The agent's memory at start grows with its import graph.
         lean:
           files: ["$all", "!$test", "!**/test/**"]

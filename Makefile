@@ -43,7 +43,7 @@ charts: ## Copy OCM's CRDs from its API module into the charts
 image: ## Build the image as an archive in dist/, without Docker; IMAGE and ARCH choose its name and architecture
 	mkdir -p dist
 	GOOS=linux GOARCH=$(ARCH) $(RELEASE) -o .tools/image/ ./cmd/agent ./cmd/hub
-	go run ./release/mkimage -name '$(IMAGE)' -arch $(ARCH) -binaries .tools/image -output dist/bespoke-image-$(ARCH).tar
+	go run ./internal/release/mkimage -name '$(IMAGE)' -arch $(ARCH) -binaries .tools/image -output dist/bespoke-image-$(ARCH).tar
 
 dist: charts ## Pack every command and the docs for each of PLATFORMS, and the charts, into dist/ with checksums
 	mkdir -p dist && rm -rf .tools/dist dist/*.tar.gz dist/*.tgz
@@ -51,7 +51,7 @@ dist: charts ## Pack every command and the docs for each of PLATFORMS, and the c
 		name=bespoke-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(RELEASE) -o .tools/dist/$$name/ ./cmd/...; \
 		cp -R LICENSE CHANGELOG.md docs examples .tools/dist/$$name; \
-		cp release/archive.md .tools/dist/$$name/README.md; \
+		cp internal/release/archive.md .tools/dist/$$name/README.md; \
 		tar -czf dist/$$name.tar.gz -C .tools/dist $$name; \
 	done
 	helm=$$($(FETCH) helm) && "$$helm" package charts/* --destination dist

@@ -20,15 +20,15 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/bespoke-agent/bespoke/agent/planner"
 	"github.com/bespoke-agent/bespoke/apply"
-	"github.com/bespoke-agent/bespoke/apply/executor"
-	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/apply/spoke"
-	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/health"
-	"github.com/bespoke-agent/bespoke/health/probe"
 	"github.com/bespoke-agent/bespoke/hubclient"
+	"github.com/bespoke-agent/bespoke/internal/executor"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/planner"
+	"github.com/bespoke-agent/bespoke/internal/probe"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
+	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // Config says how to run an agent.

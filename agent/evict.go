@@ -9,8 +9,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/apply"
-	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/prune"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
 )
 
 // overtakeWindow is short, so that a hub which fails and comes back empty finds no work inside it.

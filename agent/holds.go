@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/agent/planner"
 	"github.com/bespoke-agent/bespoke/apply"
-	"github.com/bespoke-agent/bespoke/apply/render"
-	"github.com/bespoke-agent/bespoke/expression"
+	"github.com/bespoke-agent/bespoke/internal/expression"
+	"github.com/bespoke-agent/bespoke/internal/planner"
+	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
 const (

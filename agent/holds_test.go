@@ -7,8 +7,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/bespoke-agent/bespoke/agent/planner"
-	"github.com/bespoke-agent/bespoke/expression"
+	"github.com/bespoke-agent/bespoke/internal/expression"
+	"github.com/bespoke-agent/bespoke/internal/planner"
 )
 
 func TestRerenders(t *testing.T) {

@@ -9,11 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/agent/planner"
 	"github.com/bespoke-agent/bespoke/apply"
-	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/planner"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // renderPoll is how often a pass is tried again that waits for another work's slow render.

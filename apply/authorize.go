@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bespoke-agent/bespoke/apply/executor"
-	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/executor"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // A change of roles or bindings ends a verdict at once. These bound it for other authorizers.

@@ -6,10 +6,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/prune"
-	"github.com/bespoke-agent/bespoke/apply/spoke"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // handOver passes ownership to the work that claims the object, in one write, so that the object is

@@ -12,8 +12,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
-	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/statefulset"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
 )
 
 // podKeeper replaces a StatefulSet with a new one that adopts its pods and claims.

@@ -6,8 +6,8 @@ import (
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // RecordPolicy records what a work that isn't applied says about deleting its objects, which still counts

@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/bespoke-agent/bespoke/apply/render"
 	"github.com/bespoke-agent/bespoke/health"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
 const (

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/apply/render"
-	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // alsoFollowed names the watch on objects that a work depends on without having them.

@@ -8,10 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/bespoke-agent/bespoke/apply/inventory"
-	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/health"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // family is the node pools of one workload, with its unsplit form.

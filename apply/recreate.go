@@ -11,9 +11,9 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
-	"github.com/bespoke-agent/bespoke/apply/inspect"
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/apply/statefulset"
+	"github.com/bespoke-agent/bespoke/internal/inspect"
 )
 
 // recreator answers an update that the server found invalid. If the manifest allows it, and is valid as

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/apply/ignore"
-	"github.com/bespoke-agent/bespoke/apply/tier"
+	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // serverSide is the ServerSideApply strategy.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/bespoke-agent/bespoke/apply/spoke"
 	"github.com/bespoke-agent/bespoke/apply/statefulset"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // statefulPoll is how often pods, budgets and claims are read while a StatefulSet waits for them. The

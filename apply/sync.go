@@ -12,10 +12,10 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/apply/inventory"
 	"github.com/bespoke-agent/bespoke/apply/prune"
-	"github.com/bespoke-agent/bespoke/apply/tier"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // raceRetries is how often a write is tried anew, within a pass, after the object changed under it.

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/apply/prune"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // webhookServers keeps what serves a webhook for as long as the webhook exists. Without it, the API server

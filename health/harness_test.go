@@ -21,7 +21,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/health/kinds"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // TestMain fixes the seed of the property tests; -rapid.seed=0 draws a new one.

@@ -15,7 +15,7 @@ import (
 	"github.com/bespoke-agent/bespoke/health/feedback"
 	"github.com/bespoke-agent/bespoke/health/kinds"
 	"github.com/bespoke-agent/bespoke/health/rules"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // The defaults of Options.

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/health/kinds"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // Question asks for what an object doesn't show: how the pods of a workload's current revision fare,

@@ -12,7 +12,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/mirror"
+	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
 // SameSpec reports whether two states of a work have the same spec. UID and generation don't settle

@@ -19,8 +19,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/manifest"
-	"github.com/bespoke-agent/bespoke/mirror"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
 // Handlers are told what changed on the hub.

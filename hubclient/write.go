@@ -13,7 +13,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/mirror"
+	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
 // requestTimeout is short because a worker that waits for the hub repairs no drift meanwhile.

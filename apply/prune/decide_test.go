@@ -14,7 +14,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/health"
-	"github.com/bespoke-agent/bespoke/manifest"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 func now() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) }

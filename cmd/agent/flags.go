@@ -15,8 +15,8 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/bespoke-agent/bespoke/agent"
-	"github.com/bespoke-agent/bespoke/daemon"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/daemon"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bespoke-agent/bespoke/agent"
-	"github.com/bespoke-agent/bespoke/daemon"
+	"github.com/bespoke-agent/bespoke/internal/daemon"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bespoke-agent/bespoke/daemon"
-	"github.com/bespoke-agent/bespoke/hub"
-	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/daemon"
+	"github.com/bespoke-agent/bespoke/internal/hub"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 )
 
 func main() { os.Exit(daemon.Main(newCommand())) }

@@ -8,8 +8,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl takes work here too
 
-	"github.com/bespoke-agent/bespoke/daemon"
-	"github.com/bespoke-agent/bespoke/plugin"
+	"github.com/bespoke-agent/bespoke/internal/daemon"
+	"github.com/bespoke-agent/bespoke/internal/plugin"
 )
 
 func main() {

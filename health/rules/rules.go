@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/lru"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/expression"
 	"github.com/bespoke-agent/bespoke/health/kinds"
+	"github.com/bespoke-agent/bespoke/internal/expression"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bespoke-agent/bespoke/hub"
+	"github.com/bespoke-agent/bespoke/internal/hub"
 	"github.com/bespoke-agent/bespoke/test/helm"
 )
 

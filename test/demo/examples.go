@@ -16,7 +16,7 @@ import (
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bespoke-agent/bespoke/plugin/source"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 )
 
 // examplesDir is relative to the project's root, where make runs the demo.

@@ -11,7 +11,7 @@ import (
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bespoke-agent/bespoke/plugin"
+	"github.com/bespoke-agent/bespoke/internal/plugin"
 )
 
 // releasedImage is that of examples/release.yaml.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bespoke-agent/bespoke/release/image"
+	"github.com/bespoke-agent/bespoke/internal/release/image"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 )

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/bespoke-agent/bespoke/hub/rollout"
-	"github.com/bespoke-agent/bespoke/plugin"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/plugin"
 )
 
 func (s *scene) removals() string { return s.describe(s.status().Conditions, "RemovalsPending") }

@@ -8,7 +8,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
-	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 )
 
 type summary = workv1alpha1.ManifestWorkReplicaSetSummary

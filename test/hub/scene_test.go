@@ -26,8 +26,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bespoke-agent/bespoke/hub"
-	"github.com/bespoke-agent/bespoke/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/hub"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/klog/v2"
 
-	"github.com/bespoke-agent/bespoke/hub"
+	"github.com/bespoke-agent/bespoke/internal/hub"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 

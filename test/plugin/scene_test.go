@@ -20,9 +20,9 @@ import (
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bespoke-agent/bespoke/hub"
-	"github.com/bespoke-agent/bespoke/plugin"
-	"github.com/bespoke-agent/bespoke/plugin/source"
+	"github.com/bespoke-agent/bespoke/internal/hub"
+	"github.com/bespoke-agent/bespoke/internal/plugin"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 

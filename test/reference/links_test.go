@@ -12,7 +12,7 @@ import (
 )
 
 // archiveReadme is packed beside docs/ and examples/, so its links start at the root.
-const archiveReadme = "release/archive.md"
+const archiveReadme = "internal/release/archive.md"
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	t.Chdir("../..")

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bespoke-agent/bespoke/hub"
+	"github.com/bespoke-agent/bespoke/internal/hub"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 

@@ -1,0 +1,113 @@
+package hub
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/bespoke-agent/bespoke/internal/daemon"
+)
+
+const (
+	// ocmNamespace is where OCM's operator runs the hub's controllers.
+	ocmNamespace = "open-cluster-management-hub"
+	// handover is how long a lease that was given up still counts, since a restarting controller does that.
+	handover = time.Minute
+	// blindChecks is how many checks in a row may fail before a serving hub stands by.
+	blindChecks = 3
+)
+
+// guard keeps the hub from working where it would fight OCM's controllers, or has no API to serve.
+type guard struct {
+	client   rest.Interface
+	log      logr.Logger
+	interval time.Duration
+}
+
+// awaitClear returns false if the context ends first.
+func (g *guard) awaitClear(ctx context.Context) bool {
+	return daemon.StandBy(ctx, g.log, g.interval, func(ctx context.Context) (string, error) {
+		if why, err := g.rival(ctx); why != "" || err != nil {
+			return why, err
+		}
+		return g.missingAPIs(ctx)
+	})
+}
+
+// awaitRival returns once OCM's controllers are running, or could be for all that is known.
+func (g *guard) awaitRival(ctx context.Context) {
+	for failures := 0; failures < blindChecks && daemon.Pause(ctx, g.interval); {
+		switch why, err := g.rival(ctx); {
+		case err != nil:
+			failures++
+		case why != "":
+			return
+		default:
+			failures = 0
+		}
+	}
+}
+
+// rival describes a live lease of OCM's: that of its placement or its work controller in any namespace,
+// or any lease in its own namespace.
+func (g *guard) rival(ctx context.Context) (string, error) {
+	for _, selector := range []string{
+		"metadata.name=placement-lock",
+		"metadata.name=work-manager-lock",
+		"metadata.namespace=" + ocmNamespace + ",metadata.name!=" + Lease,
+	} {
+		leases, err := list[coordinationv1.Lease](ctx, g.client, pathOf(coordinationv1.SchemeGroupVersion.WithResource("leases"), ""), "fieldSelector", selector)
+		if err != nil {
+			return "", fmt.Errorf("cannot tell whether OCM's controllers are running: list leases: %w", err)
+		}
+		if i := slices.IndexFunc(leases, live); i >= 0 {
+			return fmt.Sprintf("OCM's controllers are running: they hold the lease %s. An OCM hub doesn't need this one", nameOf(&leases[i])), nil
+		}
+	}
+	return "", nil
+}
+
+func live(lease coordinationv1.Lease) bool {
+	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
+	lasts := time.Duration(record.LeaseDurationSeconds) * time.Second
+	if record.HolderIdentity == "" {
+		lasts = handover
+	}
+	return time.Since(record.RenewTime.Time) < lasts
+}
+
+// missingAPIs names the CRDs to install, or returns "".
+func (g *guard) missingAPIs(ctx context.Context) (string, error) {
+	// The store is the one list of what the hub reads. This one is never run.
+	unused := &store{client: g.client}
+	unused.connect(g.log, handlers{})
+	var missing []string
+	for _, source := range unused.sources() {
+		api := source.API()
+		var served metav1.APIResourceList
+		raw, err := send(ctx, g.client.Get().AbsPath("/apis", api.Group, api.Version))
+		if err == nil {
+			err = json.Unmarshal(raw, &served)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return "", fmt.Errorf("cannot tell whether OCM's CRDs are installed: %w", err)
+		}
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == api.Resource }) {
+			missing = append(missing, api.GroupResource().String())
+		}
+	}
+	if len(missing) == 0 {
+		return "", nil
+	}
+	return "OCM's CRDs are missing; install them from the module open-cluster-management.io/api: " + strings.Join(missing, ", "), nil
+}

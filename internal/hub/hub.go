@@ -1,0 +1,110 @@
+// Package hub is the standalone hub: it serves OCM's Placement and ManifestWorkReplicaSet APIs on a
+// cluster that runs none of OCM's controllers. Packages placement and rollout make every decision; this
+// one reads their inputs and writes their results.
+package hub
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/bespoke-agent/bespoke/internal/mirror"
+)
+
+// Lease is the lease that the hub's replicas share.
+const Lease = "bespoke-hub-lock"
+
+// gather is how long a controller lets related events add up before it acts on them.
+const gather = 25 * time.Millisecond
+
+// Config says how to run a hub.
+type Config struct {
+	// Server needs the rights of Rules.
+	Server  *rest.Config
+	Log     logr.Logger
+	Metrics prometheus.Registerer
+	// CheckInterval is how often to look for OCM's controllers.
+	CheckInterval time.Duration
+	// DepartureGrace is how long a cluster that has left a set keeps its work.
+	DepartureGrace time.Duration
+}
+
+// Run serves the APIs until the context ends, and stands by whenever it must not. It returns once
+// nothing more will be written.
+func Run(ctx context.Context, config Config) error {
+	client, err := mirror.NewClient(config.Server)
+	if err != nil {
+		return fmt.Errorf("hub client: %w", err)
+	}
+	metrics, err := newMetrics(config.Metrics)
+	if err != nil {
+		return err
+	}
+	guard := &guard{client: client, log: config.Log, interval: config.CheckInterval}
+	for guard.awaitClear(ctx) {
+		serving, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { serve(serving, client, config, metrics) })
+		guard.awaitRival(ctx)
+		stop()
+		running.Wait()
+	}
+	return nil
+}
+
+// serve starts from fresh lists, since anything may have been written while it stood by.
+func serve(ctx context.Context, client rest.Interface, config Config, metrics *metrics) {
+	s, log := &store{client: client}, config.Log
+	scheduler, roller := &scheduler{store: s, log: log}, newRoller(s, log, metrics, config.DepartureGrace)
+	placements := newController("placement", scheduler.reconcile, log, metrics)
+	rollouts := newController("rollout", roller.reconcile, log, metrics)
+
+	everyPlacement := func() {
+		for _, p := range s.placements.List() {
+			placements.add(nameOf(p))
+		}
+	}
+	s.connect(log, handlers{
+		fleet: everyPlacement,
+		placement: func(name types.NamespacedName) {
+			placements.add(name)
+			for _, set := range s.sets.List() {
+				if set.Namespace == name.Namespace && set.refersTo(name.Name) {
+					rollouts.add(nameOf(set))
+				}
+			}
+		},
+		set: rollouts.add,
+		readable: func() {
+			everyPlacement()
+			for _, set := range s.sets.List() {
+				rollouts.add(nameOf(set))
+			}
+		},
+	})
+
+	var running sync.WaitGroup
+	defer metrics.reset()
+	defer running.Wait()
+	for _, source := range s.sources() {
+		running.Go(func() { source.Run(ctx) })
+	}
+	for _, source := range s.sources() {
+		select {
+		case <-source.Tried():
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() == nil {
+		log.Info("Serving placements and rollouts")
+		metrics.serving.Set(1)
+	}
+	running.Go(func() { placements.run(ctx) })
+	running.Go(func() { rollouts.run(ctx) })
+}

@@ -1,0 +1,129 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/placement"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+)
+
+// batch bounds the writes of each kind that one plan stands for, so that a failure stops a large step midway.
+const batch = 100
+
+// pass is one reconcile of one set. Every write in it queues the next, which reports what the write did.
+type pass struct {
+	*roller
+	set    *replicaSet
+	memory *memory
+}
+
+func (p *pass) roll(ctx context.Context) (time.Time, error) {
+	if !p.set.hasFinalizer() {
+		return time.Time{}, p.addFinalizer(ctx)
+	}
+	plan := p.plan(p.cachedPlacements())
+	if p.memory.doubtSoaked(plan) {
+		return time.Now(), nil
+	}
+	p.metrics.observe(nameOf(p.set), plan)
+	// A revision that has just been reverted, or a placementRef that has just been put back, must not be acted on.
+	if len(plan.Start)+len(plan.Depart)+len(plan.Delete) > 0 {
+		if err := p.confirmSet(ctx); err != nil {
+			return plan.Next, err
+		}
+	}
+	failed := cmp.Or(
+		p.ensureMarker(ctx),
+		each(limited(plan.Return), func(w *rollout.Work) error { return p.clearDeparture(ctx, w) }),
+		each(limited(plan.Depart), func(departure rollout.Annotation) error { return p.recordDeparture(ctx, departure) }),
+		each(limited(plan.Record), func(record rollout.Record) error { return p.record(ctx, record) }),
+		each(limited(plan.Start), func(c *rollout.Cluster) error { return p.start(ctx, c) }),
+		p.prune(ctx, plan),
+	)
+	next, err := p.report(ctx, plan)
+	if len(plan.Start) > 0 && failed == nil {
+		// A refusal changes the plan without changing any object.
+		next = time.Now().Add(gather)
+	}
+	return earliest(next, plan.Next), cmp.Or(failed, err, p.clearApproval(ctx, plan))
+}
+
+func limited[T any](items []T) []T { return items[:min(len(items), batch)] }
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (p *pass) plan(selection func(string) (placement.Selection, error)) *rollout.Plan {
+	return rollout.Make(rollout.Input{
+		Set: p.set.Set, Select: selection, Works: p.worksOf(p.set), Refusals: p.memory.refusals, DepartureGrace: p.departureGrace, Now: time.Now(),
+	})
+}
+
+func (p *pass) cachedPlacements() func(string) (placement.Selection, error) {
+	var names []string
+	for _, ref := range p.set.Spec.PlacementRefs {
+		names = append(names, ref.Name)
+	}
+	v, err := p.cached(p.set.Namespace, names...)
+	if err != nil {
+		return func(string) (placement.Selection, error) {
+			return placement.Selection{}, fmt.Errorf("can't be read: %w", err)
+		}
+	}
+	return v.selection
+}
+
+// confirmSet fails unless the set is on the server as the pass has it.
+func (p *pass) confirmSet(ctx context.Context) error {
+	live, err := p.sets.refresh(ctx, nameOf(p.set))
+	if err == nil && (live == nil || live.ResourceVersion != p.set.ResourceVersion) {
+		return errStale
+	}
+	return err
+}
+
+// prune deletes the works that a plan from the server's own placements and fleet would delete too.
+func (p *pass) prune(ctx context.Context, plan *rollout.Plan) error {
+	if len(plan.Delete) == 0 {
+		return nil
+	}
+	v, err := p.live(ctx, p.set.Namespace)
+	if err != nil {
+		return err
+	}
+	confirmed := p.plan(func(name string) (placement.Selection, error) { return p.finalSelection(v, name) }).Delete
+	if len(confirmed) == 0 {
+		return errStale
+	}
+	return each(limited(confirmed), func(w *rollout.Work) error { return p.remove(ctx, w) })
+}
+
+// finalSelection takes a placement as undecided if the scheduler is about to give a cluster its place back.
+func (p *pass) finalSelection(v *view, name string) (placement.Selection, error) {
+	selection, err := v.selection(name)
+	if err != nil {
+		return selection, err
+	}
+	scheduled, outcome, err := v.decide(name, p.incumbents(v, types.NamespacedName{Namespace: p.set.Namespace, Name: name}))
+	if scheduled != nil && !outcome.Clusters().Equal(selection.Clusters()) {
+		return placement.Selection{}, placement.ErrUndecided
+	}
+	return selection, err
+}
+
+// clearApproval removes an approval that covers no work any more.
+func (p *pass) clearApproval(ctx context.Context, plan *rollout.Plan) error {
+	if _, has := p.set.Annotations[rollout.ApprovalAnnotation]; !has || len(plan.Departures.In(rollout.Approved)) > 0 {
+		return nil
+	}
+	return p.sets.removeAnnotation(ctx, p.set, rollout.ApprovalAnnotation)
+}

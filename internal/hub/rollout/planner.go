@@ -1,0 +1,206 @@
+package rollout
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/placement"
+)
+
+// planner holds one plan in the making.
+type planner struct {
+	Input
+	plan *Plan
+	// byCluster has the works of each cluster. An OCM hub gives it one for each placement that selects it.
+	byCluster map[string][]*Work
+	// claimed has the clusters of the placements planned so far.
+	claimed map[string]*Cluster
+	// unknown are the placements so far whose clusters aren't known.
+	unknown []string
+	// timed tells whether any strategy of the set has a soak or a deadline.
+	timed bool
+}
+
+// Make plans a rollout.
+func Make(in Input) *Plan {
+	p := &planner{
+		Input: in, plan: &Plan{Set: in.Set, Phase: Empty, grace: in.DepartureGrace, works: make(map[string]*Work, len(in.Works))},
+		byCluster: make(map[string][]*Work, len(in.Works)), claimed: make(map[string]*Cluster, len(in.Works)),
+	}
+	for _, w := range in.Works {
+		p.byCluster[w.Namespace] = append(p.byCluster[w.Namespace], w)
+	}
+	refs := in.Set.Spec.PlacementRefs
+	p.timed = slices.ContainsFunc(refs, func(ref workv1alpha1.LocalPlacementReference) bool {
+		s, _ := parseStrategy(ref.RolloutStrategy) // an error is reported with its placement
+		return s.timed()
+	})
+	if in.Set.Err != nil {
+		p.plan.Phase, refs = Unverified, nil
+	}
+	verified := len(refs) > 0
+	for _, ref := range refs {
+		planned := p.placement(ref)
+		p.plan.Placements = append(p.plan.Placements, planned)
+		verified = verified && planned.Err == nil
+		if slices.Index(Phases(), planned.Phase) < slices.Index(Phases(), p.plan.Phase) {
+			p.plan.Phase = planned.Phase
+		}
+	}
+	p.record()
+	p.prune(verified)
+	return p.plan
+}
+
+func (p *planner) placement(ref workv1alpha1.LocalPlacementReference) *Placement {
+	planned := &Placement{Name: ref.Name, Phase: Unverified}
+	if slices.ContainsFunc(p.plan.Placements, func(earlier *Placement) bool { return earlier.Name == ref.Name }) {
+		planned.Err = &placement.RefusedError{Cause: errors.New("placementRefs lists it twice")}
+		return planned
+	}
+	s, refused := parseStrategy(ref.RolloutStrategy)
+	selection, err := p.Select(ref.Name)
+	if err != nil {
+		p.unknown = append(p.unknown, ref.Name)
+		planned.Err = err
+	}
+	// A placement with a refused strategy still claims its clusters, or a later one would roll them out.
+	for _, group := range selection.Groups {
+		clusters := make([]*Cluster, len(group.Clusters))
+		for i, name := range group.Clusters {
+			clusters[i] = p.cluster(name, ref.Name, s)
+		}
+		planned.Groups = append(planned.Groups, Group{Index: group.Index, Name: group.Name, Clusters: clusters})
+	}
+	mandatory, unmatched := s.mandatoryGroups(selection)
+	if refused = cmp.Or(refused, unmatched); refused != nil {
+		planned.Err = &placement.RefusedError{Cause: refused}
+	}
+	if planned.Err == nil {
+		planned.EmptyGroup = s.emptyMandatoryGroup(selection)
+		p.plan.Start = append(p.plan.Start, planned.advance(s, selection, mandatory)...)
+	}
+	return planned
+}
+
+// cluster judges a cluster by one placement's strategy. A placement that isn't the first to select it
+// waits for it and counts its failure like any other, but never starts it.
+func (p *planner) cluster(name, placement string, s strategy) *Cluster {
+	first := p.claimed[name]
+	c := &Cluster{Name: name, Placement: placement}
+	if first != nil {
+		c.Placement = first.Placement
+	} else if i := slices.IndexFunc(p.byCluster[name], p.ofUnknownPlacement); i >= 0 {
+		c.Placement = p.byCluster[name][i].Labels[PlacementLabel]
+	}
+	c.Work = chief(p.byCluster[name], c.Placement)
+	c.Current = c.Work != nil && c.Work.DeletionTimestamp == nil && p.Set.Current(c.Work, c.Placement)
+
+	switch refusal, refused := p.Refusals[name]; {
+	case c.Current:
+		stamp, _ := p.Set.clock(c.Work, p.Now)
+		p.judge(c, c.Work.Health, c.Work.Detail, stamp.Since, s)
+	case c.Work != nil && c.Work.DeletionTimestamp != nil:
+		p.judge(c, Applying, "its work "+c.Work.Name+" is still being deleted", c.Work.DeletionTimestamp.Time, s)
+	case refused && refusal.Altered:
+		c.State, c.Detail, c.refused, c.inFlight = Failed, clip(refusal.Message, maxDetail), true, true
+	case refused:
+		c.State, c.Detail, c.refused, c.due = Undeliverable, clip(refusal.Message, maxDetail), true, !p.awaits(refusal.RetryAt)
+	default:
+		c.State, c.due = Pending, true
+	}
+	if c.Placement != placement && c.due {
+		c.due, c.Detail = false, cmp.Or(c.Detail, "it follows placement "+c.Placement)
+	}
+	if len(p.unknown) > 0 && c.Work == nil && c.due {
+		// An earlier placement may turn out to have it, and to want a canary first.
+		c.due, c.Detail = false, cmp.Or(c.Detail, "it waits for placement "+p.unknown[0]+", which may select it too")
+	}
+	if first == nil {
+		p.claimed[name] = c
+		p.plan.Clusters = append(p.plan.Clusters, c)
+	}
+	return c
+}
+
+func (p *planner) ofUnknownPlacement(w *Work) bool {
+	return slices.Contains(p.unknown, w.Labels[PlacementLabel])
+}
+
+func (p *planner) judge(c *Cluster, health Health, detail string, since time.Time, s strategy) {
+	if health == Healthy {
+		c.State = Succeeded
+		if end := since.Add(s.soak); s.soak > 0 && p.awaits(end) {
+			c.State, c.Until, c.inFlight = Soaking, end, true
+		}
+		return
+	}
+	c.State, c.Detail, c.inFlight = Progressing, detail, true
+	if s.deadline != never {
+		if end := since.Add(s.deadline); p.awaits(end) {
+			c.Until = end
+		} else {
+			c.State, c.inFlight = TimedOut, false
+		}
+	}
+	if health == Degraded {
+		c.State = Failed
+	}
+}
+
+// record adopts works, and keeps their clocks if a strategy reads them. It does so for a work of another
+// revision too, which a revert would make current.
+func (p *planner) record() {
+	starting := sets.New(p.plan.Start...)
+	for _, c := range p.plan.Clusters {
+		w := c.Work
+		if w == nil || w.DeletionTimestamp != nil || starting.Has(c) || w.stamp == nil && !c.Current || w.stamp != nil && !p.timed {
+			continue
+		}
+		if stamp, news := p.Set.clock(w, p.Now); news {
+			p.plan.Record = append(p.plan.Record, Record{w, stamp})
+		}
+	}
+}
+
+// awaits reports whether a time is still to come, and has the plan made again then.
+func (p *planner) awaits(t time.Time) bool {
+	if !t.After(p.Now) {
+		return false
+	}
+	if p.plan.Next.IsZero() || t.Before(p.plan.Next) {
+		p.plan.Next = t
+	}
+	return true
+}
+
+// chief returns the one of a cluster's works to keep, or nil if it has none.
+func chief(works []*Work, placement string) *Work {
+	if len(works) == 0 {
+		return nil
+	}
+	return slices.MinFunc(works, func(a, b *Work) int {
+		return cmp.Or(
+			trueFirst(a.DeletionTimestamp == nil, b.DeletionTimestamp == nil),
+			trueFirst(a.Labels[PlacementLabel] == placement, b.Labels[PlacementLabel] == placement),
+			a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+			strings.Compare(a.Name, b.Name),
+		)
+	})
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

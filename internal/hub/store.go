@@ -1,0 +1,128 @@
+package hub
+
+import (
+	"context"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	workv1 "open-cluster-management.io/api/work/v1"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/mirror"
+)
+
+// store is the hub's copy of all that it reads.
+type store struct {
+	client      rest.Interface
+	clusters    *resource[*clusterv1.ManagedCluster]
+	clusterSets *resource[*clusterv1beta2.ManagedClusterSet]
+	bindings    *resource[*clusterv1beta2.ManagedClusterSetBinding]
+	placements  *resource[*storedPlacement]
+	decisions   *resource[*clusterv1beta1.PlacementDecision]
+	sets        *resource[*replicaSet]
+	works       *resource[*rollout.Work]
+
+	// The indexes have the works by their rollout.OwnerLabel, the decisions by their placement, and the sets
+	// by what their works are labelled with and by the name of their orphan marker.
+	worksByOwner         index[string]
+	decisionsByPlacement index[types.NamespacedName]
+	setsByOwner          index[string]
+	setsByMarker         index[types.NamespacedName]
+}
+
+// handlers are told what has changed.
+type handlers struct {
+	fleet func()
+	// placement is also called for a change to a placement's decisions, and set for one to a set's works or marker.
+	placement, set func(types.NamespacedName)
+	// readable is called when a kind of object becomes readable, or stops being so.
+	readable func()
+}
+
+// source is a resource of any kind.
+type source interface {
+	Run(context.Context)
+	Tried() <-chan struct{}
+	API() schema.GroupVersionResource
+}
+
+func (s *store) sources() []source {
+	return []source{s.clusters, s.clusterSets, s.bindings, s.placements, s.decisions, s.sets, s.works}
+}
+
+// wiring is what all of a store's resources share.
+type wiring struct {
+	client   rest.Interface
+	log      logr.Logger
+	readable func()
+}
+
+func follow[T metav1.Object](w wiring, api schema.GroupVersionResource, decode func([]byte) (T, error), changed func(types.NamespacedName)) *resource[T] {
+	return &resource[T]{api: api, client: w.client, decode: decode, changed: changed, Mirror: mirror.New(mirror.Config[T]{
+		Client: w.client, Path: pathOf(api, ""), Changed: changed,
+		Decode: func(raw []byte, _ T) (T, error) { return decode(raw) },
+		Synced: func(err error) {
+			if err != nil {
+				w.log.Info("Cannot read from the hub; what depends on this waits", "resource", api.Resource, "cause", err.Error())
+			}
+			w.readable()
+		},
+	})}
+}
+
+func api(version metav1.GroupVersion, resource string) schema.GroupVersionResource {
+	return schema.GroupVersion(version).WithResource(resource)
+}
+
+// connect creates the resources, which read nothing until they are Run.
+func (s *store) connect(log logr.Logger, on handlers) {
+	w := wiring{s.client, log, on.readable}
+	fleet := func(types.NamespacedName) { on.fleet() }
+	s.clusters = follow(w, api(clusterv1.GroupVersion, "managedclusters"), decodeCluster, fleet)
+	s.clusterSets = follow(w, api(clusterv1beta2.GroupVersion, "managedclustersets"), decodeWhole[clusterv1beta2.ManagedClusterSet], fleet)
+	s.bindings = follow(w, api(clusterv1beta2.GroupVersion, "managedclustersetbindings"), decodeWhole[clusterv1beta2.ManagedClusterSetBinding], fleet)
+	s.placements = follow(w, api(clusterv1beta1.GroupVersion, "placements"), decodePlacement, on.placement)
+	s.decisions = follow(w, api(clusterv1beta1.GroupVersion, "placementdecisions"), decodeWhole[clusterv1beta1.PlacementDecision], func(name types.NamespacedName) {
+		for _, owner := range refile(&s.decisionsByPlacement, s.decisions, name, placementOf) {
+			on.placement(owner)
+		}
+		for _, set := range s.setsByMarker.names(name) {
+			on.set(set)
+		}
+	})
+	s.sets = follow(w, api(workv1alpha1.GroupVersion, "manifestworkreplicasets"), decodeSet, func(name types.NamespacedName) {
+		refile(&s.setsByOwner, s.sets, name, (*replicaSet).owner)
+		refile(&s.setsByMarker, s.sets, name, (*replicaSet).markerName)
+		on.set(name)
+	})
+	s.works = follow(w, api(workv1.GroupVersion, "manifestworks"), decodeWork, func(name types.NamespacedName) {
+		for _, owner := range refile(&s.worksByOwner, s.works, name, ownerOf) {
+			for _, set := range s.setsByOwner.names(owner) {
+				on.set(set)
+			}
+		}
+	})
+}
+
+func (s *replicaSet) owner() string { return rollout.Owner(s.Namespace, s.Name) }
+
+func ownerOf(w *rollout.Work) string { return w.Labels[rollout.OwnerLabel] }
+
+// placementOf returns the zero name for a decision of no placement, such as an orphan marker.
+func placementOf(d *clusterv1beta1.PlacementDecision) types.NamespacedName {
+	if d.Labels[clusterv1beta1.PlacementLabel] == "" {
+		return types.NamespacedName{}
+	}
+	return types.NamespacedName{Namespace: d.Namespace, Name: d.Labels[clusterv1beta1.PlacementLabel]}
+}
+
+func (s *store) worksOf(set *replicaSet) []*rollout.Work {
+	return filed(&s.worksByOwner, s.works, set.owner(), ownerOf)
+}

@@ -1,0 +1,140 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+)
+
+// Draft is a sheet being edited.
+type Draft struct {
+	Record        Record
+	Items         map[manifest.Key]Item
+	EvictionStart *metav1.Time
+	// Sheet is what was last saved. It is nil until a new draft is first saved.
+	Sheet *Sheet
+
+	store  *Store
+	spec   workv1.AppliedManifestWorkSpec
+	labels map[string]string
+}
+
+// Edit returns a draft of a sheet.
+func (s *Store) Edit(sheet *Sheet) *Draft {
+	d := &Draft{
+		Record: sheet.Record, Items: maps.Clone(sheet.Items), EvictionStart: sheet.EvictionStart,
+		Sheet: sheet, store: s, spec: sheet.Spec,
+	}
+	if s.Ours(sheet) {
+		s.Adopt(d)
+	}
+	d.Record.Notes = maps.Clone(d.Record.Notes)
+	return d
+}
+
+// Open returns a draft of the sheet of a work that is on the hub. If the work has none yet, it starts
+// from the predecessor, which may be nil.
+func (s *Store) Open(work *workv1.ManifestWork, predecessor *Sheet) *Draft {
+	current := s.Current(work.Name)
+	d := &Draft{Record: Record{Tier: v1alpha1.DefaultTier, Notes: map[ID]Note{}}, Items: map[manifest.Key]Item{}, store: s}
+	if current != nil {
+		d = s.Edit(current)
+	} else if predecessor != nil {
+		d = s.Edit(predecessor)
+	}
+	if d.Record.Away {
+		// The work was made anew, so its generations start again.
+		d.Record.Generation = 0
+	}
+	d.Sheet, d.labels, d.EvictionStart, d.Record.Braked, d.Record.Away = current, work.Labels, nil, false, false
+	d.Record.observe(work.Generation)
+	d.spec = workv1.AppliedManifestWorkSpec{HubHash: s.identity.HubHash, ManifestWorkName: work.Name}
+	s.Adopt(d)
+	return d
+}
+
+// Adopt makes the draft this agent's.
+func (s *Store) Adopt(d *Draft) {
+	d.spec.AgentID, d.Record.Agent = s.identity.id(), ""
+	if s.identity.AgentID == "" {
+		d.Record.Agent = s.identity.Installation
+	}
+}
+
+// Note returns what is recorded about an object.
+func (d *Draft) Note(key manifest.Key) Note { return d.Record.Notes[IDOf(key)] }
+
+// Amend changes what is recorded about an object.
+func (d *Draft) Amend(key manifest.Key, change func(*Note)) {
+	id := IDOf(key)
+	note := d.Record.Notes[id]
+	change(&note)
+	d.Record.Notes[id] = note
+}
+
+// Forget drops an object from the inventory and the record.
+func (d *Draft) Forget(key manifest.Key) {
+	delete(d.Items, key)
+	delete(d.Record.Notes, IDOf(key))
+}
+
+// Save writes what has changed: the record first, then the inventory.
+func (d *Draft) Save(ctx context.Context) error {
+	if err := d.saveRecord(ctx); err != nil {
+		return fmt.Errorf("write the AppliedManifestWork: %w", err)
+	}
+	if maps.Equal(d.Items, d.Sheet.Items) && d.EvictionStart.Equal(d.Sheet.EvictionStart) {
+		return nil
+	}
+	sheet, err := send(ctx, d.store, http.MethodPatch, d.Sheet.Name+"/status", patch{
+		Metadata: metadataPatch{guard: guardOf(d.Sheet)},
+		Status:   &statusPatch{AppliedResources: listOf(d.Items), EvictionStartTime: d.EvictionStart},
+	})
+	if err != nil {
+		return fmt.Errorf("write the AppliedManifestWork's inventory: %w", err)
+	}
+	d.Sheet, d.EvictionStart = sheet, sheet.EvictionStart
+	return nil
+}
+
+func (d *Draft) saveRecord(ctx context.Context) error {
+	text, err := d.Record.encode()
+	if err != nil {
+		return err
+	}
+	annotations := map[string]string{RecordKey: text}
+	var sheet *Sheet
+	if d.Sheet == nil {
+		sheet, err = send(ctx, d.store, http.MethodPost, "", workv1.AppliedManifestWork{
+			TypeMeta: metav1.TypeMeta{APIVersion: workv1.GroupVersion.String(), Kind: Kind},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: d.store.nameFor(d.spec.ManifestWorkName), Labels: d.labels, Annotations: annotations,
+				Finalizers: []string{workv1.AppliedManifestWorkFinalizer},
+			},
+			Spec: d.spec,
+		})
+	} else {
+		finalizers := d.Sheet.Finalizers
+		if d.Sheet.DeletionTimestamp == nil && !slices.Contains(finalizers, workv1.AppliedManifestWorkFinalizer) {
+			finalizers = append(slices.Clone(finalizers), workv1.AppliedManifestWorkFinalizer)
+		}
+		if text == d.Sheet.Annotations[RecordKey] && d.spec == d.Sheet.Spec && len(finalizers) == len(d.Sheet.Finalizers) {
+			return nil
+		}
+		sheet, err = send(ctx, d.store, http.MethodPatch, d.Sheet.Name, patch{
+			Metadata: metadataPatch{guard: guardOf(d.Sheet), Annotations: annotations, Finalizers: &finalizers}, Spec: &d.spec,
+		})
+	}
+	if err == nil {
+		d.Sheet = sheet
+	}
+	return err
+}

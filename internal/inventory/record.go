@@ -1,0 +1,174 @@
+package inventory
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply/statefulset"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/tier"
+)
+
+// RecordKey is the annotation of an AppliedManifestWork that holds its Record.
+const RecordKey = v1alpha1.GroupName + "/record"
+
+// recordFormat changes only with a migration: every release reads what earlier ones stored.
+const recordFormat = 1
+
+// Record is what must outlive a restart of the agent, beyond the inventory.
+type Record struct {
+	// Work is the Fingerprint of the work that was last applied. It differs for one that was created anew.
+	Work string `json:"work,omitempty"`
+	// Generation is the work's when it was last seen.
+	Generation int64 `json:"generation,omitempty"`
+	// Restored says that the work came to this generation from a later one, as when the hub is restored.
+	Restored bool `json:"restored,omitempty"`
+	// Agent names the installation of an agent without an ID of its own, whose ID changes with the hub's address.
+	Agent string `json:"agent,omitempty"`
+	// Tier is the work's last valid tier.
+	Tier int `json:"tier"`
+	// Sets are those that last patched the work.
+	Sets   []render.SetID `json:"sets,omitempty"`
+	Health health.Memory  `json:"health,omitzero"`
+	// Braked says that the work vanished along with too many others to be evicted.
+	Braked bool `json:"braked,omitempty"`
+	// Away says that the hub deleted the work while it had the cluster down as unavailable.
+	Away  bool        `json:"away,omitempty"`
+	Notes map[ID]Note `json:"-"`
+}
+
+// observe records the work's generation, and whether that has gone backwards.
+func (r *Record) observe(generation int64) {
+	if generation != r.Generation {
+		r.Generation, r.Restored = generation, generation < r.Generation
+	}
+}
+
+// ID is a short name for an object, which keeps a record of 2,000 objects far below an annotation's limit.
+type ID string
+
+// IDOf returns an object's ID.
+func IDOf(key manifest.Key) ID {
+	sum := sha256.Sum256([]byte(strings.Join([]string{key.Group, key.Resource, key.Namespace, key.Name}, "/")))
+	return ID(base64.RawURLEncoding.EncodeToString(sum[:6]))
+}
+
+// Fingerprint returns a short hash of some texts. It is keyed by a work's UID, which the spoke never
+// sees, so that a record can't be used to guess a Secret.
+func Fingerprint(work types.UID, texts ...string) string {
+	hash := hmac.New(sha256.New, []byte(work))
+	for _, text := range texts {
+		_, _ = fmt.Fprintln(hash, text)
+	}
+	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:6])
+}
+
+// Note is what is recorded about one object.
+type Note struct {
+	// Standing is empty if the work doesn't claim the object.
+	Standing tier.Standing `json:"standing,omitempty"`
+	// Strategy is empty for Update.
+	Strategy workv1.UpdateStrategyType `json:"strategy,omitempty"`
+	Manager  string                    `json:"manager,omitempty"`
+	Orphan   bool                      `json:"orphan,omitempty"`
+	// Keep is the mark in the object's manifest. A mark that lets data go is recorded only once it is applied.
+	Keep manifest.Keep `json:"keep,omitempty"`
+	// Source is the workload that a node pool was split from.
+	Source ID `json:"-"`
+	// Content is the start of the digest last applied, for an object that may go without being missed:
+	// a Job with a TTL, or one that can be Complete.
+	Content string `json:"-"`
+	// Accepted stands for how the object departed from its manifest right after it was written, as when
+	// a webhook rewrites a value. Writing again would not change that, and might be refused.
+	Accepted string `json:"-"`
+	// Growing marks a pool that the others wait for before they shrink.
+	Growing bool `json:"growing,omitempty"`
+	// Recreation is set while a StatefulSet is being recreated.
+	Recreation statefulset.Recreation `json:"recreation,omitzero"`
+	// Resizing names a StatefulSet's claim templates whose volumes have yet to grow.
+	Resizing []string `json:"resizing,omitempty"`
+	// Carriers are the works whose sets patch the object, or did until its last rollout.
+	Carriers []string `json:"carriers,omitempty"`
+	// Dropped is when, in Unix seconds, the work stopped listing an object that it has yet to release.
+	Dropped int64 `json:"dropped,omitempty"`
+	// Orphans are objects that the work left behind inside this Namespace or CRD.
+	Orphans []manifest.Key `json:"orphans,omitempty"`
+	// MoreOrphans says that there were too many to note. The container is then left for good.
+	MoreOrphans bool `json:"moreOrphans,omitempty"`
+	Job         Job  `json:"job,omitzero"`
+}
+
+// Job is what is known of a Job that its TTL will remove.
+type Job struct {
+	Started bool `json:"started"`
+	// Outcome is the Job's final condition, Complete or Failed, and empty while it runs.
+	Outcome string `json:"outcome,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// stored is a Record as it is written. Objects with equal notes, as most are, share one.
+type stored struct {
+	Format int `json:"format"`
+	Record
+	Groups []group `json:"notes,omitempty"`
+}
+
+type group struct {
+	Note
+	// Objects are separated by spaces. Each is id:source:content:accepted, without trailing colons.
+	Objects string `json:"objects"`
+}
+
+func (r Record) encode() (string, error) {
+	out := stored{Format: recordFormat, Record: r}
+	index, members := map[string]int{}, [][]string{}
+	for _, id := range slices.Sorted(maps.Keys(r.Notes)) {
+		text, err := json.Marshal(r.Notes[id])
+		if err != nil {
+			return "", err
+		}
+		i, seen := index[string(text)]
+		if !seen {
+			i, index[string(text)] = len(members), len(members)
+			out.Groups, members = append(out.Groups, group{Note: r.Notes[id]}), append(members, nil)
+		}
+		note := r.Notes[id]
+		members[i] = append(members[i], strings.TrimRight(strings.Join([]string{string(id), string(note.Source), note.Content, note.Accepted}, ":"), ":"))
+	}
+	for i := range out.Groups {
+		out.Groups[i].Objects = strings.Join(members[i], " ")
+	}
+	text, err := json.Marshal(out)
+	return string(text), err
+}
+
+func decodeRecord(text string) (Record, error) {
+	var in stored
+	if err := json.Unmarshal([]byte(text), &in); err != nil {
+		return Record{}, err
+	}
+	if in.Format != recordFormat {
+		return Record{}, fmt.Errorf("unknown format %d", in.Format)
+	}
+	in.Notes = map[ID]Note{}
+	for _, g := range in.Groups {
+		for member := range strings.FieldsSeq(g.Objects) {
+			parts := strings.Split(member+":::", ":")
+			g.Source, g.Content, g.Accepted = ID(parts[1]), parts[2], parts[3]
+			in.Notes[ID(parts[0])] = g.Note
+		}
+	}
+	return in.Record, nil
+}

@@ -1,0 +1,80 @@
+package inventory
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/validation"
+
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/tier"
+)
+
+// Users' clusters hold records in this form. It must open whole in every later release.
+func TestFormatOneOpensWhole(t *testing.T) {
+	g := NewWithT(t)
+	web, space, run := manifest.Key{Group: "apps", Resource: "deployments", Namespace: "shop", Name: "web-blue"},
+		manifest.Key{Resource: "namespaces", Name: "shop"}, manifest.Key{Group: "batch", Resource: "jobs", Namespace: "shop", Name: "run"}
+	const text = `{"format":1,"work":"CCCCCCCC","tier":10,"sets":[{"carrier":"fleet","name":"mirror"},{"name":"sale"}],
+		"health":{"revision":"3-abc","began":5,"earliest":6,"succeeded":true,"restarted":7,"records":"AAAA"},"braked":true,"notes":[
+		{"standing":"coexists","strategy":"ServerSideApply","manager":"work-agent-a","orphan":true,"growing":true,"carriers":["fleet"],"objects":"CpfU3fXa:AAAAAAAA::DDDDDDDD"},
+		{"dropped":9,"moreOrphans":true,"orphans":[{"group":"batch","resource":"jobs","name":"run","namespace":"shop"}],"objects":"m4wDtQzg"},
+		{"standing":"holds","job":{"started":true,"outcome":"Failed","reason":"BackoffLimitExceeded"},"objects":"KfM_mlNt::0123456789 BBBBBBBB::0123456789"}]}`
+	finished := Note{Standing: tier.Holds, Content: "0123456789", Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
+	want := Record{
+		Work: "CCCCCCCC", Tier: 10, Sets: []render.SetID{{Carrier: "fleet", Name: "mirror"}, {Name: "sale"}}, Braked: true,
+		Health: health.Memory{Revision: "3-abc", Began: 5, Earliest: 6, Succeeded: true, Restarted: 7, Records: "AAAA"},
+		Notes: map[ID]Note{
+			IDOf(web):   {Standing: tier.Coexists, Strategy: "ServerSideApply", Manager: "work-agent-a", Orphan: true, Source: "AAAAAAAA", Accepted: "DDDDDDDD", Growing: true, Carriers: []string{"fleet"}},
+			IDOf(space): {Dropped: 9, MoreOrphans: true, Orphans: []manifest.Key{run}},
+			IDOf(run):   finished, "BBBBBBBB": finished,
+		},
+	}
+	g.Expect(decodeRecord(text)).To(Equal(want))
+	again, err := want.encode()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(decodeRecord(again)).To(Equal(want))
+}
+
+func TestARestoreIsRememberedUntilTheNextChange(t *testing.T) {
+	var record Record
+	var restored []bool
+	for _, generation := range []int64{1, 5, 5, 3, 3, 1, 2} {
+		record.observe(generation)
+		text, err := record.encode()
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		record, _ = decodeRecord(text)
+		restored = append(restored, record.Restored)
+	}
+	NewWithT(t).Expect(restored).To(Equal([]bool{false, false, false, true, true, true, false}))
+}
+
+func TestTheLargestWorksFitAnAnnotation(t *testing.T) {
+	const healthRecords = 40 << 10
+	long := strings.Repeat("x", 180)
+	for name, noteOf := range map[string]func(i int) Note{
+		"failed Jobs": func(i int) Note {
+			return Note{Standing: tier.Holds, Carriers: []string{long}, Content: fmt.Sprintf("%010d", i), Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
+		},
+		"node pools": func(i int) Note {
+			return Note{
+				Standing: tier.Holds, Strategy: "ServerSideApply", Manager: "work-agent-" + long[:100], Carriers: []string{long},
+				Source: IDOf(manifest.Key{Name: fmt.Sprint(i / 2)}), Growing: i%2 == 0,
+			}
+		},
+	} {
+		record := Record{Notes: map[ID]Note{}, Health: health.Memory{Records: strings.Repeat("A", healthRecords)}}
+		for i := range 2000 {
+			record.Notes[IDOf(manifest.Key{Name: fmt.Sprint(long, i)})] = noteOf(i)
+		}
+		text, err := record.encode()
+		g := NewWithT(t)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(len(text)).To(BeNumerically("<", validation.TotalAnnotationSizeLimitB), name)
+		g.Expect(decodeRecord(text)).To(Equal(record))
+	}
+}

@@ -1,0 +1,88 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/tier"
+)
+
+// usesRecord reports whether the work keeps claims that it doesn't render now: all of them if it
+// writes nothing, and those of the objects that a faulty manifest may stand for.
+func (p *Plan) usesRecord() bool {
+	return !p.Writes() || slices.ContainsFunc(p.Rendered.Objects, func(object render.Object) bool { return object.Err != nil })
+}
+
+func (p *Plan) listedClaims() map[manifest.Key]tier.Claim {
+	if p.Work == nil {
+		return map[manifest.Key]tier.Claim{}
+	}
+	return tier.ListedClaims(p.Work, p.Listed)
+}
+
+// claim enters a work's claims in the ledger.
+func (p *Planner) claim(name string, plan *Plan) {
+	ledger, sheet := p.config.Claims, p.config.Sheets.Latest(name)
+	switch {
+	case plan == nil:
+		ledger.Replace(name, nil)
+	case sheet == nil && !plan.Writes():
+		// The sheet is being made anew. Until then, the claims that the ledger has stand.
+		ledger.Freeze(name, plan.listedClaims())
+	case sheet == nil:
+		ledger.Replace(name, tier.Claims(plan.Work, plan.Rendered))
+	default:
+		claims := plan.listedClaims()
+		if plan.Writes() {
+			for key, claim := range tier.Claims(plan.Work, plan.Rendered) {
+				claim.Was = sheet.Record.Notes[inventory.IDOf(key)].Standing
+				claims[key] = claim
+			}
+		}
+		if plan.usesRecord() {
+			addRecorded(claims, name, plan, sheet)
+		}
+		ledger.Replace(name, claims)
+	}
+}
+
+// addRecorded adds the claims that the sheet records and the plan doesn't write.
+func addRecorded(claims map[manifest.Key]tier.Claim, name string, plan *Plan, sheet *inventory.Sheet) {
+	// OCM's agent leaves neither digests nor strategies, but a Complete work still says what they were.
+	digests := map[manifest.Key]string{}
+	if plan.Rendered != nil {
+		for _, object := range plan.Rendered.Objects {
+			if object.Err == nil {
+				digests[object.Key] = object.Digest
+			}
+		}
+	}
+	claim := tier.Claim{Work: name, Name: name, Vanished: true}
+	if plan.Work != nil {
+		claim = tier.By(plan.Work)
+	}
+	claim.Frozen, claim.Tier = true, sheet.Record.Tier
+	for key := range sheet.Items {
+		digest, rendered := digests[key]
+		if rendered && plan.Writes() {
+			continue
+		}
+		note := sheet.Record.Notes[inventory.IDOf(key)]
+		claim.Was, claim.Manager, claim.Inherits = note.Standing, note.Manager, !note.Orphan
+		claim.Strategy, claim.Digest = cmp.Or(note.Strategy, workv1.UpdateStrategyTypeUpdate), digest
+		if plan.Work != nil {
+			options := manifest.OptionsFor(&plan.Work.Spec, key)
+			if claim.Inherits = claim.Inherits && !options.Orphan; sheet.Record.Work == "" {
+				claim.Strategy, claim.Manager = options.Strategy, options.ServerSideApply.FieldManager
+			}
+		}
+		if note.Standing != "" && claim.Strategy != workv1.UpdateStrategyTypeReadOnly {
+			claims[key] = claim
+		}
+	}
+}

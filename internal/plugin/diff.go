@@ -1,0 +1,149 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+)
+
+// The exit codes of kubectl diff.
+const diffFound, diffFailed = 1, 2
+
+type fleetDiff struct {
+	Unchanged []string `json:"unchanged"`
+	Changed   []*group `json:"changed"`
+	Failed    []*group `json:"failed"`
+	Notes     []string `json:"notes,omitempty"`
+}
+
+func (s *session) diffCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "diff -f FILE...", Short: "Show what a change would do to the fleet",
+		Long:    "Show what a change would do to the fleet. Exits 0 without differences, 1 with some, and 2 if a cluster would fail or on an error.",
+		Example: "  kubectl bespoke diff -f examples/shop.yaml",
+		RunE:    func(command *cobra.Command, args []string) error { return s.diff(command.Context(), args) },
+	}
+	s.addFiles(command, true)
+	s.addCluster(command, "Compare only this cluster")
+	s.addShowSecrets(command)
+	return command
+}
+
+func (s *session) diff(ctx context.Context, args []string) error {
+	change, err := s.readFiles(args...)
+	if err != nil {
+		return err
+	}
+	hub, err := s.readHub(ctx, source.Scope{Cluster: s.cluster})
+	if err != nil {
+		return err
+	}
+	before, err := preview.Fleet(hub, &source.Fleet{CRDs: change.CRDs}, s.cluster)
+	if err != nil {
+		return err
+	}
+	after, err := preview.Fleet(hub, change, s.cluster)
+	if err != nil {
+		return err
+	}
+	result := s.compareFleets(before.Clusters, after.Clusters)
+	result.Notes = slices.Concat(after.Notes, labelOnlyChanges(hub, change))
+	if s.output != "" {
+		err = emit(s, result)
+	} else {
+		s.printDiff(result)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(result.Failed) > 0:
+		return exitError(diffFailed)
+	case len(result.Changed) > 0:
+		return exitError(diffFound)
+	}
+	return nil
+}
+
+func (s *session) compareFleets(before, after []*preview.Cluster) fleetDiff {
+	// Scripts iterate over these, so none is null.
+	result := fleetDiff{Unchanged: []string{}, Changed: []*group{}, Failed: []*group{}}
+	previous := map[string]*preview.Cluster{}
+	for _, cluster := range before {
+		previous[cluster.Name] = cluster
+	}
+	var changed, failed grouping
+	for _, cluster := range after {
+		was, now := sideOf(cmp.Or(previous[cluster.Name], &preview.Cluster{})), sideOf(cluster)
+		now.errors = append(now.errors, slices.DeleteFunc(now.elsewhere, func(fault string) bool { return slices.Contains(was.elsewhere, fault) })...)
+		if len(now.errors) > 0 {
+			if g := failed.add(cluster.Name, fmt.Sprint(now.errors)); g != nil {
+				g.Errors = now.errors
+			}
+		} else if text := s.compare(was, now); text == "" {
+			result.Unchanged = append(result.Unchanged, cluster.Name)
+		} else if g := changed.add(cluster.Name, text); g != nil {
+			g.Diff = text
+		}
+	}
+	result.Changed, result.Failed = append(result.Changed, changed.groups...), append(result.Failed, failed.groups...)
+	return result
+}
+
+func labelOnlyChanges(hub, change *source.Fleet) (notes []string) {
+	manifests := func(spec workv1.ManifestWorkSpec) (digests []string) {
+		for _, manifest := range spec.Workload.Manifests {
+			value, _ := document.Decode(manifest.Raw) // rendering reports a manifest that doesn't parse
+			digests = append(digests, document.Digest(value))
+		}
+		return digests
+	}
+	for name, next := range change.ReplicaSets {
+		if old := hub.ReplicaSets[name]; old != nil && !maps.Equal(old.Labels, next.Labels) &&
+			slices.Equal(manifests(old.Spec.ManifestWorkTemplate), manifests(next.Spec.ManifestWorkTemplate)) {
+			notes = append(notes, fmt.Sprintf("the labels of %s change but its manifests don't; an OCM hub sends labels to healthy clusters only with the next change of the template", name))
+		}
+	}
+	slices.Sort(notes)
+	return notes
+}
+
+func (s *session) printDiff(result fleetDiff) {
+	summary := []string{fmt.Sprint(len(result.Unchanged), " unchanged")}
+	for _, g := range result.Changed {
+		summary = append(summary, fmt.Sprint(len(g.Clusters), " like ", plain(g.Clusters[0])))
+		fmt.Fprintln(s.Out, s.paint(yellow, "# "+g.heading()))
+		for line := range strings.Lines(g.Diff) {
+			line = plain(strings.TrimSuffix(line, "\n"))
+			if colour := map[byte]int{'-': red, '+': green}[line[0]]; colour != 0 {
+				line = s.paint(colour, line)
+			}
+			fmt.Fprintln(s.Out, line)
+		}
+	}
+	failing := 0
+	for _, g := range result.Failed {
+		failing += len(g.Clusters)
+		for _, fault := range g.Errors {
+			fmt.Fprintln(s.Out, s.paint(red, "# "+g.heading()+" would fail: "+plain(fault)))
+		}
+	}
+	if failing == 1 {
+		summary = append(summary, "1 fails")
+	} else if failing > 1 {
+		summary = append(summary, fmt.Sprint(failing, " fail"))
+	}
+	for _, note := range result.Notes {
+		fmt.Fprintln(s.Out, "# note:", plain(note))
+	}
+	fmt.Fprintln(s.Out, strings.Join(summary, ", "))
+}

@@ -1,0 +1,241 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+	"github.com/bespoke-agent/bespoke/internal/tier"
+)
+
+// explanation is the story of one object.
+type explanation struct {
+	Object string `json:"object"`
+	// Source is the manifest or Bundle that it comes from, or the rule that omits it.
+	Source string `json:"source"`
+	// Claims are the works that want it, the holder first.
+	Claims []string     `json:"claims,omitempty"`
+	Fields []fieldStory `json:"fields,omitempty"`
+}
+
+type fieldStory struct {
+	Path  string `json:"path"`
+	Steps []step `json:"steps"`
+}
+
+// step is a field's value in the base manifest, or after a rule. Null is an absent field.
+type step struct {
+	By    string `json:"by"`
+	Value any    `json:"value"`
+}
+
+func (s *session) explainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "explain WORK --cluster NAME [OBJECT [PATH]]", Short: "Show why a field has its value", Args: cobra.RangeArgs(1, 3),
+		Long: "Show why a field has its value. WORK is a ManifestWork or a ManifestWorkReplicaSet. OBJECT is a name, after any of " +
+			"its kind, resource and namespace, with slashes between. PATH is a JSON Pointer, or field names with dots between.",
+		Example: "  kubectl bespoke explain shop --cluster prod-eu deployment/web /spec/replicas",
+		RunE: func(command *cobra.Command, args []string) error {
+			args = append(args, "", "")
+			return s.explain(command.Context(), args[0], args[1], args[2])
+		},
+		ValidArgsFunction: s.completeSet,
+	}
+	s.addFiles(command, false)
+	s.addCluster(command, "The cluster to explain it for")
+	_ = command.MarkFlagRequired("cluster") // it was just defined
+	s.addShowSecrets(command)
+	return command
+}
+
+func (s *session) explain(ctx context.Context, workName, objectName, path string) error {
+	hub, change, err := s.readChange(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := preview.Fleet(hub, change, s.cluster)
+	if err != nil || len(result.Clusters) == 0 {
+		return cmp.Or(err, errors.New("there is no cluster"))
+	}
+	cluster := result.Clusters[0]
+	index := slices.IndexFunc(cluster.Works, func(w *preview.Work) bool {
+		return w.Name == workName || w.HubName == workName || w.Name == s.namespace()+"/"+workName
+	})
+	if index < 0 {
+		var names []string
+		for _, w := range cluster.Works {
+			names = append(names, w.Name)
+		}
+		return fmt.Errorf("cluster %s has no work %s, nor one of a ManifestWorkReplicaSet %s/%[2]s; it has %[4]s", s.cluster, workName, s.namespace(), source.Abridge(names))
+	}
+	w := cluster.Works[index]
+	if w.Rendered == nil {
+		return fmt.Errorf("work %s is held: %s", w.Name, strings.Join(w.Errors, "; "))
+	}
+	stories, err := s.stories(cluster, w, objectName, pointer(path))
+	switch {
+	case err != nil:
+		return err
+	case len(stories) == 0:
+		return fmt.Errorf("work %s has no object %s; it has %s", w.Name, objectName, source.Abridge(objectNames(w.Rendered)))
+	case s.output != "":
+		return emit(s, stories)
+	}
+	s.printStories(stories)
+	return nil
+}
+
+func (s *session) stories(cluster *preview.Cluster, w *preview.Work, objectName, path string) (stories []explanation, err error) {
+	traced := w.Input
+	traced.Trace = true
+	rendered, err := render.Work(traced)
+	if err != nil {
+		return nil, err
+	}
+	for i := range rendered.Objects {
+		if object := &rendered.Objects[i]; object.Err == nil && named(objectName, object.Key, object.Kind.Kind) {
+			story := explanation{Object: object.Key.String(), Source: fmt.Sprintf("%s %s, reference tier %d", object.Reference.Kind, object.Reference.Name, object.Reference.Tier)}
+			story.Claims = claimsOn(cluster, w, object)
+			if story.Fields, err = s.fieldStories(w.Input, object, path); err != nil {
+				return nil, err
+			}
+			stories = append(stories, story)
+		}
+	}
+	for _, omission := range rendered.Omitted {
+		if named(objectName, omission.Key, strings.TrimSuffix(omission.Key.Resource, "s")) {
+			stories = append(stories, explanation{Object: omission.Key.String(), Source: "omitted by " + omission.By.String()})
+		}
+	}
+	return stories, nil
+}
+
+// objectNames are written as named reads them.
+func objectNames(rendered *render.Result) (names []string) {
+	for _, object := range rendered.Objects {
+		if key := object.Key; object.Err == nil {
+			names = append(names, strings.ReplaceAll(key.Resource+"/"+key.Namespace+"/"+key.Name, "//", "/"))
+		}
+	}
+	return names
+}
+
+func named(text string, key manifest.Key, kind string) bool {
+	words := strings.Split(text, "/")
+	return text == "" || words[len(words)-1] == key.Name && !slices.ContainsFunc(words[:len(words)-1], func(word string) bool {
+		return !strings.EqualFold(word, kind) && !slices.Contains([]string{key.Namespace, key.Resource, key.GroupResource().String()}, word)
+	})
+}
+
+func claimsOn(cluster *preview.Cluster, w *preview.Work, object *render.Object) (claims []string) {
+	settlement, contested := cluster.Settlements[object.Key]
+	if !contested && !cluster.Writes(w, object) {
+		return []string{w.Name + ": only reads it"}
+	}
+	if !contested {
+		return []string{fmt.Sprintf("%s, tier %d: holds", w.Name, w.Rendered.Settings.Tier)}
+	}
+	for _, claim := range append([]tier.Claim{settlement.Holder}, settlement.Rivals...) {
+		claims = append(claims, fmt.Sprintf("%s, tier %d: %s", claim.Work, claim.Tier, settlement.Standings[claim.Work]))
+	}
+	return claims
+}
+
+// fieldStories renders the work once for each of the object's rules, without those that come after it.
+func (s *session) fieldStories(in render.Input, object *render.Object, path string) (stories []fieldStory, err error) {
+	paths := []string{path}
+	if path == "" {
+		paths = slices.Sorted(maps.Keys(object.Origins))
+	}
+	for _, path := range paths {
+		stories = append(stories, fieldStory{Path: path})
+	}
+	previous := make([]string, len(paths))
+	for done := 0; done <= len(object.Rules) && len(paths) > 0; done++ {
+		// Only this object's rules so far are kept: another's may depend on one that is left out.
+		in.Skip = func(rule render.RuleID) bool { return !slices.Contains(object.Rules[:done], rule) }
+		rendered, err := render.Work(in)
+		if err != nil {
+			return nil, err
+		}
+		state := stateOf(rendered, object)
+		if state == nil {
+			continue
+		}
+		shown, by := s.visible(state, nil, ""), "base"
+		actual, _ := document.DecodeObject(state.JSON) // it was rendered
+		if done > 0 {
+			by = object.Rules[done-1].String()
+		}
+		for i, path := range paths {
+			if digest := document.Digest(at(actual, path)); digest != previous[i] {
+				previous[i], stories[i].Steps = digest, append(stories[i].Steps, step{by, at(shown, path)})
+			}
+		}
+	}
+	return stories, nil
+}
+
+// stateOf finds an object in another rendering, where it may not have been split into pools yet.
+func stateOf(rendered *render.Result, object *render.Object) *render.Object {
+	for _, key := range []manifest.Key{object.Key, object.Source} {
+		if i := slices.IndexFunc(rendered.Objects, func(o render.Object) bool { return o.Key == key }); i >= 0 {
+			return &rendered.Objects[i]
+		}
+	}
+	return nil
+}
+
+func pointer(path string) string {
+	if path == "" || strings.HasPrefix(path, "/") {
+		return path
+	}
+	return "/" + strings.NewReplacer(".", "/", "[", "/", "]", "").Replace(strings.TrimPrefix(path, "."))
+}
+
+func at(value any, path string) any {
+	for _, segment := range strings.Split(path, "/")[1:] {
+		if list, isList := value.([]any); isList {
+			i, err := strconv.Atoi(segment)
+			if err != nil || i < 0 || i >= len(list) {
+				return nil
+			}
+			value = list[i]
+			continue
+		}
+		fields, _ := value.(document.Fields)
+		value = fields[strings.NewReplacer("~1", "/", "~0", "~").Replace(segment)]
+	}
+	return value
+}
+
+func (s *session) printStories(stories []explanation) {
+	for _, story := range stories {
+		fmt.Fprintf(s.Out, "%s\n  source: %s\n", s.paint(yellow, plain(story.Object)), plain(story.Source))
+		for _, claim := range story.Claims {
+			fmt.Fprintln(s.Out, "  work", plain(claim))
+		}
+		for _, field := range story.Fields {
+			fmt.Fprintln(s.Out, " ", plain(field.Path))
+			for _, step := range field.Steps {
+				value := []byte("(absent)")
+				if step.Value != nil {
+					value, _ = document.Encode(step.Value) // it came from JSON
+				}
+				fmt.Fprintf(s.Out, "    %s: %s\n", plain(step.By), plain(string(value)))
+			}
+		}
+	}
+}

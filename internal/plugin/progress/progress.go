@@ -1,0 +1,183 @@
+// Package progress tells how the rollouts on a hub are going, and when to stop waiting for them. It is pure.
+package progress
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1alpha1 "open-cluster-management.io/api/cluster/v1alpha1"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/placement"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
+)
+
+// Fleet is the state of a hub.
+type Fleet struct {
+	Clusters int `json:"clusters"`
+	// Degraded are the works that say so, as "CLUSTER/WORK: reason".
+	Degraded []string  `json:"degraded,omitempty"`
+	Rollouts []Rollout `json:"rollouts"`
+}
+
+// Rollout is the state of a ManifestWorkReplicaSet.
+type Rollout struct {
+	Name     string        `json:"name"`
+	Phase    rollout.Phase `json:"phase"`
+	Groups   []Group       `json:"groups"`
+	Blockers []string      `json:"blockers,omitempty"`
+	// Leaving are the clusters that have left, and keep their works for the grace period.
+	Leaving []string `json:"leaving,omitempty"`
+	// AwaitingApproval are those that keep their works until somebody approves the removals.
+	AwaitingApproval []string `json:"awaitingApproval,omitempty"`
+
+	// failed tells that failed clusters have halted the rollout.
+	failed bool
+	// obstacles are the other blockers that last until somebody acts.
+	obstacles []string
+	// holdExpected tells that so many clusters have left that the standalone hub is about to ask for approval.
+	holdExpected bool
+}
+
+// Group counts the clusters of a decision group.
+type Group struct {
+	Name      string `json:"name"`
+	Total     int    `json:"total"`
+	Succeeded int    `json:"succeeded"`
+	Underway  int    `json:"underway"`
+	Failed    int    `json:"failed"`
+}
+
+// Read returns every rollout, or only the named one. It plans each with the standalone hub's own planner,
+// since a set's status lags and has no groups, and takes from that status what only the hub can know.
+func Read(hub *source.Fleet, only string, now time.Time) Fleet {
+	fleet, works := Fleet{Clusters: len(hub.Clusters), Rollouts: []Rollout{}}, map[string][]*rollout.Work{}
+	for _, object := range hub.Works.Sorted() {
+		work, owner := rollout.ReadWork(object), object.Labels[rollout.OwnerLabel]
+		if works[owner] = append(works[owner], work); work.Health == rollout.Degraded {
+			fleet.Degraded = append(fleet.Degraded, fmt.Sprintf("%s/%s: %s", work.Namespace, work.Name, work.Detail))
+		}
+	}
+	for _, set := range hub.ReplicaSets.Sorted() {
+		if only == "" || set.Name == only {
+			planned := plan(hub, set, works[rollout.Owner(set.Namespace, set.Name)], now)
+			r := summarize(planned)
+			r.heed(set)
+			if set.DeletionTimestamp == nil {
+				r.addDepartures(planned)
+			}
+			fleet.Rollouts = append(fleet.Rollouts, r)
+		}
+	}
+	return fleet
+}
+
+func plan(hub *source.Fleet, object *workv1alpha1.ManifestWorkReplicaSet, works []*rollout.Work, now time.Time) *rollout.Plan {
+	in := rollout.Input{Set: rollout.ReadSet(object), Works: works, Now: now, Select: func(name string) (placement.Selection, error) {
+		key := types.NamespacedName{Namespace: object.Namespace, Name: name}
+		return placement.Read(hub.Placements[key], hub.DecisionsOf(key))
+	}}
+	in.Set.Err = cmp.Or(hub.Unreadable[types.NamespacedName{Namespace: object.Namespace, Name: object.Name}], in.Set.Err)
+	strict := rollout.Make(in)
+	if in.Set.Err != nil || !acceptedByOCM(object) {
+		return strict
+	}
+	// OCM rolls out under strategies that the planner refuses, and skips an empty mandatory group. The plainest
+	// strategy stands in for those.
+	lenient := object.DeepCopy()
+	for i, p := range strict.Placements {
+		if p.Err != nil || p.Phase == rollout.Halted && p.EmptyGroup != "" {
+			lenient.Spec.PlacementRefs[i].RolloutStrategy = clusterv1alpha1.RolloutStrategy{Type: clusterv1alpha1.Progressive}
+		}
+	}
+	in.Set = rollout.ReadSet(lenient)
+	return rollout.Make(in)
+}
+
+// acceptedByOCM goes by desiredTotal, which only the standalone hub counts.
+func acceptedByOCM(set *workv1alpha1.ManifestWorkReplicaSet) bool {
+	return meta.IsStatusConditionTrue(set.Status.Conditions, workv1alpha1.ManifestWorkReplicaSetConditionPlacementVerified) && set.Status.Summary.DesiredTotal == 0
+}
+
+func summarize(plan *rollout.Plan) Rollout {
+	r := Rollout{Name: plan.Set.Name, Phase: plan.Phase, Groups: []Group{}}
+	if plan.Set.Err != nil {
+		r.obstruct(plan.Set.Err.Error())
+	}
+	for _, p := range plan.Placements {
+		switch {
+		case errors.Is(p.Err, placement.ErrUndecided):
+			r.Blockers = append(r.Blockers, fmt.Sprintf("placement %s %v", p.Name, p.Err))
+		case p.Err != nil:
+			r.obstruct(fmt.Sprintf("placement %s %v", p.Name, p.Err))
+		case plan.Phase == rollout.Empty:
+			r.obstruct("placement " + p.Name + " selects no cluster")
+		case p.Phase == rollout.Halted && p.EmptyGroup != "":
+			// The group's clusters may be about to get their labels.
+			r.obstruct("placement " + p.Name + " is halted: " + p.Halt)
+		case p.Phase == rollout.Halted:
+			r.failed = true
+		}
+		for _, g := range p.Groups {
+			r.Groups = append(r.Groups, count(p.Name, g))
+		}
+		for _, cluster := range p.Blockers {
+			r.Blockers = append(r.Blockers, cluster.String())
+		}
+	}
+	return r
+}
+
+func count(placement string, g rollout.Group) Group {
+	counts := Group{Name: placement + "/" + cmp.Or(g.Name, fmt.Sprint(g.Index)), Total: len(g.Clusters)}
+	for _, cluster := range g.Clusters {
+		switch cluster.State {
+		case rollout.Succeeded:
+			counts.Succeeded++
+		case rollout.Progressing, rollout.Soaking:
+			counts.Underway++
+		case rollout.Failed, rollout.TimedOut:
+			counts.Failed++
+		}
+	}
+	return counts
+}
+
+// heed adds what the hub says of the set's present generation, and the plan doesn't.
+func (r *Rollout) heed(set *workv1alpha1.ManifestWorkReplicaSet) {
+	says := func(kind string) metav1.Condition {
+		if c := meta.FindStatusCondition(set.Status.Conditions, kind); c != nil && c.ObservedGeneration == set.Generation {
+			return *c
+		}
+		return metav1.Condition{}
+	}
+	verified, refused := says(workv1alpha1.ManifestWorkReplicaSetConditionPlacementVerified), says(rollout.ConditionWorksRefused)
+	switch {
+	case set.DeletionTimestamp != nil:
+		r.Phase = rollout.Halted
+		r.obstruct("the set is being deleted")
+	case r.failed || len(r.obstacles) > 0 || acceptedByOCM(set):
+	case verified.Reason == workv1alpha1.ReasonNotAsExpected:
+		r.Phase = rollout.Unverified
+		r.obstruct(verified.Message)
+	case r.Phase == rollout.Complete || refused.Type == "":
+	case refused.Reason == string(rollout.Halted):
+		r.Phase = rollout.Halted
+		r.obstruct(refused.Message)
+	default:
+		r.Blockers = append(r.Blockers, refused.Message)
+	}
+}
+
+// obstruct puts an obstacle before the clusters among the blockers, of which only the first are shown.
+func (r *Rollout) obstruct(why string) {
+	r.Blockers = slices.Insert(r.Blockers, len(r.obstacles), why)
+	r.obstacles = append(r.obstacles, why)
+}

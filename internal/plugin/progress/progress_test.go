@@ -1,0 +1,142 @@
+package progress_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	workv1 "open-cluster-management.io/api/work/v1"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/placement"
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/plugin/progress"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
+)
+
+// scene is a set of generation 2, whose placement p selects cluster a.
+type scene struct {
+	strategy, status string
+	// health is the work's: "", "Succeeded" or "Failed".
+	health                     string
+	missing, undecided, doomed bool
+	// departed are clusters that have left, and departure is the annotation on their works.
+	departed, departure string
+}
+
+func (s scene) hub(g Gomega) *source.Fleet {
+	set := &workv1alpha1.ManifestWorkReplicaSet{}
+	g.Expect(yaml.UnmarshalStrict([]byte("{metadata: {name: shop, generation: 2}, status: {"+s.status+"}, spec: {placementRefs: [{name: p, rolloutStrategy: {"+
+		s.strategy+"}}], manifestWorkTemplate: {workload: {manifests: [{kind: App}]}}}}"), set)).To(Succeed())
+	if s.doomed {
+		set.DeletionTimestamp = &metav1.Time{}
+	}
+	p := &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
+	p.Spec.DecisionStrategy.GroupStrategy.DecisionGroups = []clusterv1beta1.DecisionGroup{{GroupName: "empty"}}
+	layout := placement.Lay(p, placement.Outcome{
+		Selection: placement.Selection{Groups: []placement.Group{{Clusters: []string{"a"}}}},
+		Satisfied: metav1.Condition{Type: clusterv1beta1.PlacementConditionSatisfied},
+	}, nil)
+	if !s.undecided {
+		p.Status = layout.Status
+	}
+	hub := &source.Fleet{
+		ReplicaSets: source.Index[workv1alpha1.ManifestWorkReplicaSet]{{Name: "shop"}: set},
+		Placements:  source.Index[clusterv1beta1.Placement]{{Name: "p"}: p},
+		Decisions:   source.Index[clusterv1beta1.PlacementDecision]{{Name: "p-decision-1"}: layout.Decisions[0]},
+	}
+	if s.missing {
+		hub.Placements = nil
+	}
+	if s.health != "" {
+		work := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Labels: rollout.ReadSet(set).WorkLabels("p")}, Spec: set.Spec.ManifestWorkTemplate}
+		work.Status.Conditions = []metav1.Condition{{Type: "Applied", Status: "True"}, {Type: "Progressing", Status: "False"}}
+		if s.health == "Failed" {
+			work.Status.Conditions = []metav1.Condition{{Type: "Degraded", Status: "True", Message: "it crashes"}}
+		}
+		hub.Works = source.Index[workv1.ManifestWork]{types.NamespacedName{Namespace: "a"}: work}
+	}
+	for cluster := range strings.FieldsSeq(s.departed) {
+		hub.Works[types.NamespacedName{Namespace: cluster}] = &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{
+			Namespace: cluster, Labels: rollout.ReadSet(set).WorkLabels("p"), Annotations: map[string]string{rollout.DepartureAnnotation: s.departure},
+		}}
+	}
+	return hub
+}
+
+const held = `{"since":"2026-01-01T00:00:00Z","clusters":3,"held":true}`
+
+func TestOnlyRecordedDeparturesCanBeApproved(t *testing.T) {
+	g := NewWithT(t)
+	departures := func(annotation string) (rollout.Departures, error) {
+		hub := scene{health: "Succeeded", departed: "b c", departure: annotation}.hub(g)
+		return progress.Departures(hub, hub.ReplicaSets.Sorted()[0], time.Now())
+	}
+	g.Expect(departures(held)).To(HaveEach(HaveField("State", rollout.Held)))
+	g.Expect(departures("")).Error().To(MatchError(ContainSubstring("has yet to record that b, c left")))
+}
+
+func TestVerdicts(t *testing.T) {
+	const (
+		misspelt = "type: Progressive, progressive: {mandatoryDecisionGroups: [{groupName: canray}]}"
+		empty    = "type: Progressive, progressive: {mandatoryDecisionGroups: [{groupName: empty}]}"
+		ocm      = "conditions: [{type: PlacementVerified, status: 'True'}]"
+		waiting  = progress.Waiting
+		done     = progress.Done
+		stopped  = progress.Stopped
+	)
+	says := func(kind, reason, generation string) string {
+		return "conditions: [{type: " + kind + ", reason: " + reason + ", observedGeneration: " + generation + ", message: so says the hub}]"
+	}
+	for name, c := range map[string]struct {
+		scene        scene
+		phase        rollout.Phase
+		blocker      string
+		first, later progress.Verdict
+	}{
+		"under way":                    {scene{}, rollout.Rolling, "", waiting, waiting},
+		"complete":                     {scene{health: "Succeeded"}, rollout.Complete, "", done, done},
+		"a failed cluster":             {scene{health: "Failed"}, rollout.Halted, "a (Failed): it crashes", stopped, stopped},
+		"an undecided placement":       {scene{undecided: true}, rollout.Unverified, "not decided yet", waiting, waiting},
+		"a missing placement":          {scene{missing: true}, rollout.Unverified, "doesn't exist", waiting, stopped},
+		"a refused strategy":           {scene{strategy: misspelt}, rollout.Unverified, "canray", waiting, stopped},
+		"which OCM goes on with":       {scene{strategy: misspelt, status: ocm}, rollout.Rolling, "", waiting, waiting},
+		"and finishes":                 {scene{strategy: misspelt, status: ocm, health: "Succeeded"}, rollout.Complete, "", done, done},
+		"an empty mandatory group":     {scene{strategy: empty}, rollout.Halted, "group empty has no cluster", waiting, stopped},
+		"which OCM skips":              {scene{strategy: empty, status: ocm}, rollout.Rolling, "", waiting, waiting},
+		"a cluster that has left":      {scene{health: "Succeeded", departed: "b"}, rollout.Complete, "", done, done},
+		"most, not yet recorded":       {scene{health: "Succeeded", departed: "b c"}, rollout.Complete, "", waiting, waiting},
+		"most, awaiting approval":      {scene{health: "Succeeded", departed: "b c", departure: held}, rollout.Complete, "--removals", waiting, stopped},
+		"refused by the hub alone":     {scene{status: says("PlacementVerified", "NotAsExpected", "2"), health: "Succeeded"}, rollout.Unverified, "so says the hub", waiting, stopped},
+		"halted by a refused work":     {scene{status: says("WorksRefused", "Halted", "2")}, rollout.Halted, "so says the hub", waiting, stopped},
+		"going on beside one":          {scene{status: says("WorksRefused", "Rolling", "2")}, rollout.Rolling, "so says the hub", waiting, waiting},
+		"which has been written":       {scene{status: says("WorksRefused", "Halted", "2"), health: "Succeeded"}, rollout.Complete, "", done, done},
+		"an earlier generation's":      {scene{status: says("WorksRefused", "Halted", "1")}, rollout.Rolling, "", waiting, waiting},
+		"a set that is on its way out": {scene{doomed: true, health: "Succeeded"}, rollout.Halted, "being deleted", waiting, stopped},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, now, watch := NewWithT(t), time.Now(), progress.Watch{}
+			fleet := progress.Read(c.scene.hub(g), "", now)
+			blockers := BeEmpty()
+			if c.blocker != "" {
+				blockers = ConsistOf(ContainSubstring(c.blocker))
+			}
+			g.Expect(fleet.Rollouts).To(ConsistOf(And(HaveField("Phase", c.phase), HaveField("Blockers", blockers))))
+			g.Expect(watch.Judge(fleet, now)).To(Equal(c.first))
+			g.Expect(watch.Judge(fleet, now.Add(5*time.Second))).To(Equal(c.later))
+		})
+	}
+}
+
+func TestEachObstacleGetsItsOwnTime(t *testing.T) {
+	g, now, watch := NewWithT(t), time.Now(), progress.Watch{}
+	for _, s := range []scene{{missing: true}, {missing: true}, {undecided: true}, {missing: true}, {strategy: "type: Other"}, {strategy: "type: Other"}} {
+		now = now.Add(4 * time.Second)
+		g.Expect(watch.Judge(progress.Read(s.hub(g), "", now), now)).To(Equal(progress.Waiting))
+	}
+}

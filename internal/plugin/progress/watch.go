@@ -1,0 +1,53 @@
+package progress
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+)
+
+// patience is how long an obstacle must last to count. Objects that are applied together arrive one by one,
+// and the hub's statuses follow them.
+const patience = 5 * time.Second
+
+// Verdict is what a watch concludes.
+type Verdict int
+
+// The verdicts of a watch.
+const (
+	// Waiting means that every rollout is complete or may yet go on by itself.
+	Waiting Verdict = iota
+	// Done means that every rollout is complete.
+	Done
+	// Stopped means that some rollout can't go on.
+	Stopped
+)
+
+// Watch judges one reading of a hub after another. The zero value is ready.
+type Watch struct {
+	since map[obstacle]time.Time
+}
+
+type obstacle struct{ rollout, why string }
+
+// Judge takes the next reading.
+func (w *Watch) Judge(fleet Fleet, now time.Time) Verdict {
+	verdict, before := Done, w.since
+	w.since = map[obstacle]time.Time{}
+	for _, r := range fleet.Rollouts {
+		if r.failed {
+			return Stopped
+		}
+		for _, why := range r.obstacles {
+			o := obstacle{r.Name, why}
+			if w.since[o] = cmp.Or(before[o], now); now.Sub(w.since[o]) >= patience {
+				return Stopped
+			}
+		}
+		if r.Phase != rollout.Complete || len(r.obstacles) > 0 || r.holdExpected {
+			verdict = Waiting
+		}
+	}
+	return verdict
+}

@@ -1,0 +1,129 @@
+// Package source reads what the plugin works on, from files and from the hub.
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+)
+
+// Document is one object from a file.
+type Document struct {
+	// Place names the file and the document in it.
+	Place  string
+	Kind   schema.GroupVersionKind
+	Fields document.Fields
+}
+
+// Errorf returns an error that says where the document is.
+func (d Document) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %w", d.Place, fmt.Errorf(format, args...))
+}
+
+// Read returns the objects in files, in the YAML and JSON files below folders, and on standard input
+// for "-". Lists are expanded.
+func Read(paths []string, stdin io.Reader) ([]Document, error) {
+	var documents []Document
+	add := func(name string, reader io.Reader) error {
+		found, err := parse(name, reader)
+		documents = append(documents, found...)
+		return err
+	}
+	for _, root := range paths {
+		if root == "-" {
+			if err := add("standard input", stdin); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		switch info, err := os.Stat(root); {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("%s does not exist", root)
+		case err == nil && info.IsDir():
+			// The trailing separator makes the walk enter a folder that is named through a link.
+			root += string(filepath.Separator)
+		}
+		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+				return err
+			}
+			file, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			return add(path, file)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(documents) == 0 {
+		return nil, errors.New(strings.Join(paths, ", ") + ": there is no object in it")
+	}
+	return documents, nil
+}
+
+func parse(name string, reader io.Reader) (documents []Document, err error) {
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(reader, document.MaxWorkBytes+1), unicode.BOMOverride(transform.Nop)))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", name, err)
+	case len(text) > document.MaxWorkBytes:
+		return nil, fmt.Errorf("%s is past the limit of %d MiB", name, document.MaxWorkBytes>>20)
+	case !utf8.Valid(text):
+		return nil, fmt.Errorf("%s is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8", name)
+	}
+	number := 0
+	for raw, err := range new(document.Parser).Documents(text, "") {
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		number++
+		place := fmt.Sprintf("%s, document %d", name, number)
+		if bytes.HasPrefix(raw, []byte("[")) {
+			return nil, fmt.Errorf("%s: is a list, not an object; a JSON patch is for `kubectl patch`", place)
+		}
+		fields, err := document.DecodeObject(raw)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", place, err)
+		}
+		if documents, err = expand(documents, place, fields); err != nil {
+			return nil, err
+		}
+	}
+	return documents, nil
+}
+
+func expand(documents []Document, place string, fields document.Fields) (_ []Document, err error) {
+	d := Document{place, schema.FromAPIVersionAndKind(document.Text(fields, "apiVersion"), document.Text(fields, "kind")), fields}
+	if items, isList := fields["items"].([]any); isList && strings.HasSuffix(d.Kind.Kind, "List") {
+		for i, item := range items {
+			fields, _ := item.(document.Fields)
+			if documents, err = expand(documents, fmt.Sprintf("%s, item %d", place, i+1), fields); err != nil {
+				return nil, err
+			}
+		}
+		return documents, nil
+	}
+	switch {
+	case d.Kind.Version == "" || d.Kind.Kind == "":
+		return nil, d.Errorf("apiVersion or kind is missing")
+	case document.Text(fields, "metadata", "name") == "":
+		return nil, d.Errorf("metadata.name is missing, or is not text")
+	}
+	return append(documents, d), nil
+}

@@ -1,0 +1,186 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	workv1 "open-cluster-management.io/api/work/v1"
+	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+)
+
+// Index holds objects by namespace and name.
+type Index[T any] map[types.NamespacedName]*T
+
+// Sorted returns the objects by namespace and name.
+func (index Index[T]) Sorted() []*T {
+	var objects []*T
+	for _, name := range slices.SortedFunc(maps.Keys(index), func(a, b types.NamespacedName) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	}) {
+		objects = append(objects, index[name])
+	}
+	return objects
+}
+
+// Names returns the objects' names in order, without their namespaces.
+func (index Index[T]) Names() (names []string) {
+	for name := range index {
+		names = append(names, name.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// namesShown bounds a list of names in text. Structured output has them all.
+const namesShown = 8
+
+// Abridge lists the first few names, and counts the rest.
+func Abridge(names []string) string {
+	text := strings.Join(names[:min(len(names), namesShown)], ", ")
+	if more := len(names) - namesShown; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return cmp.Or(text, "none")
+}
+
+// Fleet is what a hub has, or would have.
+type Fleet struct {
+	Clusters    Index[clusterv1.ManagedCluster]
+	ClusterSets Index[clusterv1beta2.ManagedClusterSet]
+	Bindings    Index[clusterv1beta2.ManagedClusterSetBinding]
+	Placements  Index[clusterv1beta1.Placement]
+	Decisions   Index[clusterv1beta1.PlacementDecision]
+	Works       Index[workv1.ManifestWork]
+	ReplicaSets Index[workv1alpha1.ManifestWorkReplicaSet]
+	// Sets and CRDs are left as they were written.
+	Sets, CRDs Index[unstructured.Unstructured]
+	// Unreadable has the hub's ManifestWorkReplicaSets whose spec the CRD admits and the Go types don't, such as
+	// `minSuccessTime: 1d`. They are in ReplicaSets without it.
+	Unreadable map[types.NamespacedName]error
+	// Online says that a hub was read, so that whatever is missing doesn't exist.
+	Online bool
+}
+
+// FromFiles sorts documents by kind. A Placement, binding or ManifestWorkReplicaSet without a namespace
+// gets the given one; a work or set without one is for every cluster.
+func FromFiles(documents []Document, namespace string) (*Fleet, error) {
+	f := &Fleet{}
+	for _, d := range documents {
+		var err error
+		switch d.Kind.GroupKind().String() {
+		case "ManagedCluster." + clusterv1.GroupName:
+			err = put(&f.Clusters, d, "")
+		case "ManagedClusterSet." + clusterv1.GroupName:
+			err = put(&f.ClusterSets, d, "")
+		case "ManagedClusterSetBinding." + clusterv1.GroupName:
+			err = put(&f.Bindings, d, namespace)
+		case "Placement." + clusterv1.GroupName:
+			err = put(&f.Placements, d, namespace)
+		case "ManifestWork." + workv1.GroupName:
+			err = put(&f.Works, d, "")
+		case "ManifestWorkReplicaSet." + workv1.GroupName:
+			err = put(&f.ReplicaSets, d, namespace)
+		case "OverrideSet." + v1alpha1.GroupName:
+			err = put(&f.Sets, d, "")
+		case "CustomResourceDefinition.apiextensions.k8s.io":
+			err = put(&f.CRDs, d, "")
+		default:
+			err = undeliverable(d)
+		}
+		if err != nil {
+			return nil, d.Errorf("%w", err)
+		}
+	}
+	return f, nil
+}
+
+func undeliverable(d Document) error {
+	for group, kinds := range map[string][]string{
+		clusterv1.GroupName: {"ManagedCluster", "ManagedClusterSet", "ManagedClusterSetBinding", "Placement"},
+		workv1.GroupName:    {"ManifestWork", "ManifestWorkReplicaSet"},
+		v1alpha1.GroupName:  {"OverrideSet"},
+	} {
+		for _, kind := range kinds {
+			switch {
+			case kind == d.Kind.Kind:
+				return fmt.Errorf("the kind %s is in the API group %s, not %q", kind, group, d.Kind.Group)
+			case strings.EqualFold(kind, d.Kind.Kind):
+				return fmt.Errorf("the kind %s is spelt %s", d.Kind.Kind, kind)
+			}
+		}
+	}
+	return fmt.Errorf("a %s is not something that the hub delivers; `kubectl bespoke pack` puts manifests in a work", d.Kind.Kind)
+}
+
+type object[T any] interface {
+	*T
+	metav1.Object
+}
+
+func put[T any, P object[T]](index *Index[T], d Document, namespace string) error {
+	value, err := document.Strict[T](d.Fields)
+	if err != nil {
+		return err
+	}
+	P(&value).SetNamespace(cmp.Or(P(&value).GetNamespace(), namespace))
+	name := types.NamespacedName{Namespace: P(&value).GetNamespace(), Name: P(&value).GetName()}
+	if (*index)[name] != nil {
+		return fmt.Errorf("the %s %s is given twice", d.Kind.Kind, name.Name)
+	}
+	if *index == nil {
+		*index = Index[T]{}
+	}
+	(*index)[name] = &value
+	return nil
+}
+
+// DecisionsOf returns a placement's decisions.
+func (f *Fleet) DecisionsOf(placement types.NamespacedName) []*clusterv1beta1.PlacementDecision {
+	return slices.DeleteFunc(f.Decisions.Sorted(), func(d *clusterv1beta1.PlacementDecision) bool {
+		return d.Namespace != placement.Namespace || d.Labels[clusterv1beta1.PlacementLabel] != placement.Name
+	})
+}
+
+// With returns the fleet as it would be with a change applied.
+func (f *Fleet) With(change *Fleet) *Fleet {
+	return &Fleet{
+		Clusters: f.clustersWith(change.Clusters), ClusterSets: over(f.ClusterSets, change.ClusterSets),
+		Bindings: over(f.Bindings, change.Bindings), Placements: over(f.Placements, change.Placements), Decisions: f.Decisions,
+		Works: over(f.Works, change.Works), ReplicaSets: over(f.ReplicaSets, change.ReplicaSets),
+		Sets: over(f.Sets, change.Sets), CRDs: over(f.CRDs, change.CRDs), Online: f.Online,
+	}
+}
+
+// clustersWith keeps what applying a ManagedCluster leaves alone: its status and, unless it lists some, its taints.
+func (f *Fleet) clustersWith(changed Index[clusterv1.ManagedCluster]) Index[clusterv1.ManagedCluster] {
+	clusters := over(f.Clusters, changed)
+	for name, given := range changed {
+		if old := f.Clusters[name]; old != nil {
+			applied := *given
+			if applied.Status = old.Status; applied.Spec.Taints == nil {
+				applied.Spec.Taints = old.Spec.Taints
+			}
+			clusters[name] = &applied
+		}
+	}
+	return clusters
+}
+
+func over[T any](below, above Index[T]) Index[T] {
+	both := Index[T]{}
+	maps.Copy(both, below)
+	maps.Copy(both, above)
+	return both
+}

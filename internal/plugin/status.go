@@ -1,0 +1,79 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/plugin/progress"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
+)
+
+const watchInterval = time.Second
+
+func (s *session) statusCommand() *cobra.Command {
+	var watch bool
+	command := &cobra.Command{
+		Use: "status [MWRS] [--watch]", Short: "Show the fleet, and each rollout by group", Args: cobra.MaximumNArgs(1),
+		Example: "  kubectl bespoke status shop --watch",
+		RunE: func(command *cobra.Command, args []string) error {
+			return s.status(command.Context(), strings.Join(args, ""), watch)
+		},
+		ValidArgsFunction: s.completeSet,
+	}
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow until rolled out (exit 0) or unable to go on (exit 1)")
+	return command
+}
+
+func (s *session) status(ctx context.Context, name string, watch bool) error {
+	scope := source.Scope{Namespace: s.namespace()}
+	if name != "" {
+		scope.Works = rollout.OwnerLabel + "=" + rollout.Owner(scope.Namespace, name)
+	}
+	var shown []string
+	var judge progress.Watch
+	for {
+		began := time.Now()
+		hub, err := s.readHub(ctx, scope)
+		if err != nil {
+			return err
+		}
+		status := progress.Read(hub, name, time.Now())
+		if len(status.Rollouts) == 0 {
+			err := noRollout(hub, scope.Namespace, name)
+			if name != "" || watch {
+				return err
+			}
+			if s.output == "" {
+				fmt.Fprintln(s.ErrOut, "note:", plain(err.Error()))
+			}
+		}
+		if shown, err = s.show(status, name == "", shown); err != nil || !watch {
+			return err
+		}
+		switch judge.Judge(status, began) {
+		case progress.Done:
+			return nil
+		case progress.Stopped:
+			return exitError(1)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		// A large hub is asked less often.
+		case <-time.After(max(watchInterval, 4*time.Since(began))):
+		}
+	}
+}
+
+func noRollout(hub *source.Fleet, namespace, name string) error {
+	advice := "choose another with --namespace"
+	if len(hub.ReplicaSets) > 0 {
+		advice = "it has " + source.Abridge(hub.ReplicaSets.Names())
+	}
+	return fmt.Errorf("namespace %s has no %s; %s", namespace, strings.TrimSpace("ManifestWorkReplicaSet "+name), advice)
+}

@@ -1,0 +1,180 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+)
+
+// draft is an object on its way through the stages of rendering.
+type draft struct {
+	Object
+	// guessed marks a kind that nothing resolves. Until the end, Key.Resource is then the usual plural,
+	// so that a rule can omit a custom resource on the very clusters that lack its CRD.
+	guessed    bool
+	namespaced bool
+	// winner is the manifest that stands in for this one, if another does.
+	winner *draft
+	// omittedBy and splitBy are the rules that decided so.
+	omittedBy, splitBy *step
+	// yields are the objects that the draft has become: none, itself, or its pools.
+	yields  []*draft
+	origins *origin
+}
+
+func brokenDraft(at place, data []byte, err error) *draft {
+	return &draft{Object: Object{
+		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
+		JSON: data, Digest: document.Digest(string(data)), Err: err,
+	}, guessed: true}
+}
+
+func newDraft(at place, fields document.Fields, data []byte) *draft {
+	object := &draft{Object: Object{
+		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
+		Key: keyOf(fields), Kind: kindOf(fields), JSON: data, Digest: document.ManifestDigest(fields), Keep: keepOf(fields),
+	}}
+	switch {
+	case object.Kind.Kind == "" || object.Kind.Version == "":
+		object.Err = errors.New("the manifest needs an apiVersion and a kind")
+	case object.Key.Name == "":
+		object.Err = errors.New("the manifest needs a metadata.name that is a string")
+	}
+	return object
+}
+
+func kindOf(fields document.Fields) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(document.Text(fields, "apiVersion"), document.Text(fields, "kind"))
+}
+
+// keepOf also takes a value that isn't a string, such as an unquoted true, which the server will refuse.
+func keepOf(fields document.Fields) manifest.Keep {
+	texts := func(field string) map[string]string {
+		entries := document.Object(fields, "metadata", field)
+		if len(entries) == 0 {
+			return nil
+		}
+		texts := make(map[string]string, len(entries))
+		for name, value := range entries {
+			if value != nil {
+				texts[name] = fmt.Sprint(value)
+			}
+		}
+		return texts
+	}
+	return manifest.KeepOf(texts("labels"), texts("annotations"))
+}
+
+// keyOf returns all of a key but its resource.
+func keyOf(fields document.Fields) manifest.Key {
+	return manifest.Key{
+		Group:     kindOf(fields).Group,
+		Namespace: document.Text(fields, "metadata", "namespace"),
+		Name:      document.Text(fields, "metadata", "name"),
+	}
+}
+
+func resourceMeta(ordinal int, kind schema.GroupVersionKind, key manifest.Key) workv1.ManifestResourceMeta {
+	return workv1.ManifestResourceMeta{
+		Ordinal: int32(ordinal), Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
+		Resource: key.Resource, Namespace: key.Namespace, Name: key.Name,
+	}
+}
+
+// doubtful reports whether a part of the key is missing or guessed.
+func (d *draft) doubtful() bool { return d.guessed || d.Err != nil }
+
+// resolve completes the key.
+func (d *draft) resolve(kinds Kinds) error {
+	resource, namespaced, found := kinds.Resolve(d.Kind)
+	if !found {
+		plural, _ := meta.UnsafeGuessKindToResource(d.Kind)
+		d.Key.Resource, d.guessed = plural.Resource, true
+		return nil
+	}
+	d.Key.Resource, d.namespaced = resource, namespaced
+	if namespaced && d.Key.Namespace == "" && d.Err == nil {
+		d.Err = fmt.Errorf("%s has no namespace; a %s needs metadata.namespace, which is never defaulted", d.Key, d.Kind.Kind)
+	}
+	if namespaced || d.Key.Namespace == "" {
+		return nil
+	}
+	d.Key.Namespace = ""
+	fields, err := document.DecodeObject(d.JSON)
+	if err != nil {
+		return err
+	}
+	return d.store(fields)
+}
+
+// store makes fields the object's content.
+func (d *draft) store(fields document.Fields) (err error) {
+	if d.clusterScoped() {
+		delete(document.Object(fields, "metadata"), "namespace")
+	}
+	d.Kind, d.Digest, d.Keep = kindOf(fields), document.ManifestDigest(fields), keepOf(fields)
+	d.JSON, err = document.Encode(fields)
+	return err
+}
+
+func (d *draft) clusterScoped() bool { return !d.namespaced && !d.guessed }
+
+// checkIdentity refuses a change to what makes an object this object, or ties it to an owner.
+func (d *draft) checkIdentity(before, after document.Fields) error {
+	owners := func(fields document.Fields) string {
+		value := document.At(fields, "metadata", "ownerReferences")
+		if list, isList := value.([]any); value == nil || isList && len(list) == 0 {
+			return ""
+		}
+		return document.Digest(value)
+	}
+	var changed string
+	switch kind, key := kindOf(after), keyOf(after); {
+	case kind.Group != d.Kind.Group || kind.Version == "":
+		changed = "group in /apiVersion"
+	case kind.Kind != d.Kind.Kind:
+		changed = "/kind"
+	case key.Name != d.Key.Name:
+		changed = "/metadata/name"
+	case key.Namespace != d.Key.Namespace && !d.clusterScoped():
+		changed = "/metadata/namespace"
+	case owners(before) != owners(after):
+		changed = "/metadata/ownerReferences"
+	default:
+		return nil
+	}
+	return errors.New("must keep its " + changed + ", which no patch may change or leave out")
+}
+
+// identity is equal for the manifests of one object, whether or not their kind is known.
+func (d *draft) identity() manifest.Key {
+	return identityOf(d.Kind.GroupKind(), d.Key.Namespace, d.Key.Name)
+}
+
+// identityOf ignores the kind's case, as REST mappers do.
+func identityOf(kind schema.GroupKind, namespace, name string) manifest.Key {
+	return manifest.Key{Group: kind.Group, Resource: strings.ToLower(kind.Kind), Namespace: namespace, Name: name}
+}
+
+// finish completes the object for the later stages. Patches may have changed its version, or the CRD
+// that serves it, so its kind is looked up once more.
+func (d *draft) finish(kinds Kinds) {
+	resource, namespaced, found := kinds.Resolve(d.Kind)
+	if !found || resource != d.Key.Resource || namespaced != (d.Key.Namespace != "") && d.Err == nil {
+		d.Key.Resource, d.Source.Resource = "", ""
+		if d.Err == nil {
+			d.Err = &UnknownKindError{Kind: d.Kind}
+		}
+	}
+	if d.Pool == "" {
+		d.Source = d.Key
+	}
+	d.Origins = d.origins.flatten()
+}

@@ -1,0 +1,133 @@
+package render_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/internal/render"
+)
+
+func numbered(count int, text func(i int) string) []string {
+	texts := make([]string, count)
+	for i := range texts {
+		texts[i] = text(i)
+	}
+	return texts
+}
+
+func configMaps(count int) []string {
+	return numbered(count, func(i int) string { return configMap(fmt.Sprint("c", i), "") })
+}
+
+// excess is a work past a limit, with what its refusal must say.
+type excess struct {
+	manifests []string
+	want      string
+}
+
+func excesses() map[string]excess {
+	laughs := "a0: &a0 [x, x]\n" + strings.Join(numbered(40, func(i int) string {
+		return fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i)
+	}), "\n")
+	wide := "a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 50_000) + "]"
+	copies := "[" + strings.Join(numbered(60, func(i int) string { return fmt.Sprintf("{op: copy, from: /data, path: /data/%d}", i) }), ",") + "]"
+	loops := func(depth int) string {
+		return strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(x, ", depth) + "has(object.data)" + strings.Repeat(")", depth)
+	}
+	patched := func(action string, objects ...string) []string {
+		return append(objects, set("s", rule("r", onAllMaps, action)))
+	}
+	megabyte := strings.Repeat("x", 1<<20)
+	return map[string]excess{
+		"gzip bomb":         {[]string{zippedBundle("b", bytes.Repeat(zipped(megabyte), 400))}, "limit of 32 MiB"},
+		"gzip bombs":        {slices.Repeat([]string{zippedBundle("b", bytes.Repeat(zipped(settings+"\n---\n#"+megabyte+"\n"), 3))}, 100), "limit of 32 MiB"},
+		"tiny elements":     {[]string{zippedBundle("b", zipped("a: ["+strings.Repeat("1,", 1<<20)+"]"))}, "limit of 500000 lines and elements"},
+		"blank lines":       {[]string{zippedBundle("b", zipped(strings.Repeat("\n", 8<<20)))}, "limit of 4000000 lines and elements"},
+		"empty documents":   {[]string{zippedBundle("b", zipped(strings.Repeat("---\n", 1<<20)))}, "limit of 10000 documents"},
+		"nested aliases":    {[]string{bundle("b", 1, laughs)}, "what YAML aliases expand to"},
+		"wide aliases":      {patched(merge(wide), settings), "what YAML aliases expand to"},
+		"circular alias":    {patched(merge("a: &a [*a]"), settings), "levels of nesting"},
+		"self-copying":      {patched(patches("JSONPatch", copies), settings), "limit of 3 MiB"},
+		"runaway":           {patched(merge("a: '${{ "+loops(9)+" }}'"), settings), "cost limit"},
+		"costly on many":    {patched(merge("a: '${{ "+loops(4)+" }}'"), configMaps(500)...), "that a work's expressions share"},
+		"repeated results":  {patched(merge("a: '"+strings.Repeat("${{ object.data.a }}", 1000)+"'"), configMap("c", megabyte)), "limit of 3 MiB"},
+		"patched too large": {patched(merge(`{"b": "`+megabyte+`"}`), configMap("c", megabyte+megabyte)), "limit of 3 MiB"},
+		"too many objects":  {[]string{bundle("b", 1, configMaps(2001)...)}, "limit of 2000 objects"},
+		"too many pools": {append(configMaps(1999), web, set("s", rule("r", onWeb, "nodePools: [{name: a}, {name: b}]"))),
+			"limit of 2000 objects"},
+	}
+}
+
+func TestLimits(t *testing.T) {
+	for name, c := range excesses() {
+		t.Run(name, func(t *testing.T) {
+			NewWithT(t).Expect(failure(input(c.manifests...))).To(MatchError(ContainSubstring(c.want)))
+		})
+	}
+}
+
+// BenchmarkRefusal shows what a refusal costs. Unguarded, the bombs take minutes or gigabytes.
+func BenchmarkRefusal(b *testing.B) {
+	for name, c := range excesses() {
+		b.Run(name, func(b *testing.B) {
+			in := input(c.manifests...)
+			b.ReportAllocs()
+			for b.Loop() {
+				if failure(in) == nil {
+					b.Fatal("it was not refused")
+				}
+			}
+		})
+	}
+}
+
+func TestPatchesCountTowardsTheWorksSize(t *testing.T) {
+	in := input(append(configMaps(40), set("s", rule("r", onAllMaps, merge(`{"b": "`+strings.Repeat("x", 1<<20)+`"}`))))...)
+	NewWithT(t).Expect(failure(in)).To(MatchError(ContainSubstring("limit of 32 MiB")))
+}
+
+func TestAWorkAtTheLimitsRenders(t *testing.T) {
+	rules := numbered(256, func(i int) string { return rule(fmt.Sprint("r", i), onAllMaps, "clusters: [other]") })
+	maps := configMaps(2000)
+	result := must(render.Work(input(bundle("base", 100, maps...), bundle("overlay", 1, maps...), set("s", rules...))))
+	NewWithT(t).Expect(result.Objects).To(HaveLen(2000))
+}
+
+// BenchmarkWork renders Deployments through a carried set, whose compilation is part of the time.
+func BenchmarkWork(b *testing.B) {
+	actions := []string{
+		patches("JSONPatch", `[{op: replace, path: /spec/replicas, value: "${{ int(cluster.labels.size) }}"}]`),
+		merge("metadata: {labels: {region: '${{ cluster.labels.region }}'}}"),
+		patches("StrategicMergePatch", "spec: {template: {spec: {containers: [{name: app, env: [{name: B, value: b}]}]}}}"),
+		"images: [{from: docker.io, to: mirror.example.com/hub}]",
+	}
+	// Each object is tested against every rule, and is matched by "each" of them.
+	for _, c := range []struct{ objects, rules, each int }{
+		{1000, 0, 0}, {250, 100, 1}, {500, 100, 1}, {1000, 100, 1}, {2000, 100, 1}, {1000, 100, 4}, {1000, 100, 100},
+	} {
+		b.Run(fmt.Sprintf("objects=%d/rules=%d/matching=%d", c.objects, c.rules, c.each), func(b *testing.B) {
+			groups := max(c.rules/max(c.each, 1), 1)
+			manifests := numbered(c.objects, func(i int) string {
+				return strings.Replace(web, "name: web", fmt.Sprintf("name: g%d-%d", i%groups, i), 1)
+			})
+			if c.rules > 0 {
+				manifests = append(manifests, set("s", numbered(c.rules, func(i int) string {
+					return rule(fmt.Sprint("r", i), actions[i%len(actions)],
+						fmt.Sprintf(`resources: [{group: apps, resource: deployments, namespace: shop, name: "g%d-*"}]`, i/c.each))
+				})...))
+			}
+			in := input(manifests...)
+			b.ReportAllocs()
+			for b.Loop() {
+				if result := must(render.Work(in)); len(result.Objects[c.objects-1].Rules) != c.each {
+					b.Fatal("the rules didn't match as intended")
+				}
+			}
+		})
+	}
+}

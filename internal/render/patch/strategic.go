@@ -1,0 +1,80 @@
+package patch
+
+import (
+	"errors"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+	"github.com/bespoke-agent/bespoke/internal/render/template"
+)
+
+func compileStrategic(body any, compiler *template.Compiler) (applyFunc, error) {
+	tree, err := compileObject(body, compiler)
+	return func(kind schema.GroupVersionKind, object []byte, scope *template.Scope) ([]byte, error) {
+		strategies, err := strategiesOf(kind)
+		if err != nil {
+			return nil, err
+		}
+		// The library changes both of its arguments, so each is made anew.
+		expanded, err := tree.Expand(scope, isDirective)
+		if err != nil {
+			return nil, errExpression(err)
+		}
+		changes, _ := expanded.(document.Fields)
+		fields, err := document.DecodeObject(object)
+		if err != nil {
+			return nil, err
+		}
+		patched, err := strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(fields, changes, strategies)
+		if err != nil {
+			return nil, errShape(err)
+		}
+		return document.Encode(patched)
+	}, err
+}
+
+func isDirective(key string) bool { return strings.HasPrefix(key, "$") }
+
+func strategiesOf(kind schema.GroupVersionKind) (strategicpatch.LookupPatchMeta, error) {
+	typed, err := scheme.Scheme.New(kind)
+	if kind.Group == "apiextensions.k8s.io" || kind.Group == "apiregistration.k8s.io" {
+		// These are built in, though not in client-go, and only their metadata has lists that merge.
+		typed, err = &metav1.PartialObjectMetadata{}, nil
+	}
+	if err != nil {
+		return nil, errors.New("is not of a built-in kind, so StrategicMergePatch can't tell how its lists merge; " +
+			"use JSONPatch, JSONMergePatch or Replace")
+	}
+	known, err := strategicpatch.NewPatchMetaFromStruct(typed)
+	return openStrategies{known}, err
+}
+
+// openStrategies merges a field that the Go type lacks, as on a spoke that is newer than the agent,
+// in the default way: maps merge and lists are replaced.
+type openStrategies struct {
+	strategicpatch.LookupPatchMeta
+}
+
+func (s openStrategies) LookupPatchMetadataForStruct(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	return s.descend(key, strategicpatch.LookupPatchMeta.LookupPatchMetadataForStruct)
+}
+
+func (s openStrategies) LookupPatchMetadataForSlice(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	return s.descend(key, strategicpatch.LookupPatchMeta.LookupPatchMetadataForSlice)
+}
+
+func (s openStrategies) descend(
+	key string,
+	lookup func(strategicpatch.LookupPatchMeta, string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error),
+) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	if field, strategy, err := lookup(s.LookupPatchMeta, key); err == nil {
+		return openStrategies{field}, strategy, nil
+	}
+	unknown, err := strategicpatch.NewPatchMetaFromStruct(struct{}{})
+	return openStrategies{unknown}, strategicpatch.PatchMeta{}, err
+}

@@ -1,0 +1,53 @@
+package render
+
+import (
+	"fmt"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+)
+
+// chooseReferences returns one manifest for each object: the first of those with the lowest reference
+// tier. The others get it as their winner.
+func chooseReferences(drafts []*draft) ([]*draft, error) {
+	type rank struct {
+		identity manifest.Key
+		tier     int
+	}
+	peers := make(map[rank]*draft, len(drafts))
+	winners := make(map[manifest.Key]*draft, len(drafts))
+	for _, object := range drafts {
+		if object.Err != nil {
+			continue
+		}
+		identity, tier := object.identity(), object.Reference.Tier
+		if peer := peers[rank{identity, tier}]; peer != nil && peer.Digest != object.Digest {
+			return nil, fmt.Errorf("%s differs between %s and %s, which both have reference tier %d; "+
+				"put the one that should win in a Bundle with a lower tier", object.Key, peer.source(), object.source(), tier)
+		}
+		peers[rank{identity, tier}] = object
+		if winner := winners[identity]; winner == nil || tier < winner.Reference.Tier {
+			winners[identity] = object
+		}
+	}
+	chosen := make([]*draft, 0, len(winners))
+	for _, object := range drafts {
+		if object.Err == nil && winners[object.identity()] != object {
+			object.winner = winners[object.identity()]
+		} else {
+			chosen = append(chosen, object)
+		}
+	}
+	if len(chosen) > MaxObjects {
+		return nil, errTooManyObjects()
+	}
+	return chosen, nil
+}
+
+// source names the manifest that the object came from.
+func (d *draft) source() string {
+	if d.Bundled {
+		return v1alpha1.BundleKind + " " + d.Reference.Name
+	}
+	return fmt.Sprintf("manifest %d", d.Ordinal)
+}

@@ -1,0 +1,129 @@
+package render
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+	"github.com/bespoke-agent/bespoke/internal/render/image"
+	"github.com/bespoke-agent/bespoke/internal/render/patch"
+	"github.com/bespoke-agent/bespoke/internal/render/pool"
+)
+
+// rule is a compiled override rule. In an invalid set, only name, clusters and targets can be relied on.
+type rule struct {
+	name     string
+	clusters clusterSelector
+	targets  []target
+
+	patches []*patch.Patch
+	images  image.Rules
+	omit    *bool
+	// pools is nil if the rule says nothing about them, and empty if it undoes a split.
+	pools []v1alpha1.NodePool
+}
+
+// illegibleRule stands for rules of which nothing can be read.
+func illegibleRule() *rule { return &rule{targets: []target{{partial: true}}} }
+
+// outlineRule reads what a rule selects. With an error, the rule selects all that it could have meant.
+func outlineRule(fields document.Fields) (*rule, error) {
+	clusters, clustersErr := compileClusterSelector(fields)
+	targets, targetsErr := compileTargets(fields)
+	unknownErr := checkFields(fields, "", "name", "placements", "clusterSets", "clusterSelector", "clusters",
+		"resources", "patches", "images", "omit", "nodePools")
+	if unknownErr != nil && fields["resources"] == nil {
+		targets = illegibleRule().targets
+	}
+	return &rule{name: document.Text(fields, "name"), clusters: clusters, targets: targets},
+		cmp.Or(unknownErr, clustersErr, targetsErr)
+}
+
+// compileActions reads what a rule does.
+func (r *rule) compileActions(fields document.Fields, compiler *setCompiler) error {
+	for i, spec := range document.Objects(fields, "patches") {
+		if _, isText := spec["patch"].(string); !isText && spec["patch"] != nil {
+			return fmt.Errorf(`rule %s, patch %d: patch must be text, so write "patch: |"; when the hub updates a work `+
+				"it drops every null from a structured field, which would silently cancel a deletion", r.name, i+1)
+		}
+	}
+	if err := checkQuantities(fields); err != nil {
+		return fmt.Errorf("rule %s: %w", r.name, err)
+	}
+	spec, err := document.Strict[v1alpha1.Rule](fields)
+	if err == nil {
+		err = cmp.Or(pool.Validate(spec.NodePools), r.checkPoolTargets(spec.NodePools))
+	}
+	if err != nil {
+		return fmt.Errorf("rule %s: %w", r.name, err)
+	}
+	r.omit, r.pools = spec.Omit, spec.NodePools
+	for i, text := range spec.Patches {
+		compiled, err := patch.Compile(text, &compiler.parser, &compiler.templates)
+		if err != nil {
+			return r.explain(fmt.Errorf("rule %s, patch %d: %w", r.name, i+1, err))
+		}
+		r.patches = append(r.patches, compiled)
+	}
+	if r.images, err = image.Compile(spec.Images, &compiler.templates); err != nil {
+		return document.Disclose(fmt.Errorf("rule %s, %w", r.name, err))
+	}
+	return nil
+}
+
+func (r *rule) checkPoolTargets(pools []v1alpha1.NodePool) error {
+	for _, target := range r.targets {
+		if key := manifest.Key(target.pattern); len(pools) > 0 && !key.Is("deployments.apps") && !key.Is("statefulsets.apps") {
+			return fmt.Errorf("nodePools work on deployments.apps and statefulsets.apps, not on %s", key)
+		}
+	}
+	return nil
+}
+
+// checkQuantities runs before the pools are decoded, because decoding 1e-999999999 takes minutes.
+func checkQuantities(rule document.Fields) error {
+	for _, pool := range document.Objects(rule, "nodePools") {
+		for _, path := range [][]string{{"resources", "requests"}, {"resources", "limits"}, {"storage"}} {
+			for name, value := range document.Object(pool, path...) {
+				_, exponent, _ := strings.Cut(strings.ToLower(strings.TrimSpace(fmt.Sprint(value))), "e")
+				if _, err := strconv.ParseInt(exponent, 10, 8); errors.Is(err, strconv.ErrRange) && name != "storageClassName" {
+					return errors.New("a node pool has a quantity whose exponent is out of range")
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// explain adds the libraries' details to an error, unless the rule's text may hold a Secret's values.
+// That goes by a loose match, so that a misspelled "Secret" is spared as well.
+func (r *rule) explain(err error) error {
+	if slices.ContainsFunc(r.targets, func(t target) bool { return strings.Contains(strings.ToLower(t.pattern.Resource), "secret") }) {
+		return err
+	}
+	return document.Disclose(err)
+}
+
+func (r *rule) selects(object *draft) bool {
+	for i := range r.targets {
+		if r.targets[i].selects(object) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *rule) couldSelect(object *draft) bool {
+	for i := range r.targets {
+		if r.targets[i].couldSelect(object) {
+			return true
+		}
+	}
+	return false
+}

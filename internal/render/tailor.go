@@ -1,0 +1,209 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
+	"github.com/bespoke-agent/bespoke/internal/render/image"
+	"github.com/bespoke-agent/bespoke/internal/render/pool"
+	"github.com/bespoke-agent/bespoke/internal/render/template"
+)
+
+// tailor applies the steps to one object after another.
+type tailor struct {
+	steps []*step
+	scope *template.Scope
+	trace bool
+	// objects and bytes are checked as they grow, so that a work is refused before it is built.
+	objects, bytes int
+}
+
+// tailorAll fills in what each draft yields, and returns all of that in order.
+func tailorAll(in Input, steps []*step, drafts []*draft) ([]*draft, error) {
+	t := &tailor{steps: steps, trace: in.Trace}
+	if len(steps) > 0 {
+		t.scope = template.NewScope(in.Cluster.Name, in.Cluster.Managed, in.Cluster.unknown())
+	}
+	yields := make([]*draft, 0, len(drafts))
+	for _, object := range drafts {
+		if err := t.tailor(object); err != nil {
+			return nil, err
+		}
+		yields = append(yields, object.yields...)
+	}
+	return yields, checkPools(drafts, yields)
+}
+
+func (t *tailor) tailor(object *draft) error {
+	var matched []*step
+	for _, step := range t.steps {
+		if !step.selects(object) {
+			continue
+		}
+		matched, object.Rules = append(matched, step), append(object.Rules, step.id)
+		if step.omit != nil {
+			object.omittedBy = step
+		}
+		if step.pools != nil {
+			object.splitBy = step
+		}
+	}
+	if object.omittedBy != nil && *object.omittedBy.omit {
+		object.splitBy = nil
+		return nil
+	}
+	object.omittedBy = nil
+	if object.Err != nil || object.splitBy != nil && len(object.splitBy.pools) == 0 {
+		object.splitBy = nil
+	}
+	if object.Err == nil && len(matched) > 0 {
+		if err := t.edit(object, matched); err != nil {
+			return err
+		}
+	}
+	if object.splitBy != nil {
+		return t.split(object)
+	}
+	return t.yield(object, object)
+}
+
+func (t *tailor) yield(source, object *draft) error {
+	source.yields = append(source.yields, object)
+	if t.objects++; t.objects > MaxObjects {
+		return errTooManyObjects()
+	}
+	if t.bytes += len(object.JSON); t.bytes > document.MaxWorkBytes {
+		return errWorkTooLarge()
+	}
+	return nil
+}
+
+// revision is an object's content between two edits, in both of the forms that edits take.
+type revision struct {
+	data   []byte
+	fields document.Fields
+}
+
+// edit applies patches and images. An object that none of them touches keeps its bytes.
+func (t *tailor) edit(object *draft, steps []*step) error {
+	fields, err := document.DecodeObject(object.JSON)
+	if err != nil {
+		return err
+	}
+	current, edited := revision{object.JSON, fields}, false
+	for _, step := range steps {
+		before := current
+		for i := range step.patches {
+			if current, err = t.patch(object, step, i, current); err != nil {
+				return step.fail("%w", step.explain(fmt.Errorf(", patch %d: %s %w", i+1, object.Key, err)))
+			}
+			edited = true
+		}
+		if len(step.images) > 0 && image.HasPodSpec(object.Kind.GroupKind()) {
+			var changed bool
+			if current, changed, err = t.rewriteImages(object, step, current); err != nil {
+				return step.fail(": %s, %w", object.Key, document.Disclose(err))
+			}
+			edited = edited || changed
+		}
+		if t.trace {
+			object.origins = object.origins.after(before.fields, current.fields, step.id)
+		}
+	}
+	if !edited {
+		return nil
+	}
+	return object.store(current.fields)
+}
+
+func (t *tailor) patch(object *draft, step *step, i int, current revision) (next revision, err error) {
+	if next.data, err = step.patches[i].Apply(kindOf(current.fields), current.data, t.scope); err != nil {
+		return next, err
+	}
+	if next.fields, err = document.DecodeObject(next.data); err != nil {
+		return next, fmt.Errorf("after the patch %w", err)
+	}
+	return next, object.checkIdentity(current.fields, next.fields)
+}
+
+func (t *tailor) rewriteImages(object *draft, step *step, current revision) (next revision, changed bool, err error) {
+	next = current
+	if t.trace {
+		// Images are rewritten in place, and tracing compares with the content as it was.
+		if next.fields, err = document.DecodeObject(current.data); err != nil {
+			return next, false, err
+		}
+	}
+	t.scope.Bind(current.data)
+	if changed, err = step.images.Apply(object.Kind.GroupKind(), next.fields, t.scope); changed {
+		next.data, err = document.Encode(next.fields)
+	}
+	return next, changed, err
+}
+
+func (t *tailor) split(source *draft) error {
+	step := source.splitBy
+	for _, spec := range step.pools {
+		fields, err := document.DecodeObject(source.JSON)
+		if err == nil {
+			err = pool.Shape(fields, spec)
+		}
+		if err != nil {
+			return step.fail(", node pool %s: %s %w", spec.Name, source.Key, err)
+		}
+		object := &draft{Object: source.Object, guessed: source.guessed, namespaced: source.namespaced}
+		object.Source, object.Pool, object.Key.Name = source.Key, spec.Name, keyOf(fields).Name
+		object.Rules = slices.Clone(source.Rules)
+		if err := object.store(fields); err != nil {
+			return err
+		}
+		if len(object.JSON) > document.MaxObjectBytes {
+			return step.fail(", node pool %s: %s would pass the limit of %d MiB for a patched object",
+				spec.Name, source.Key, document.MaxObjectBytes>>20)
+		}
+		if t.trace {
+			unsplit, _ := document.DecodeObject(source.JSON)
+			object.origins = source.origins.after(unsplit, fields, step.id)
+		}
+		if err := t.yield(source, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkPools refuses a pool that takes another object's name, and a split that leaves an autoscaler
+// without its target.
+func checkPools(sources, objects []*draft) error {
+	split := map[manifest.Key]*draft{}
+	for _, source := range sources {
+		if source.splitBy != nil {
+			split[source.identity()] = source
+		}
+	}
+	if len(split) == 0 {
+		return nil
+	}
+	names := map[manifest.Key]int{}
+	for _, object := range objects {
+		names[object.identity()]++
+	}
+	for _, source := range sources {
+		for _, object := range source.yields {
+			if source.splitBy != nil && names[object.identity()] > 1 {
+				return source.splitBy.fail(", node pool %s: the work already has a %s", object.Pool, object.Key)
+			}
+		}
+	}
+	for _, object := range objects {
+		kind, name := pool.ScaleTarget(object.Kind.GroupKind(), object.JSON)
+		target := identityOf(kind, object.Key.Namespace, name)
+		if source := split[target]; source != nil && names[target] == 0 {
+			return source.splitBy.fail(": %s scales %s, which the node pools replace; point it at a pool, or name one pool default",
+				object.Key, source.Key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+// Package render works out what one cluster gets from a ManifestWork: it opens Bundles and Lists,
+// picks one manifest per object, and applies the override sets. It does no I/O, changes none of its
+// inputs, and is safe for concurrent use.
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+)
+
+// Work renders a work. An error holds the whole work; it is a *SetError, a *MissingSetError, or else
+// about the work's own settings, size or Bundles. A fault in one manifest is that Object's Err instead.
+func Work(in Input) (*Result, error) {
+	settings, err := ReadSettings(in.Work)
+	if err != nil {
+		return nil, err
+	}
+	contents, err := readContents(in.Work)
+	if err != nil {
+		return nil, err
+	}
+	kinds := &workKinds{cluster: in.Kinds, drafts: contents.drafts}
+	for _, object := range contents.drafts {
+		if err := object.resolve(kinds); err != nil {
+			return nil, err
+		}
+	}
+	chosen, err := chooseReferences(contents.drafts)
+	if err != nil {
+		return nil, err
+	}
+	sets, err := selectSets(in, contents.compileSets(), chosen)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkRequired(settings.Requires, sets); err != nil {
+		return nil, err
+	}
+	steps, uses, err := plan(in, sets, chosen)
+	if err != nil {
+		return nil, err
+	}
+	tailored, err := tailorAll(in, steps, chosen)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := finishAll(in.Kinds, tailored)
+	if err != nil {
+		return nil, err
+	}
+	return &Result{
+		Settings: settings, Objects: objects, Entries: contents.entries(), Omitted: omissions(chosen), Sets: uses,
+		Empty: contents.found() == 0,
+	}, nil
+}
+
+// Listed returns the objects that a work names, as far as its manifests are legible and before any
+// override. It is for a work that can't be rendered, perhaps for its size, so only roles and bindings keep
+// their JSON, which an executor is checked against.
+func Listed(work *workv1.ManifestWork, cluster Kinds) []Object {
+	c := &contents{work: work, lenient: true}
+	for ordinal := range work.Spec.Workload.Manifests {
+		_ = c.read(ordinal) // what was read before a fault still counts
+	}
+	kinds := &workKinds{cluster: cluster, drafts: c.drafts}
+	var objects []Object
+	for _, object := range c.drafts {
+		err := object.resolve(kinds)
+		object.finish(kinds)
+		if err != nil || object.Err != nil {
+			continue
+		}
+		if object.Key.Group != rbacv1.GroupName {
+			object.JSON = nil
+		}
+		objects = append(objects, object.Object)
+	}
+	return objects
+}
+
+func finishAll(cluster Kinds, drafts []*draft) ([]Object, error) {
+	kinds := &workKinds{cluster: cluster, drafts: drafts}
+	objects := make([]Object, len(drafts))
+	seen := make(map[manifest.Key]*draft, len(drafts))
+	for i, object := range drafts {
+		object.finish(kinds)
+		if objects[i] = object.Object; object.Err != nil {
+			continue
+		}
+		if other := seen[object.Key]; other != nil {
+			return nil, fmt.Errorf("%s is both a %s and a %s", object.Key, other.Kind.Kind, object.Kind.Kind)
+		}
+		seen[object.Key] = object
+	}
+	return objects, nil
+}
+
+func omissions(drafts []*draft) []Omission {
+	var omitted []Omission
+	for _, object := range drafts {
+		if object.omittedBy != nil {
+			omitted = append(omitted, Omission{Key: object.Key, By: object.omittedBy.id})
+		}
+	}
+	return omitted
+}
+
+// entries lists, by ordinal, the manifests that don't stand for exactly one object of their own.
+func (c *contents) entries() []Entry {
+	var entries []Entry
+	rest := c.drafts
+	for ordinal := range c.work.Spec.Workload.Manifests {
+		count := 0
+		for count < len(rest) && rest[count].Ordinal == ordinal {
+			count++
+		}
+		drafts := rest[:count]
+		rest = rest[count:]
+		entry, consumed := c.consumed[ordinal]
+		if !consumed {
+			plain := drafts[0]
+			if entry = (Entry{Meta: resourceMeta(ordinal, plain.Kind, plain.Key), Note: plain.fate()}); entry.Note == "" {
+				continue
+			}
+		}
+		entry.Yields = yieldsOf(drafts)
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// fate says what became of a manifest, unless it became an object under its own key.
+func (d *draft) fate() string {
+	switch {
+	case d.winner != nil && d.winner.Reference.Tier == d.Reference.Tier:
+		return "the same as in " + d.winner.source()
+	case d.winner != nil:
+		return fmt.Sprintf("outranked by %s, whose reference tier is %d", d.winner.source(), d.winner.Reference.Tier)
+	case d.omittedBy != nil:
+		return fmt.Sprintf("omitted by set %s, rule %s", d.omittedBy.id.Set.Name, d.omittedBy.name)
+	case slices.ContainsFunc(d.yields, func(object *draft) bool { return object.Key.Name == d.Key.Name }):
+		return ""
+	}
+	var pools []string
+	for _, object := range d.yields {
+		pools = append(pools, object.Pool)
+	}
+	return fmt.Sprintf("split by set %s, rule %s into the node pools %s", d.splitBy.id.Set.Name, d.splitBy.name, strings.Join(pools, ", "))
+}
+
+func yieldsOf(drafts []*draft) []manifest.Key {
+	var keys []manifest.Key
+	seen := map[manifest.Key]bool{}
+	for _, source := range drafts {
+		for _, object := range cmp.Or(source.winner, source).yields {
+			if !seen[object.Key] {
+				keys, seen[object.Key] = append(keys, object.Key), true
+			}
+		}
+	}
+	return keys
+}

@@ -1,0 +1,259 @@
+package spoke
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/mirror"
+)
+
+// requestTimeout leaves room for the slowest admission webhook, which may take 30 s.
+const requestTimeout = 35 * time.Second
+
+// ErrNotServed reports a resource that the cluster doesn't serve in the version asked for. It says
+// nothing of whether the object exists.
+var ErrNotServed = errors.New("the cluster does not serve this resource in this version")
+
+// Peek returns what the watch knows of a followed object: nil if it is absent or not known.
+func (o *Objects) Peek(ctx context.Context, ref Ref) (live *unstructured.Unstructured, known bool) {
+	w := o.watchOf(ref)
+	w.awaitFirstList(ctx)
+	raw, presence := w.Get(ref.name())
+	if presence != mirror.Present {
+		return nil, presence == mirror.Absent
+	}
+	live, err := decode(raw)
+	return live, err == nil
+}
+
+// LastState returns a deleted object as it was when it went, or nil if that wasn't seen.
+func (o *Objects) LastState(ref Ref) *unstructured.Unstructured {
+	raw, presence := o.watchOf(ref).Get(ref.name())
+	if presence != mirror.Absent {
+		return nil
+	}
+	last, _ := decode(raw)
+	return last
+}
+
+// Get returns an object, or nil if it is absent. It asks the server only if the watch doesn't know.
+func (o *Objects) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	if live, known := o.Peek(ctx, ref); known {
+		return live, nil
+	}
+	sent := o.watchOf(ref).Now()
+	live, err := o.send(ctx, ref, o.request(http.MethodGet, ref).Name(ref.Name))
+	if apierrors.IsNotFound(err) {
+		o.watchOf(ref).ObserveAbsent(ref.name(), sent)
+		return nil, nil
+	}
+	return live, err
+}
+
+// Create creates an object.
+func (o *Objects) Create(ctx context.Context, ref Ref, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return o.write(ctx, ref, o.request(http.MethodPost, ref).Param("fieldManager", workv1.DefaultFieldManager), object.Object)
+}
+
+// Validate has the server check an object as a new one, without storing it.
+func (o *Objects) Validate(ctx context.Context, ref Ref, object *unstructured.Unstructured) error {
+	body, err := json.Marshal(object.Object)
+	if err != nil {
+		return err
+	}
+	// The server finds out that the name is taken only after all other checks.
+	err = o.request(http.MethodPost, ref).Param("dryRun", metav1.DryRunAll).Body(body).Do(ctx).Error()
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// Update replaces an object, if its resource version is current.
+func (o *Objects) Update(ctx context.Context, ref Ref, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return o.write(ctx, ref, o.request(http.MethodPut, ref).Name(ref.Name).Param("fieldManager", workv1.DefaultFieldManager), object.Object)
+}
+
+// Apply applies an object server-side.
+func (o *Objects) Apply(ctx context.Context, ref Ref, object *unstructured.Unstructured, manager string, force bool) (*unstructured.Unstructured, error) {
+	request := o.request(http.MethodPatch, ref).Name(ref.Name).SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
+		Param("fieldManager", manager).Param("force", strconv.FormatBool(force))
+	return o.write(ctx, ref, request, object.Object)
+}
+
+// UpdateMetadata writes the named metadata fields of an object, if its resource version is current.
+// Maps are merged into the live ones.
+func (o *Objects) UpdateMetadata(ctx context.Context, ref Ref, object *unstructured.Unstructured, fields ...string) (*unstructured.Unstructured, error) {
+	if ref.IsCRD() {
+		// OCM's service account may update CRDs but not patch them.
+		return o.Update(ctx, ref, object)
+	}
+	metadata := map[string]any{"uid": object.GetUID(), "resourceVersion": object.GetResourceVersion()}
+	for _, field := range fields {
+		metadata[field], _, _ = unstructured.NestedFieldNoCopy(object.Object, "metadata", field)
+	}
+	return o.Patch(ctx, ref, map[string]any{"metadata": metadata})
+}
+
+// Patch sends a merge patch.
+func (o *Objects) Patch(ctx context.Context, ref Ref, patch map[string]any) (*unstructured.Unstructured, error) {
+	return o.write(ctx, ref, o.mergePatch(ref), patch)
+}
+
+// ValidatePatch has the server check a merge patch, without storing the result.
+func (o *Objects) ValidatePatch(ctx context.Context, ref Ref, patch map[string]any) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return o.mergePatch(ref).Param("dryRun", metav1.DryRunAll).Body(body).Do(ctx).Error()
+}
+
+func (o *Objects) mergePatch(ref Ref) *rest.Request {
+	return o.request(http.MethodPatch, ref).Name(ref.Name).SetHeader("Content-Type", string(types.MergePatchType)).
+		Param("fieldManager", workv1.DefaultFieldManager)
+}
+
+// ListAs asks the server for the objects of the ref's resource and namespace that a label selector matches.
+func ListAs[T any](ctx context.Context, o *Objects, ref Ref, selector string) ([]T, error) {
+	var items []T
+	for next := ""; ; {
+		var page struct {
+			Metadata metav1.ListMeta `json:"metadata"`
+			Items    []T             `json:"items"`
+		}
+		raw, err := do(ctx, o.request(http.MethodGet, ref).Param("labelSelector", selector).Param("limit", "500").Param("continue", next))
+		if err == nil {
+			err = kjson.Unmarshal(raw, &page)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", ref.GroupResource(), err)
+		}
+		items, next = append(items, page.Items...), page.Metadata.Continue
+		if next == "" {
+			return items, nil
+		}
+	}
+}
+
+// Delete deletes an object, only if it is still exactly as given. It returns the object if that
+// lingers, as it does with finalizers.
+func (o *Objects) Delete(ctx context.Context, ref Ref, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return o.delete(ctx, ref, live, metav1.DeletePropagationBackground)
+}
+
+// DeleteWithoutDependents is Delete, except that what the object owns stays. The object lingers until the
+// garbage collector has removed it from its dependents' owners.
+func (o *Objects) DeleteWithoutDependents(ctx context.Context, ref Ref, live *unstructured.Unstructured) error {
+	_, err := o.delete(ctx, ref, live, metav1.DeletePropagationOrphan)
+	return err
+}
+
+func (o *Objects) delete(ctx context.Context, ref Ref, live *unstructured.Unstructured, policy metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
+	body, err := json.Marshal(metav1.DeleteOptions{
+		PropagationPolicy: &policy,
+		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+	})
+	if err != nil {
+		return nil, err
+	}
+	w := o.watchOf(ref)
+	sent := w.Now()
+	raw, err := do(ctx, o.request(http.MethodDelete, ref).Name(ref.Name).Body(body))
+	if err != nil {
+		w.Doubt(ref.name())
+		return nil, err
+	}
+	reply, err := decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	if reply.GetDeletionTimestamp() == nil {
+		w.ObserveDeleted(ref.name(), live.GetUID())
+		return nil, nil
+	}
+	return reply, o.observe(w, ref, raw, sent)
+}
+
+func (o *Objects) request(method string, ref Ref) *rest.Request {
+	return o.client.Verb(method).AbsPath(prefix(ref.resource())).NamespaceIfScoped(ref.Namespace, ref.Namespace != "").
+		Resource(ref.Resource).SetHeader("Content-Type", runtime.ContentTypeJSON).Timeout(requestTimeout)
+}
+
+func (o *Objects) write(ctx context.Context, ref Ref, request *rest.Request, object map[string]any) (*unstructured.Unstructured, error) {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	live, err := o.send(ctx, ref, mirror.WithoutWarnings(request).Body(body))
+	if err != nil && !Rejected(err) {
+		o.watchOf(ref).Doubt(ref.name())
+	}
+	return live, err
+}
+
+func (o *Objects) send(ctx context.Context, ref Ref, request *rest.Request) (*unstructured.Unstructured, error) {
+	w := o.watchOf(ref)
+	sent := w.Now()
+	raw, err := do(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if apierrors.IsNotFound(w.Err()) {
+		// The resource has appeared since the watch last asked for it.
+		w.Poke()
+	}
+	if err := o.observe(w, ref, raw, sent); err != nil {
+		return nil, err
+	}
+	return decode(raw)
+}
+
+func do(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.Do(ctx)
+	err := result.Error()
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
+		// Only a reply that names what is missing is about an object. Any other is about the path.
+		if details := status.ErrStatus.Details; details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err) {
+			return nil, ErrNotServed
+		}
+	}
+	raw, _ := result.Raw()
+	return raw, err
+}
+
+// Rejected reports whether the server refused a write for what it said, and so changed nothing.
+func Rejected(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsRequestEntityTooLargeError(err) || apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
+}
+
+func decode(raw []byte) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	if err := kjson.Unmarshal(raw, &object.Object); err != nil {
+		return nil, fmt.Errorf("decode object: %w", err)
+	}
+	return object, nil
+}
+
+// Knows reports whether the watch can tell if a followed object exists.
+func (o *Objects) Knows(ctx context.Context, ref Ref) bool {
+	w := o.watchOf(ref)
+	w.awaitFirstList(ctx)
+	_, presence := w.Get(ref.name())
+	return presence != mirror.Unknown
+}

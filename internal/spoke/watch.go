@@ -1,0 +1,262 @@
+// Package spoke reads, watches and writes objects of any kind on the managed cluster.
+//
+// There is one cluster-wide watch per resource in use. It keeps only the objects that some work
+// follows, so watches don't multiply with namespaces and memory doesn't grow with other people's objects.
+package spoke
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/mirror"
+)
+
+// firstListPatience is how long reads wait for a new watch before they ask for single objects.
+const firstListPatience = 10 * time.Second
+
+// Ref is an object in one API version.
+type Ref struct {
+	manifest.Key
+	Version string
+}
+
+func (r Ref) resource() schema.GroupVersionResource { return r.GroupResource().WithVersion(r.Version) }
+
+func (r Ref) compare(other Ref) int {
+	return cmp.Or(r.Compare(other.Key), cmp.Compare(r.Version, other.Version))
+}
+
+func (r Ref) name() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
+}
+
+// Follower is one of a work's reasons to watch objects.
+type Follower struct {
+	Work, For string
+}
+
+// Objects is the spoke's objects, as far as works follow them.
+type Objects struct {
+	log          logr.Logger
+	client       rest.Interface
+	pollInterval time.Duration
+	changed      func(work string)
+
+	mu sync.RWMutex
+	// followed has sorted lists, which take half the memory of sets.
+	followed map[Follower][]Ref
+	watches  map[schema.GroupVersionResource]*watch
+	// launch is nil until Start.
+	launch  func(*watch)
+	running sync.WaitGroup
+}
+
+type watch struct {
+	*mirror.Mirror[[]byte]
+	followers map[types.NamespacedName][]Follower
+	stop      context.CancelFunc
+	began     time.Time
+}
+
+// NewObjects returns Objects that call changed for each work that follows an object that changed.
+// Objects that can't be watched are read again every pollInterval.
+func NewObjects(log logr.Logger, config *rest.Config, pollInterval time.Duration, changed func(work string)) (*Objects, error) {
+	client, err := mirror.NewClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("spoke client: %w", err)
+	}
+	return &Objects{
+		log: log, client: client, pollInterval: pollInterval, changed: changed,
+		followed: map[Follower][]Ref{}, watches: map[schema.GroupVersionResource]*watch{},
+	}, nil
+}
+
+// Start begins to watch until the context ends. Objects followed before it are all read by the
+// watches' first lists, without a request each.
+func (o *Objects) Start(ctx context.Context) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.launch = func(w *watch) {
+		watchCtx, stop := context.WithCancel(ctx)
+		w.stop, w.began = stop, time.Now()
+		o.running.Go(func() { w.Run(watchCtx) })
+		o.running.Go(func() { o.poll(watchCtx, w) })
+	}
+	for _, w := range o.watches {
+		o.launch(w)
+	}
+}
+
+// Wait returns once all watches have ended.
+func (o *Objects) Wait() { o.running.Wait() }
+
+// Follow replaces the objects that a follower follows. It reorders refs.
+func (o *Objects) Follow(follower Follower, refs []Ref) {
+	slices.SortFunc(refs, Ref.compare)
+	now := slices.Clone(slices.Compact(refs))
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	before := o.followed[follower]
+	for _, ref := range now {
+		if _, found := slices.BinarySearchFunc(before, ref, Ref.compare); !found {
+			o.track(follower, ref)
+		}
+	}
+	for _, ref := range before {
+		if _, found := slices.BinarySearchFunc(now, ref, Ref.compare); !found {
+			o.untrack(follower, ref)
+		}
+	}
+	if o.followed[follower] = now; len(now) == 0 {
+		delete(o.followed, follower)
+	}
+	for _, w := range o.watches {
+		if w.stop == nil && o.launch != nil {
+			o.launch(w)
+		}
+	}
+}
+
+// Followed returns the object in a version in which some work follows it.
+func (o *Objects) Followed(key manifest.Key) (ref Ref, found bool) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	for resource, w := range o.watches {
+		ref = Ref{Key: key, Version: resource.Version}
+		if resource == ref.resource() && len(w.followers[ref.name()]) > 0 {
+			return ref, true
+		}
+	}
+	return Ref{}, false
+}
+
+func (o *Objects) track(follower Follower, ref Ref) {
+	w := o.watches[ref.resource()]
+	if w == nil {
+		w = o.newWatch(ref.resource())
+		o.watches[ref.resource()] = w
+	}
+	w.followers[ref.name()] = append(w.followers[ref.name()], follower)
+	w.Track(ref.name())
+}
+
+func (o *Objects) untrack(follower Follower, ref Ref) {
+	w, name := o.watches[ref.resource()], ref.name()
+	if w.followers[name] = slices.DeleteFunc(w.followers[name], func(f Follower) bool { return f == follower }); len(w.followers[name]) > 0 {
+		return
+	}
+	delete(w.followers, name)
+	w.Untrack(name)
+	if len(w.followers) == 0 {
+		delete(o.watches, ref.resource())
+		if w.stop != nil {
+			w.stop()
+		}
+	}
+}
+
+func (o *Objects) newWatch(resource schema.GroupVersionResource) *watch {
+	w := &watch{followers: map[types.NamespacedName][]Follower{}}
+	w.Mirror = mirror.New(mirror.Config[[]byte]{
+		Client: o.client, Path: path.Join(prefix(resource), resource.Resource), Tracked: true,
+		Decode:  func(raw, _ []byte) ([]byte, error) { return slices.Clone(raw), nil },
+		Changed: func(name types.NamespacedName) { o.notify(w, name) },
+		Synced: func(err error) {
+			if err != nil {
+				o.log.Info("Cannot watch a resource; polling it", "resource", resource.GroupResource().String(), "cause", err.Error())
+			}
+		},
+	})
+	return w
+}
+
+func (o *Objects) notify(w *watch, name types.NamespacedName) {
+	o.mu.RLock()
+	followers := slices.Clone(w.followers[name])
+	o.mu.RUnlock()
+	for _, follower := range followers {
+		o.changed(follower.Work)
+	}
+}
+
+// observe takes in a reply. The watch event that follows will then be no news, so if other works follow
+// the object, they are told here.
+func (o *Objects) observe(w *watch, ref Ref, raw []byte, sent mirror.Tick) error {
+	before, _ := w.Get(ref.name())
+	if _, err := w.Observe(raw, sent); err != nil {
+		return err
+	}
+	o.mu.RLock()
+	followers := w.followers[ref.name()]
+	shared := slices.ContainsFunc(followers, func(f Follower) bool { return f.Work != followers[0].Work })
+	o.mu.RUnlock()
+	if shared && !bytes.Equal(before, raw) {
+		o.notify(w, ref.name())
+	}
+	return nil
+}
+
+// poll has the followed objects read again for as long as the watch isn't working.
+func (o *Objects) poll(ctx context.Context, w *watch) {
+	ticker := time.NewTicker(o.pollInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if w.Err() == nil {
+			continue
+		}
+		o.mu.RLock()
+		names := slices.Collect(maps.Keys(w.followers))
+		o.mu.RUnlock()
+		for _, name := range names {
+			w.Doubt(name)
+			o.notify(w, name)
+		}
+	}
+}
+
+// watchOf returns the watch on the object's resource, or an idle one that knows and keeps nothing.
+func (o *Objects) watchOf(ref Ref) *watch {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	if w := o.watches[ref.resource()]; w != nil {
+		return w
+	}
+	return o.newWatch(ref.resource())
+}
+
+func (w *watch) awaitFirstList(ctx context.Context) {
+	patience := time.Until(w.began.Add(firstListPatience))
+	if patience <= 0 {
+		return
+	}
+	select {
+	case <-w.Tried():
+	case <-ctx.Done():
+	case <-time.After(patience):
+	}
+}
+
+func prefix(resource schema.GroupVersionResource) string {
+	if resource.Group == "" {
+		return path.Join("/api", resource.Version)
+	}
+	return path.Join("/apis", resource.Group, resource.Version)
+}
