@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,7 +46,7 @@ func (r renderer) render() rendering {
 		// A held carrier keeps its first cause: against the stock, its own hold might come back to it.
 		return rendering{hold: held}
 	}
-	rendered, err := render.Work(r.input)
+	rendered, err := render.Work(context.TODO(), r.input)
 	if _, missing := errors.AsType[*render.MissingSetError](err); missing && r.setsErr != nil {
 		err = fmt.Errorf("%w (%w)", err, r.setsErr)
 	}
@@ -55,7 +56,7 @@ func (r renderer) render() rendering {
 func (r renderer) renderAndBlame() rendering {
 	result := r.render()
 	if result.hold != nil && !passing(result.hold) {
-		result.culprits = render.Culprits(r.input, result.hold)
+		result.culprits, _ = render.Culprits(context.TODO(), r.input, result.hold)
 	}
 	// While the hub doesn't answer, nothing is deleted anyway.
 	if result.hold != nil && !unanswered(result.hold) {

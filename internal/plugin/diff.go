@@ -48,11 +48,11 @@ func (s *session) diff(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	before, err := preview.Fleet(hub, &source.Fleet{CRDs: change.CRDs}, s.cluster)
+	before, err := preview.Fleet(ctx, hub, &source.Fleet{CRDs: change.CRDs}, s.cluster)
 	if err != nil {
 		return err
 	}
-	after, err := preview.Fleet(hub, change, s.cluster)
+	after, err := preview.Fleet(ctx, hub, change, s.cluster)
 	if err != nil {
 		return err
 	}

@@ -65,7 +65,7 @@ func (s *session) explain(ctx context.Context, workName, objectName, path string
 	if err != nil {
 		return err
 	}
-	result, err := preview.Fleet(hub, change, s.cluster)
+	result, err := preview.Fleet(ctx, hub, change, s.cluster)
 	if err != nil || len(result.Clusters) == 0 {
 		return cmp.Or(err, errors.New("there is no cluster"))
 	}
@@ -84,7 +84,7 @@ func (s *session) explain(ctx context.Context, workName, objectName, path string
 	if w.Rendered == nil {
 		return fmt.Errorf("work %s is held: %s", w.Name, strings.Join(w.Errors, "; "))
 	}
-	stories, err := s.stories(cluster, w, objectName, pointer(path))
+	stories, err := s.stories(ctx, cluster, w, objectName, pointer(path))
 	switch {
 	case err != nil:
 		return err
@@ -97,10 +97,10 @@ func (s *session) explain(ctx context.Context, workName, objectName, path string
 	return nil
 }
 
-func (s *session) stories(cluster *preview.Cluster, w *preview.Work, objectName, path string) (stories []explanation, err error) {
+func (s *session) stories(ctx context.Context, cluster *preview.Cluster, w *preview.Work, objectName, path string) (stories []explanation, err error) {
 	traced := w.Input
 	traced.Trace = true
-	rendered, err := render.Work(traced)
+	rendered, err := preview.Render(ctx, traced)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (s *session) stories(cluster *preview.Cluster, w *preview.Work, objectName,
 		if object := &rendered.Objects[i]; object.Err == nil && named(objectName, object.Key, object.Kind.Kind) {
 			story := explanation{Object: object.Key.String(), Source: fmt.Sprintf("%s %s, reference tier %d", object.Reference.Kind, object.Reference.Name, object.Reference.Tier)}
 			story.Claims = claimsOn(cluster, w, object)
-			if story.Fields, err = s.fieldStories(w.Input, object, path); err != nil {
+			if story.Fields, err = s.fieldStories(ctx, w.Input, object, path); err != nil {
 				return nil, err
 			}
 			stories = append(stories, story)
@@ -154,7 +154,7 @@ func claimsOn(cluster *preview.Cluster, w *preview.Work, object *render.Object) 
 }
 
 // fieldStories renders the work once for each of the object's rules, without those that come after it.
-func (s *session) fieldStories(in render.Input, object *render.Object, path string) (stories []fieldStory, err error) {
+func (s *session) fieldStories(ctx context.Context, in render.Input, object *render.Object, path string) (stories []fieldStory, err error) {
 	paths := []string{path}
 	if path == "" {
 		paths = slices.Sorted(maps.Keys(object.Origins))
@@ -166,7 +166,7 @@ func (s *session) fieldStories(in render.Input, object *render.Object, path stri
 	for done := 0; done <= len(object.Rules) && len(paths) > 0; done++ {
 		// Only this object's rules so far are kept: another's may depend on one that is left out.
 		in.Skip = func(rule render.RuleID) bool { return !slices.Contains(object.Rules[:done], rule) }
-		rendered, err := render.Work(in)
+		rendered, err := preview.Render(ctx, in)
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package plugin
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,7 +33,9 @@ func (s *session) packCommand() *cobra.Command {
 		Use: "pack NAME -f FILE|DIR|-", Short: "Make a work, or a ManifestWorkReplicaSet, from plain manifests", Args: cobra.MinimumNArgs(1),
 		Long:    "Make a work, or a ManifestWorkReplicaSet, from plain manifests. --namespace goes to the manifests that lack one. The result holds Secrets as they are.",
 		Example: "  helm template shop ./chart | kubectl bespoke pack shop -n shop -f - --placement fleet | kubectl apply -f -",
-		RunE:    func(_ *cobra.Command, args []string) error { return s.pack(args[0], args[1:], placements) },
+		RunE: func(command *cobra.Command, args []string) error {
+			return s.pack(command.Context(), args[0], args[1:], placements)
+		},
 	}
 	s.addFiles(command, true)
 	s.addCluster(command, "Put the work in this cluster's namespace")
@@ -41,7 +44,7 @@ func (s *session) packCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) pack(name string, more, placements []string) error {
+func (s *session) pack(ctx context.Context, name string, more, placements []string) error {
 	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
 		return fmt.Errorf("the name %q: %s", name, faults[0])
 	}
@@ -59,7 +62,7 @@ func (s *session) pack(name string, more, placements []string) error {
 	}
 	work := &workv1.ManifestWork{}
 	work.Name, work.Spec.Workload.Manifests = name, manifests
-	if _, err := render.Work(render.Input{Work: work, Kinds: kinds, Skip: func(render.RuleID) bool { return true }}); err != nil {
+	if _, err := preview.Render(ctx, render.Input{Work: work, Kinds: kinds, Skip: func(render.RuleID) bool { return true }}); err != nil {
 		return err
 	}
 

@@ -34,7 +34,7 @@ func (s *session) render(ctx context.Context, args []string) error {
 	if len(hub.Works)+len(hub.ReplicaSets)+len(change.Works)+len(change.ReplicaSets) == 0 {
 		return errors.New("there is no ManifestWork or ManifestWorkReplicaSet to render")
 	}
-	result, err := preview.Fleet(hub, change, s.cluster)
+	result, err := preview.Fleet(ctx, hub, change, s.cluster)
 	if err != nil {
 		return err
 	}

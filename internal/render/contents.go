@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -50,10 +51,10 @@ type place struct {
 
 func (p place) bundled() bool { return p.reference.Kind == v1alpha1.BundleKind }
 
-func readContents(work *workv1.ManifestWork) (*contents, error) {
+func readContents(ctx context.Context, work *workv1.ManifestWork) (*contents, error) {
 	c := &contents{work: work}
 	for ordinal := range work.Spec.Workload.Manifests {
-		if err := c.read(ordinal); err != nil {
+		if err := c.read(ctx, ordinal); err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +62,7 @@ func readContents(work *workv1.ManifestWork) (*contents, error) {
 }
 
 // read takes in one of the work's own manifests.
-func (c *contents) read(ordinal int) error {
+func (c *contents) read(ctx context.Context, ordinal int) error {
 	at := place{ordinal: ordinal, reference: Reference{Kind: workKind, Name: c.work.Name, Tier: v1alpha1.DefaultTier}}
 	source := c.work.Spec.Workload.Manifests[ordinal]
 	data := source.Raw
@@ -80,12 +81,16 @@ func (c *contents) read(ordinal int) error {
 	if err != nil {
 		return c.keep(brokenDraft(at, data, fmt.Errorf("the manifest %w", err)))
 	}
-	return c.add(at, fields, data)
+	return c.add(ctx, at, fields, data)
 }
 
 // add takes in a manifest. data is its JSON, or nil if that isn't at hand.
-func (c *contents) add(at place, fields document.Fields, data []byte) error {
-	if c.manifests++; c.manifests > maxManifests {
+func (c *contents) add(ctx context.Context, at place, fields document.Fields, data []byte) error {
+	if err := stopped(ctx); err != nil {
+		return err
+	}
+	c.manifests++
+	if c.manifests > maxManifests {
 		return errTooManyObjects()
 	}
 	kind := kindOf(fields)
@@ -98,7 +103,7 @@ func (c *contents) add(at place, fields document.Fields, data []byte) error {
 		return nil
 	case ours && kind.Kind == v1alpha1.BundleKind:
 		c.consume(at, fields, "a Bundle, whose manifests are applied")
-		if err := c.addBundle(at, fields); err != nil {
+		if err := c.addBundle(ctx, at, fields); err != nil {
 			return fmt.Errorf("%s: %w", strings.TrimSpace("Bundle "+document.Text(fields, "metadata", "name")), err)
 		}
 		return nil
@@ -108,7 +113,7 @@ func (c *contents) add(at place, fields document.Fields, data []byte) error {
 			return fmt.Errorf("the List in manifest %d needs a list of items, within the limit of %d Lists in Lists", at.ordinal, maxListDepth)
 		}
 		c.consume(at, fields, "a List, whose items are applied")
-		return c.addItems(at, items)
+		return c.addItems(ctx, at, items)
 	case c.setsOnly:
 		return nil
 	}
@@ -121,12 +126,12 @@ func (c *contents) add(at place, fields document.Fields, data []byte) error {
 	return c.keep(newDraft(at, fields, data))
 }
 
-func (c *contents) addItems(at place, items []any) error {
+func (c *contents) addItems(ctx context.Context, at place, items []any) error {
 	at.depth++
 	for i, item := range items {
 		var err error
 		if fields, ok := item.(document.Fields); ok {
-			err = c.add(at, fields, nil)
+			err = c.add(ctx, at, fields, nil)
 		} else {
 			err = c.keep(brokenDraft(at, nil, fmt.Errorf("item %d of the List is not an object", i+1)))
 		}
@@ -137,7 +142,7 @@ func (c *contents) addItems(at place, items []any) error {
 	return nil
 }
 
-func (c *contents) addBundle(at place, fields document.Fields) error {
+func (c *contents) addBundle(ctx context.Context, at place, fields document.Fields) error {
 	if at.bundled() {
 		return errors.New("a Bundle can't be inside another")
 	}
@@ -155,7 +160,7 @@ func (c *contents) addBundle(at place, fields document.Fields) error {
 	for data, err := range c.parser.Documents(text, word) {
 		if err == nil {
 			number++
-			err = c.addDocument(at, number, data)
+			err = c.addDocument(ctx, at, number, data)
 		}
 		if err != nil && (!c.lenient || c.full()) {
 			return err
@@ -168,12 +173,12 @@ func (c *contents) addBundle(at place, fields document.Fields) error {
 	return nil
 }
 
-func (c *contents) addDocument(at place, number int, data []byte) error {
+func (c *contents) addDocument(ctx context.Context, at place, number int, data []byte) error {
 	fields, err := document.DecodeObject(data)
 	if err != nil {
 		return fmt.Errorf("manifest %d %w", number, err)
 	}
-	return c.add(at, fields, data)
+	return c.add(ctx, at, fields, data)
 }
 
 // found counts the objects and sets that have been read.

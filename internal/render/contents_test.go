@@ -30,7 +30,7 @@ func TestSettings(t *testing.T) {
 func TestPlainManifest(t *testing.T) {
 	g := NewWithT(t)
 	in := input(settings, `{apiVersion: v1, kind: Namespace, metadata: {name: shop, namespace: stray}}`)
-	result := must(render.Work(in))
+	result := must(render.Work(t.Context(), in))
 	key := manifest.Key{Resource: "configmaps", Namespace: "shop", Name: "settings"}
 	g.Expect(result.Entries).To(BeEmpty())
 	g.Expect(result.Objects[0]).To(And(HaveField("Key", key), HaveField("Source", key), HaveField("Digest", HaveLen(32)),
@@ -47,10 +47,10 @@ func TestABundleWithoutObjectsHoldsItsWork(t *testing.T) {
 			g.Expect(failure(input(settings, empty))).To(MatchError(HavePrefix("Bundle b: it yields no object")), "%q", text)
 		}
 	}
-	g.Expect(must(render.Work(input(bundle("b", 1, sharedSet("s", rule("r", onAllMaps, merge("{}"))))))).Empty).To(BeFalse())
-	g.Expect(must(render.Work(input(bundle("b", 1, settings), set("s", rule("r", onSettings, "omit: true"))))).Empty).To(BeFalse())
-	g.Expect(must(render.Work(input())).Empty).To(BeTrue())
-	g.Expect(must(render.Work(input("{apiVersion: v1, kind: List, items: []}"))).Empty).To(BeTrue())
+	g.Expect(must(render.Work(t.Context(), input(bundle("b", 1, sharedSet("s", rule("r", onAllMaps, merge("{}"))))))).Empty).To(BeFalse())
+	g.Expect(must(render.Work(t.Context(), input(bundle("b", 1, settings), set("s", rule("r", onSettings, "omit: true"))))).Empty).To(BeFalse())
+	g.Expect(must(render.Work(t.Context(), input())).Empty).To(BeTrue())
+	g.Expect(must(render.Work(t.Context(), input("{apiVersion: v1, kind: List, items: []}"))).Empty).To(BeTrue())
 }
 
 func TestWhatAHeldWorkListsIsReadPastItsFaults(t *testing.T) {
@@ -71,13 +71,13 @@ func TestWhatAHeldWorkListsIsReadPastItsFaults(t *testing.T) {
 
 func TestAnOverrideCanMarkAnObjectToKeep(t *testing.T) {
 	marking := set("s", rule("r", onSettings, merge(`{metadata: {annotations: {helm.sh/resource-policy: keep}}}`)))
-	NewWithT(t).Expect(must(render.Work(input(settings, marking))).Objects[0].Keep).To(Equal(manifest.KeepAlways))
+	NewWithT(t).Expect(must(render.Work(t.Context(), input(settings, marking))).Objects[0].Keep).To(Equal(manifest.KeepAlways))
 }
 
 func TestDigest(t *testing.T) {
 	g := NewWithT(t)
 	digest := func(metadata, rest string) string {
-		return must(render.Work(input(`{` + rest + `, "apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"w","namespace":"n"` + metadata + `}}`))).Objects[0].Digest
+		return must(render.Work(t.Context(), input(`{`+rest+`, "apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"w","namespace":"n"`+metadata+`}}`))).Objects[0].Digest
 	}
 	base := digest("", `"spec":{"a":1000,"b":["x","y"]}`)
 	g.Expect(digest(`,"uid":"u","resourceVersion":"1","creationTimestamp":"t","generation":2,"managedFields":[]`,
@@ -100,7 +100,7 @@ func TestBadManifestFailsAlone(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			g := NewWithT(t)
-			result, err := render.Work(input(c.text, settings, set("s", rule("r", strings.Replace(onIt, "%s", c.resource, 1), merge("a: b")))))
+			result, err := render.Work(t.Context(), input(c.text, settings, set("s", rule("r", strings.Replace(onIt, "%s", c.resource, 1), merge("a: b")))))
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(result.Objects).To(HaveExactElements(HaveField("Err", MatchError(ContainSubstring(want))), HaveField("Err", Succeed())))
 			if strings.HasPrefix(want, "serves no kind") {
@@ -117,7 +117,9 @@ func TestKindsThatTheClusterLacks(t *testing.T) {
 		onCRD = "resources: [{group: apiextensions.k8s.io, resource: customresourcedefinitions, name: octopi.example.com}]"
 	)
 	g := NewWithT(t)
-	first := func(manifests ...string) render.Object { return must(render.Work(input(manifests...))).Objects[0] }
+	first := func(manifests ...string) render.Object {
+		return must(render.Work(t.Context(), input(manifests...))).Objects[0]
+	}
 	unknown := HaveField("Err", BeAssignableToTypeOf(&render.UnknownKindError{}))
 	octopus, gadget := strings.Replace(widget, "Widget", "Octopus", 1), strings.Replace(widget, "Widget", "Gadget", 1)
 
@@ -126,7 +128,7 @@ func TestKindsThatTheClusterLacks(t *testing.T) {
 	g.Expect(first(octopus, crd, set("s", rule("r", onCRD, "omit: true")))).To(unknown)
 	g.Expect(first(strings.Replace(octopus, "/v1", "/v2", 1), crd)).To(unknown)
 
-	omitted := must(render.Work(input(gadget, octopus, set("s",
+	omitted := must(render.Work(t.Context(), input(gadget, octopus, set("s",
 		rule("r", `resources: [{group: example.com, resource: gadgets, namespace: "*", name: "*"}]`, "omit: true")))))
 	g.Expect(omitted.Objects).To(HaveExactElements(HaveField("Kind.Kind", "Octopus")))
 
@@ -137,7 +139,7 @@ func TestKindsThatTheClusterLacks(t *testing.T) {
 
 func TestReferenceTiers(t *testing.T) {
 	g := NewWithT(t)
-	result := must(render.Work(input(
+	result := must(render.Work(t.Context(), input(
 		configMap("a", "plain"), configMap("b", "same"), configMap("b", "same"),
 		bundle("overlay", 10, configMap("a", "overlay")),
 		bundle("base", 200, configMap("a", "base"), configMap("c", "base")),
@@ -162,7 +164,7 @@ func TestBundleTextAsPeopleSaveIt(t *testing.T) {
 		return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: " + name + "\n  namespace: shop\ndata:\n  a: |\n    x\n    ---\n"
 	}
 	a, b := configMap("a", "x\n---\n"), configMap("b", "x\n---\n")
-	want := must(render.Work(input(a, b))).Objects
+	want := must(render.Work(t.Context(), input(a, b))).Objects
 	for name, text := range map[string]string{
 		"YAML":          block("a") + "---\n" + block("b"),
 		"helm":          "---\n# Source: a.yaml\n" + block("a") + "---\n# Source: empty.yaml\n\n---\n---  # b\n" + block("b") + "...\n---",
@@ -174,7 +176,7 @@ func TestBundleTextAsPeopleSaveIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			result, err := render.Work(input(zippedBundle("b", zipped(text))))
+			result, err := render.Work(t.Context(), input(zippedBundle("b", zipped(text))))
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(result.Objects).To(HaveExactElements(HaveField("Digest", want[0].Digest), HaveField("Digest", want[1].Digest)))
 		})
@@ -212,7 +214,7 @@ func FuzzBundle(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		g := NewWithT(t)
 		in := input(zippedBundle("b", zipped(text)))
-		result, err := render.Work(in)
+		result, err := render.Work(t.Context(), in)
 		if err != nil {
 			return
 		}
@@ -223,7 +225,7 @@ func FuzzBundle(f *testing.F) {
 		// What a Bundle yields is a manifest that renders to itself.
 		for _, object := range result.Objects {
 			if object.Err == nil {
-				g.Expect(must(render.Work(input(string(object.JSON)))).Objects).
+				g.Expect(must(render.Work(t.Context(), input(string(object.JSON)))).Objects).
 					To(HaveExactElements(And(HaveField("Key.Name", object.Key.Name), HaveField("Digest", object.Digest))))
 			}
 		}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -9,7 +10,8 @@ import (
 
 // Culprits returns the other works that are to blame for the error that Work gave for an input: the
 // carrier of the set that the error names, and each carrier without whose rules there is no error.
-func Culprits(in Input, err error) []string {
+// If ctx ends, it returns those found so far, always with the named one, and an error that wraps the cause.
+func Culprits(ctx context.Context, in Input, err error) ([]string, error) {
 	var named string
 	if cause, bySet := errors.AsType[*SetError](err); bySet {
 		named = cause.Set.Carrier
@@ -24,12 +26,19 @@ func Culprits(in Input, err error) []string {
 		}
 	}
 	slices.Sort(carriers)
-	return slices.DeleteFunc(slices.Compact(carriers), func(carrier string) bool {
-		if carrier == named || byClock {
-			return carrier != named
+	var blamed []string
+	for _, carrier := range slices.Compact(carriers) {
+		if carrier == named {
+			blamed = append(blamed, carrier)
+			continue
+		}
+		if byClock || ctx.Err() != nil {
+			continue
 		}
 		in.Skip = func(rule RuleID) bool { return rule.Set.Carrier == carrier }
-		_, err := Work(in)
-		return err != nil
-	})
+		if _, err := Work(ctx, in); err == nil {
+			blamed = append(blamed, carrier)
+		}
+	}
+	return blamed, stopped(ctx)
 }

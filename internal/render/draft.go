@@ -32,7 +32,7 @@ type draft struct {
 func brokenDraft(at place, data []byte, err error) *draft {
 	return &draft{Object: Object{
 		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
-		JSON: data, Digest: document.Digest(string(data)), Err: err,
+		JSON: data, Digest: document.Digest(string(data)), Err: err, sharesJSON: at.depth == 0,
 	}, guessed: true}
 }
 
@@ -40,6 +40,7 @@ func newDraft(at place, fields document.Fields, data []byte) *draft {
 	object := &draft{Object: Object{
 		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
 		Key: keyOf(fields), Kind: kindOf(fields), JSON: data, Digest: document.ManifestDigest(fields), Keep: keepOf(fields),
+		sharesJSON: at.depth == 0,
 	}}
 	switch {
 	case object.Kind.Kind == "" || object.Kind.Version == "":
@@ -120,6 +121,7 @@ func (d *draft) store(fields document.Fields) (err error) {
 		delete(document.Object(fields, "metadata"), "namespace")
 	}
 	d.Kind, d.Digest, d.Keep = kindOf(fields), document.ManifestDigest(fields), keepOf(fields)
+	d.sharesJSON = false
 	d.JSON, err = document.Encode(fields)
 	return err
 }

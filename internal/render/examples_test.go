@@ -54,7 +54,7 @@ func TestExamples(t *testing.T) {
 				g.Expect(yaml.UnmarshalStrict([]byte(text), &cluster)).To(Succeed())
 				in.Cluster = render.Cluster{Name: cluster.Name, Managed: &cluster}
 				var fields []string
-				for _, object := range must(render.Work(in)).Objects {
+				for _, object := range must(render.Work(t.Context(), in)).Objects {
 					g.Expect(object.Err).NotTo(HaveOccurred())
 					fields = append(fields, object.Key.Name+" "+field(object, c.pointer))
 				}

@@ -3,6 +3,7 @@ package render_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -178,6 +179,6 @@ func entries(result *render.Result) []string {
 }
 
 func failure(in render.Input) error {
-	_, err := render.Work(in)
+	_, err := render.Work(context.Background(), in)
 	return err
 }

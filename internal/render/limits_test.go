@@ -2,6 +2,8 @@ package render_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,7 +96,7 @@ func TestPatchesCountTowardsTheWorksSize(t *testing.T) {
 func TestAWorkAtTheLimitsRenders(t *testing.T) {
 	rules := numbered(256, func(i int) string { return rule(fmt.Sprint("r", i), onAllMaps, "clusters: [other]") })
 	maps := configMaps(2000)
-	result := must(render.Work(input(bundle("base", 100, maps...), bundle("overlay", 1, maps...), set("s", rules...))))
+	result := must(render.Work(t.Context(), input(bundle("base", 100, maps...), bundle("overlay", 1, maps...), set("s", rules...))))
 	NewWithT(t).Expect(result.Objects).To(HaveLen(2000))
 }
 
@@ -124,10 +126,34 @@ func BenchmarkWork(b *testing.B) {
 			in := input(manifests...)
 			b.ReportAllocs()
 			for b.Loop() {
-				if result := must(render.Work(in)); len(result.Objects[c.objects-1].Rules) != c.each {
+				if result := must(render.Work(b.Context(), in)); len(result.Objects[c.objects-1].Rules) != c.each {
 					b.Fatal("the rules didn't match as intended")
 				}
 			}
 		})
 	}
+}
+
+func TestRenderingEndsWithItsContext(t *testing.T) {
+	g := NewWithT(t)
+	cause := errors.New("the work has changed")
+	ctx, cancel := context.WithCancelCause(t.Context())
+	in := input(settings, set("s", rule("r", onSettings, merge("a: b"))))
+	in.Skip = func(render.RuleID) bool {
+		cancel(cause)
+		return false
+	}
+	_, err := render.Work(ctx, in)
+	g.Expect(err).To(MatchError(cause))
+	_, err = render.Culprits(ctx, in, err)
+	g.Expect(err).To(MatchError(cause))
+}
+
+func TestSizeCountsWhatTheWorkDoesNotHold(t *testing.T) {
+	g := NewWithT(t)
+	large := configMap("c", strings.Repeat("x", 100_000))
+	size := func(manifests ...string) int { return must(render.Work(t.Context(), input(manifests...))).Size() }
+	g.Expect(size(large)).To(BeNumerically("<", 2000))
+	g.Expect(size(bundle("b", 1, large))).To(BeNumerically("~", 110_000, 10_000))
+	g.Expect(size(large, set("s", rule("r", onAllMaps, merge("a: b"))))).To(BeNumerically("~", 110_000, 10_000))
 }

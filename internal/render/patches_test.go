@@ -58,7 +58,7 @@ func TestPatches(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			result, err := render.Work(input(c.base, set("s", rule("r", c.on, c.action))))
+			result, err := render.Work(t.Context(), input(c.base, set("s", rule("r", c.on, c.action))))
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(field(result.Objects[0], c.pointer)).To(Equal(c.want))
 		})
@@ -184,13 +184,13 @@ func TestImagesReachEveryContainer(t *testing.T) {
 		t.Run(c.kind, func(t *testing.T) {
 			body := strings.ReplaceAll(c.pointer[1:], "/", ": {") + ": " + containers + strings.Repeat("}", strings.Count(c.pointer, "/")-1)
 			object := "{apiVersion: " + c.apiVersion + ", kind: " + c.kind + ", metadata: {name: a, namespace: shop}, " + body + "}"
-			NewWithT(t).Expect(field(must(render.Work(input(object, mirror))).Objects[0], c.pointer)).To(Equal(want))
+			NewWithT(t).Expect(field(must(render.Work(t.Context(), input(object, mirror))).Objects[0], c.pointer)).To(Equal(want))
 		})
 	}
 
 	g := NewWithT(t)
 	in := input(strings.Replace(widget, "{size: 1}", containers, 1), mirror)
-	custom := must(render.Work(in)).Objects[0]
+	custom := must(render.Work(t.Context(), in)).Objects[0]
 	g.Expect(custom.JSON).To(Equal(in.Work.Spec.Workload.Manifests[0].Raw))
 	g.Expect(custom.Rules).To(BeEmpty())
 
@@ -210,9 +210,9 @@ func TestOrigins(t *testing.T) {
 		rule("d", onWeb, patches("JSONPatch", "[{op: remove, path: /spec/replicas}, {op: remove, path: "+podSpec+"/containers/1}]")),
 		rule("e", onWeb, "nodePools: [{name: default, nodeSelector: {a/b: c}}]"),
 	))
-	g.Expect(must(render.Work(in)).Objects[0].Origins).To(BeNil())
+	g.Expect(must(render.Work(t.Context(), in)).Objects[0].Origins).To(BeNil())
 	in.Trace = true
-	object := must(render.Work(in)).Objects[0]
+	object := must(render.Work(t.Context(), in)).Objects[0]
 	origins := map[string]string{}
 	for pointer, rules := range object.Origins {
 		for _, rule := range rules {

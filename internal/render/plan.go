@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 )
@@ -19,7 +20,7 @@ func (s *step) fail(format string, args ...any) error {
 
 // selectSets returns the sets that select the work, in the order in which they apply within a level,
 // or the error of the first invalid one that holds the work.
-func selectSets(in Input, own []*Set, objects []*draft) ([]*Set, error) {
+func selectSets(ctx context.Context, in Input, own []*Set, objects []*draft) ([]*Set, error) {
 	sets := own
 	for _, set := range in.Sets {
 		if (set.ID.Carrier == "" || set.ID.Carrier != in.Work.Name) && set.Selects(in.Work) {
@@ -39,6 +40,9 @@ func selectSets(in Input, own []*Set, objects []*draft) ([]*Set, error) {
 		return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.ID.Name, b.ID.Name), cmp.Compare(a.ID.Carrier, b.ID.Carrier))
 	})
 	for _, set := range sets {
+		if err := stopped(ctx); err != nil {
+			return nil, err
+		}
 		if set.Err != nil && (set.ID.Carrier == in.Work.Name || set.couldPatch(in, objects)) {
 			return nil, &SetError{Set: set.ID, Err: set.Err}
 		}
@@ -63,13 +67,16 @@ func checkRequired(names []string, sets []*Set) error {
 }
 
 // plan returns the steps in the order in which they apply, and what each valid set matched.
-func plan(in Input, sets []*Set, objects []*draft) (steps []*step, uses []SetUse, err error) {
+func plan(ctx context.Context, in Input, sets []*Set, objects []*draft) (steps []*step, uses []SetUse, err error) {
 	for _, set := range sets {
 		if set.Err != nil {
 			continue
 		}
 		use := SetUse{ID: set.ID, Digest: set.Digest}
 		for _, rule := range set.rules {
+			if err := stopped(ctx); err != nil {
+				return nil, nil, err
+			}
 			selected, unknown := rule.clusters.selects(in.Work, in.Cluster)
 			if !selected && unknown == nil || in.Skip != nil && in.Skip(RuleID{Set: set.ID, Name: rule.name}) {
 				continue

@@ -22,7 +22,7 @@ const (
 
 func TestPoolsSplitAfterAllPatches(t *testing.T) {
 	g := NewWithT(t)
-	result := must(render.Work(input(database, set("s",
+	result := must(render.Work(t.Context(), input(database, set("s",
 		rule("late", "clusters: [edge-7]", onDatabase, merge("spec: {replicas: 7}")),
 		rule("pools", onDatabase, `nodePools: [{name: blue}, {name: green, replicas: 0, nodeSelector: {pool: m7}, tolerations: [{key: b}],
 			container: db, resources: {requests: {cpu: 2}}, storage: {storageClassName: fast, size: 50Gi}}]`)))))
@@ -52,15 +52,15 @@ func TestWorksShareASetConcurrently(t *testing.T) {
 
 func TestDefaultPoolIsTheOriginal(t *testing.T) {
 	g := NewWithT(t)
-	result := must(render.Work(input(web, autoscaler, set("s", rule("r", onWeb, "nodePools: [{name: default}, {name: green}]")))))
+	result := must(render.Work(t.Context(), input(web, autoscaler, set("s", rule("r", onWeb, "nodePools: [{name: default}, {name: green}]")))))
 	g.Expect(names(result)).To(Equal([]string{"web", "web-green", "hpa"}))
-	g.Expect(result.Objects[0].Digest).To(Equal(must(render.Work(input(web))).Objects[0].Digest))
+	g.Expect(result.Objects[0].Digest).To(Equal(must(render.Work(t.Context(), input(web))).Objects[0].Digest))
 	g.Expect(entries(result)).To(HaveExactElements(HavePrefix("2 OverrideSet")))
 }
 
 func TestLastRuleDecidesThePools(t *testing.T) {
 	for finer, want := range map[string]string{"nodePools: [{name: b}]": "web-b", "nodePools: []": "web", "omit: false": "web-a"} {
-		result := must(render.Work(input(web, set("s", rule("fine", "clusters: [edge-7]", onWeb, finer), rule("coarse", onWeb, "nodePools: [{name: a}]")))))
+		result := must(render.Work(t.Context(), input(web, set("s", rule("fine", "clusters: [edge-7]", onWeb, finer), rule("coarse", onWeb, "nodePools: [{name: a}]")))))
 		NewWithT(t).Expect(names(result)).To(Equal([]string{want}))
 	}
 }

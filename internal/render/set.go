@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -41,7 +42,7 @@ func HubSet(name string, rawJSON []byte) *Set {
 	if err != nil {
 		return &Set{ID: SetID{Name: name}, Err: fmt.Errorf("the manifest %w", err), rules: []*rule{illegibleRule()}}
 	}
-	return compileSet(SetID{Name: name}, fields, &setCompiler{})
+	return compileSet(context.Background(), SetID{Name: name}, fields, &setCompiler{})
 }
 
 // Carried compiles the sets that a work carries, in Bundles and Lists too, and returns them by name.
@@ -49,9 +50,9 @@ func HubSet(name string, rawJSON []byte) *Set {
 func Carried(work *workv1.ManifestWork) []*Set {
 	contents := &contents{work: work, setsOnly: true}
 	for ordinal := range work.Spec.Workload.Manifests {
-		_ = contents.read(ordinal)
+		_ = contents.read(context.Background(), ordinal)
 	}
-	return contents.compileSets()
+	return contents.compileSets(context.Background())
 }
 
 // Selects reports whether the set applies to a work.
@@ -83,7 +84,7 @@ type setCompiler struct {
 }
 
 // compileSet reads on after an error, because what is legible decides which works the error holds.
-func compileSet(id SetID, fields document.Fields, compiler *setCompiler) *Set {
+func compileSet(ctx context.Context, id SetID, fields document.Fields, compiler *setCompiler) *Set {
 	compiler.parser.UniqueKeys = true
 	spec := document.Object(fields, "spec")
 	set := &Set{ID: id, Digest: document.Digest(spec)}
@@ -91,7 +92,7 @@ func compileSet(id SetID, fields document.Fields, compiler *setCompiler) *Set {
 	if spec["works"] != nil {
 		set.works, worksErr = compileSelector("works", spec["works"])
 	}
-	set.Err = cmp.Or(checkEnvelope(id.Name, fields), worksErr, set.compileRules(spec["overrides"], compiler))
+	set.Err = cmp.Or(checkEnvelope(id.Name, fields), worksErr, set.compileRules(ctx, spec["overrides"], compiler))
 	if set.Err != nil {
 		// A null or a field outside the spec can be all that is wrong, and the digest sees neither.
 		set.Digest = document.Digest([]any{spec, set.Err.Error()})
@@ -120,7 +121,7 @@ func checkEnvelope(name string, fields document.Fields) error {
 	)
 }
 
-func (s *Set) compileRules(overrides any, compiler *setCompiler) (err error) {
+func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setCompiler) (err error) {
 	list, isList := overrides.([]any)
 	if !isList && overrides != nil {
 		return errors.New("spec.overrides must be a list")
@@ -135,6 +136,8 @@ func (s *Set) compileRules(overrides any, compiler *setCompiler) (err error) {
 		s.rules = append(s.rules, rule)
 		switch {
 		case err != nil:
+		case ctx.Err() != nil:
+			err = stopped(ctx)
 		case !validName(rule.name):
 			err = fmt.Errorf("rule %d %s", i+1, nameRule)
 		case names[rule.name]:
@@ -196,7 +199,7 @@ type carriedSet struct {
 }
 
 // compileSets gives one set per name. As between objects, the lowest reference tier wins.
-func (c *contents) compileSets() []*Set {
+func (c *contents) compileSets(ctx context.Context) []*Set {
 	name := func(found carriedSet) string { return document.Text(found.fields, "metadata", "name") }
 	slices.SortStableFunc(c.sets, func(a, b carriedSet) int {
 		return cmp.Or(cmp.Compare(name(a), name(b)), cmp.Compare(a.tier, b.tier))
@@ -209,7 +212,7 @@ func (c *contents) compileSets() []*Set {
 		if repeated && found.tier > winner.tier {
 			continue
 		}
-		set := compileSet(SetID{Carrier: c.work.Name, Name: name(found)}, found.fields, &compiler)
+		set := compileSet(ctx, SetID{Carrier: c.work.Name, Name: name(found)}, found.fields, &compiler)
 		set.executor = c.work.Spec.Executor.DeepCopy()
 		if !repeated {
 			sets, winner = append(sets, set), found

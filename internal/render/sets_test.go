@@ -46,7 +46,7 @@ func TestOrder(t *testing.T) {
 		hubSet("a", signing("hub", level[0])))
 	// A stale copy of the work's own set is ignored.
 	in.Sets = append(in.Sets, render.Carried(newWork("shop", sharedSet("stale", signing("stale", level[0]))))...)
-	result := must(render.Work(in))
+	result := must(render.Work(t.Context(), in))
 	g.Expect(field(result.Objects[0], "/data/a")).To(Equal(`"base own-m2 own-m1 own-z carried hub placement set labels name"`))
 	g.Expect(fmt.Sprint(result.Objects[0].Rules)).To(HavePrefix("[m/own-m2 m/own-m1 z/own-z b/carried a/hub m/placement"))
 	g.Expect(result.Sets).To(HaveExactElements(HaveField("ID.Name", "m"), HaveField("ID.Name", "z"), HaveField("ID.Name", "b"), HaveField("ID.Name", "a")))
@@ -76,7 +76,7 @@ func TestArrivalOrderDoesNotMatter(t *testing.T) {
 		outcome := func(manifests []string, sets []*render.Set) any {
 			in := input(manifests...)
 			in.Sets = sets
-			result, err := render.Work(in)
+			result, err := render.Work(t.Context(), in)
 			if err != nil {
 				return err
 			}
@@ -93,10 +93,10 @@ func TestSetsAreSharedBetweenGoroutines(t *testing.T) {
 		rule("b", onWeb, patches("JSONPatch", "[{op: add, path: /x, value: {a: [1]}}, {op: add, path: /x/a/-, value: 2}]")),
 		rule("c", onWeb, patches("StrategicMergePatch", "spec: {paused: null, template: {spec: {containers: [{name: new}]}}}"),
 			"images: [{from: nginx, tag: '2'}], nodePools: [{name: p, resources: {limits: {cpu: 1}}}]"))}
-	want := must(render.Work(in))
+	want := must(render.Work(t.Context(), in))
 	var group sync.WaitGroup
 	for range 8 {
-		group.Go(func() { NewWithT(t).Expect(render.Work(in)).To(Equal(want)) })
+		group.Go(func() { NewWithT(t).Expect(render.Work(t.Context(), in)).To(Equal(want)) })
 	}
 	group.Wait()
 }
@@ -118,7 +118,7 @@ func TestSelectors(t *testing.T) {
 		t.Run(selector, func(t *testing.T) {
 			g := NewWithT(t)
 			in := input(settings, set("s", signing("r", selector)))
-			result := must(render.Work(in))
+			result := must(render.Work(t.Context(), in))
 			g.Expect(signed(result)).To(Equal(c.selects))
 			g.Expect(result.Sets[0].Unmatched).To(BeEmpty())
 			in.Cluster.Managed, in.Cluster.Err = nil, outage
@@ -150,7 +150,7 @@ func TestRulesThatMatchNothing(t *testing.T) {
 	misspelled := rule("r", "resources: [{resource: configmaps, namespace: shop, name: settings}, {resource: configmaps, namespace: shop, name: setings}]")
 	g.Expect(failure(input(settings, set("s", misspelled)))).To(MatchError("set s, rule r: the work has no configmaps shop/setings"))
 
-	result := must(render.Work(input(web,
+	result := must(render.Work(t.Context(), input(web,
 		set("own", rule("wild", onAllMaps), rule("elsewhere", "clusters: [other]", onSettings), rule("hit", onWeb)),
 		sharedSet("shared", misspelled))))
 	g.Expect(result.Sets).To(HaveExactElements(
@@ -220,7 +220,7 @@ func TestInvalidSetHoldsOnlyTheWorksConcerned(t *testing.T) {
 			in := input(settings)
 			in.Sets = []*render.Set{c.set}
 			g.Expect(c.set.Err).To(HaveOccurred())
-			if result, err := render.Work(in); c.holds {
+			if result, err := render.Work(t.Context(), in); c.holds {
 				g.Expect(err).To(MatchError(c.set.Err))
 			} else {
 				g.Expect(err).NotTo(HaveOccurred())
@@ -247,7 +247,7 @@ func TestExecutorBoundary(t *testing.T) {
 		as(c.target, in.Work)
 		in.Sets = render.Carried(as(c.carrier, newWork("carrier", sharedSet("s", signing("r", selectors()[0])))))
 		g.Expect(in.Sets[0].Shared()).To(BeTrue())
-		g.Expect(signed(must(render.Work(in)))).To(Equal(c.reaches), "%+v", c)
+		g.Expect(signed(must(render.Work(t.Context(), in)))).To(Equal(c.reaches), "%+v", c)
 		in.Sets[0] = in.Sets[0].Failing(errors.New("held"))
 		g.Expect(failure(in) != nil).To(Equal(c.reaches), "%+v", c)
 	}
@@ -283,7 +283,7 @@ func TestRequires(t *testing.T) {
 
 func TestOmit(t *testing.T) {
 	g := NewWithT(t)
-	result := must(render.Work(input(settings, configMap("debug", "x"), bundle("b", 100, configMap("bundled", "x"), web), set("s",
+	result := must(render.Work(t.Context(), input(settings, configMap("debug", "x"), bundle("b", 100, configMap("bundled", "x"), web), set("s",
 		rule("back", "clusters: [edge-7]", onSettings, "omit: false"),
 		rule("none", onAllMaps, "omit: true", patches("JSONPatch", "[{op: remove, path: /data/b}]"))))))
 	g.Expect(names(result)).To(Equal([]string{"settings", "web"}))

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -21,14 +22,14 @@ type tailor struct {
 }
 
 // tailorAll fills in what each draft yields, and returns all of that in order.
-func tailorAll(in Input, steps []*step, drafts []*draft) ([]*draft, error) {
+func tailorAll(ctx context.Context, in Input, steps []*step, drafts []*draft) ([]*draft, error) {
 	t := &tailor{steps: steps, trace: in.Trace}
 	if len(steps) > 0 {
-		t.scope = template.NewScope(in.Cluster.Name, in.Cluster.Managed, in.Cluster.unknown())
+		t.scope = template.NewScope(ctx, in.Cluster.Name, in.Cluster.Managed, in.Cluster.unknown())
 	}
 	yields := make([]*draft, 0, len(drafts))
 	for _, object := range drafts {
-		if err := t.tailor(object); err != nil {
+		if err := t.tailor(ctx, object); err != nil {
 			return nil, err
 		}
 		yields = append(yields, object.yields...)
@@ -36,7 +37,10 @@ func tailorAll(in Input, steps []*step, drafts []*draft) ([]*draft, error) {
 	return yields, checkPools(drafts, yields)
 }
 
-func (t *tailor) tailor(object *draft) error {
+func (t *tailor) tailor(ctx context.Context, object *draft) error {
+	if err := stopped(ctx); err != nil {
+		return err
+	}
 	var matched []*step
 	for _, step := range t.steps {
 		if !step.selects(object) {
@@ -59,7 +63,7 @@ func (t *tailor) tailor(object *draft) error {
 		object.splitBy = nil
 	}
 	if object.Err == nil && len(matched) > 0 {
-		if err := t.edit(object, matched); err != nil {
+		if err := t.edit(ctx, object, matched); err != nil {
 			return err
 		}
 	}
@@ -87,7 +91,7 @@ type revision struct {
 }
 
 // edit applies patches and images. An object that none of them touches keeps its bytes.
-func (t *tailor) edit(object *draft, steps []*step) error {
+func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
 	fields, err := document.DecodeObject(object.JSON)
 	if err != nil {
 		return err
@@ -96,12 +100,18 @@ func (t *tailor) edit(object *draft, steps []*step) error {
 	for _, step := range steps {
 		before := current
 		for i := range step.patches {
+			if err := stopped(ctx); err != nil {
+				return step.fail(", patch %d: %w", i+1, err)
+			}
 			if current, err = t.patch(object, step, i, current); err != nil {
 				return step.fail("%w", step.explain(fmt.Errorf(", patch %d: %s %w", i+1, object.Key, err)))
 			}
 			edited = true
 		}
 		if len(step.images) > 0 && image.HasPodSpec(object.Kind.GroupKind()) {
+			if err := stopped(ctx); err != nil {
+				return step.fail(": %w", err)
+			}
 			var changed bool
 			if current, changed, err = t.rewriteImages(object, step, current); err != nil {
 				return step.fail(": %s, %w", object.Key, document.Disclose(err))

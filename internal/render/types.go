@@ -86,6 +86,9 @@ type Object struct {
 	// Err says why this manifest alone can't be applied: it doesn't parse, it lacks a namespace, or
 	// its kind is unknown (an *UnknownKindError, and Key.Resource is empty).
 	Err error
+
+	// sharesJSON says that JSON is the work's own memory.
+	sharesJSON bool
 }
 
 // Reference names the source of an object inside its work.

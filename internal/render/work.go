@@ -5,9 +5,12 @@ package render
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -15,20 +18,40 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
+// Budget is the time that callers give to the rendering of one work.
+const Budget = 10 * time.Second
+
 // Work renders a work. An error holds the whole work; it is a *SetError, a *MissingSetError, or else
 // about the work's own settings, size or Bundles. A fault in one manifest is that Object's Err instead.
-func Work(in Input) (*Result, error) {
+// Once ctx has ended, the error wraps context.Cause(ctx), in a *SetError if a rule was running.
+func Work(ctx context.Context, in Input) (*Result, error) {
+	result, err := renderWork(ctx, in)
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
+		return nil, stopped(ctx)
+	}
+	return result, err
+}
+
+// stopped returns an error if ctx has ended.
+func stopped(ctx context.Context) error {
+	if ctx.Err() == nil {
+		return nil
+	}
+	return fmt.Errorf("rendering was stopped: %w", context.Cause(ctx))
+}
+
+func renderWork(ctx context.Context, in Input) (*Result, error) {
 	settings, err := ReadSettings(in.Work)
 	if err != nil {
 		return nil, err
 	}
-	contents, err := readContents(in.Work)
+	contents, err := readContents(ctx, in.Work)
 	if err != nil {
 		return nil, err
 	}
 	kinds := &workKinds{cluster: in.Kinds, drafts: contents.drafts}
 	for _, object := range contents.drafts {
-		if err := object.resolve(kinds); err != nil {
+		if err := cmp.Or(stopped(ctx), object.resolve(kinds)); err != nil {
 			return nil, err
 		}
 	}
@@ -36,18 +59,18 @@ func Work(in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	sets, err := selectSets(in, contents.compileSets(), chosen)
+	sets, err := selectSets(ctx, in, contents.compileSets(ctx), chosen)
 	if err != nil {
 		return nil, err
 	}
 	if err := checkRequired(settings.Requires, sets); err != nil {
 		return nil, err
 	}
-	steps, uses, err := plan(in, sets, chosen)
+	steps, uses, err := plan(ctx, in, sets, chosen)
 	if err != nil {
 		return nil, err
 	}
-	tailored, err := tailorAll(in, steps, chosen)
+	tailored, err := tailorAll(ctx, in, steps, chosen)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +90,7 @@ func Work(in Input) (*Result, error) {
 func Listed(work *workv1.ManifestWork, cluster Kinds) []Object {
 	c := &contents{work: work, lenient: true}
 	for ordinal := range work.Spec.Workload.Manifests {
-		_ = c.read(ordinal) // what was read before a fault still counts
+		_ = c.read(context.Background(), ordinal) // what was read before a fault still counts
 	}
 	kinds := &workKinds{cluster: cluster, drafts: c.drafts}
 	var objects []Object

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (c *Cluster) Writes(w *Work, object *render.Object) bool {
 		(!contested || standing == tier.Holds || standing == tier.Coexists || standing == tier.Merges)
 }
 
-func (l *layout) cluster(name string) *Cluster {
+func (l *layout) cluster(ctx context.Context, name string) *Cluster {
 	subject := render.Cluster{Name: name, Managed: l.fleet.Clusters[types.NamespacedName{Name: name}]}
 	if subject.Managed == nil {
 		subject.Err = errors.New("its ManagedCluster is not in the input")
@@ -87,26 +88,33 @@ func (l *layout) cluster(name string) *Cluster {
 		if source.onHub != nil {
 			w.HubName = source.onHub.Name
 		}
-		l.render(w)
+		l.render(ctx, w)
 		c.Works = append(c.Works, w)
 	}
-	l.holdForCarriers(c, sets)
+	l.holdForCarriers(ctx, c, sets)
 	c.noteIdleSets(sets)
 	l.settle(c)
 	return c
 }
 
-func (l *layout) render(w *Work) {
-	rendered, err := render.Work(w.Input)
+// Render renders a work within the time that an agent gives it.
+func Render(ctx context.Context, in render.Input) (*render.Result, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, render.Budget, fmt.Errorf("it passed the limit of %s for one work", render.Budget))
+	defer cancel()
+	return render.Work(ctx, in)
+}
+
+func (l *layout) render(ctx context.Context, w *Work) {
+	rendered, err := Render(ctx, w.Input)
 	if err != nil {
 		// The rules may have failed on a kind that has yet to be guessed.
 		unpatched := w.Input
 		unpatched.Skip = func(render.RuleID) bool { return true }
-		rendered, _ = render.Work(unpatched)
+		rendered, _ = Render(ctx, unpatched)
 	}
 	base := rendered
 	if base != nil && l.guessKinds(base) {
-		rendered, err = render.Work(w.Input)
+		rendered, err = Render(ctx, w.Input)
 	}
 	w.Rendered, w.Errors, w.Notes = nil, nil, nil
 	for _, set := range w.Input.Sets {
@@ -145,7 +153,7 @@ func (l *layout) noteGuesses(w *Work, objects []render.Object) {
 }
 
 // holdForCarriers renders the works again if a held carrier holds others.
-func (l *layout) holdForCarriers(c *Cluster, sets []*render.Set) {
+func (l *layout) holdForCarriers(ctx context.Context, c *Cluster, sets []*render.Set) {
 	carriers := map[string]*Work{}
 	for _, w := range c.Works {
 		if slices.ContainsFunc(l.works[c.Name][w.Name].carried, (*render.Set).Shared) {
@@ -155,12 +163,12 @@ func (l *layout) holdForCarriers(c *Cluster, sets []*render.Set) {
 	stock := render.NewStock(sets, slices.Collect(maps.Keys(carriers)), func(stock render.Stock, name string) error {
 		input := carriers[name].Input
 		input.Sets = stock.Sets
-		_, err := render.Work(input)
+		_, err := Render(ctx, input)
 		return err
 	})
 	for _, w := range c.Works {
 		if w.Input.Sets = stock.Sets; len(stock.Held) > 0 && w.Rendered != nil {
-			l.render(w)
+			l.render(ctx, w)
 		}
 	}
 }

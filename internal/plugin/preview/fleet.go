@@ -2,6 +2,7 @@
 package preview
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"runtime"
@@ -51,7 +52,7 @@ type Result struct {
 }
 
 // Fleet previews a hub with a change applied: every cluster, or only the named one. Either fleet may be empty.
-func Fleet(hub, change *source.Fleet, only string) (*Result, error) {
+func Fleet(ctx context.Context, hub, change *source.Fleet, only string) (*Result, error) {
 	l := &layout{fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
 	names := l.clusterNames()
 	if err := l.checkChange(hub, names); err != nil {
@@ -82,8 +83,8 @@ func Fleet(hub, change *source.Fleet, only string) (*Result, error) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, name := range names {
 		group.Go(func() error {
-			result.Clusters[i] = l.cluster(name)
-			return nil
+			result.Clusters[i] = l.cluster(ctx, name)
+			return context.Cause(ctx)
 		})
 	}
 	return result, group.Wait()

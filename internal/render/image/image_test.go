@@ -1,6 +1,7 @@
 package image_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func rewrite(name string, specs ...v1alpha1.Image) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return rules.Rewrite(name, template.NewScope("edge", nil, nil))
+	return rules.Rewrite(name, template.NewScope(context.Background(), "edge", nil, nil))
 }
 
 func TestFrom(t *testing.T) {

@@ -29,6 +29,7 @@ const (
 
 // Scope is what expressions see while one work is rendered. It is not safe for concurrent use.
 type Scope struct {
+	ctx        context.Context
 	variables  map[string]any
 	clusterErr error
 	budget     *expression.Budget
@@ -41,8 +42,9 @@ type Scope struct {
 
 // NewScope returns a scope for a cluster. If managed is nil, an expression that reads more of the
 // cluster than its name fails with unknown.
-func NewScope(name string, managed *clusterv1.ManagedCluster, unknown error) *Scope {
+func NewScope(ctx context.Context, name string, managed *clusterv1.ManagedCluster, unknown error) *Scope {
 	scope := &Scope{
+		ctx:       ctx,
 		variables: map[string]any{nameVariable: name},
 		budget:    expression.NewBudget(workCostLimit),
 		results:   map[*expression.Program]ref.Val{},
@@ -101,7 +103,10 @@ func (s *Scope) run(program *expression.Program) (ref.Val, error) {
 		}
 		s.variables[objectVariable] = object
 	}
-	value, err := program.Eval(context.Background(), s.variables, s.budget)
+	value, err := program.Eval(s.ctx, s.variables, s.budget)
+	if s.ctx.Err() != nil {
+		return nil, fmt.Errorf("an expression was stopped: %w", context.Cause(s.ctx))
+	}
 	if err != nil {
 		return nil, failure(err, readsObject)
 	}

@@ -1,6 +1,7 @@
 package template_test
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ func expand(compiler *template.Compiler, source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return text.Expand(template.NewScope("edge", nil, nil))
+	return text.Expand(template.NewScope(context.Background(), "edge", nil, nil))
 }
 
 func TestWhereAnExpressionEnds(t *testing.T) {
