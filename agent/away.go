@@ -3,10 +3,9 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/apply/prune"
@@ -32,7 +31,8 @@ func (a *Agent) deletedWhileAway(ctx context.Context, work *workv1.ManifestWork)
 			state.refusedSince = time.Now()
 		}
 		if time.Since(state.refusedSince) >= a.config.ReadGrace {
-			err = nil
+			// If it has shown the cluster before, something is wrong with it, and the objects are better kept.
+			return a.hub.HasSeenCluster(), nil
 		}
 	}
 	if err != nil {
@@ -52,7 +52,7 @@ func (a *Agent) letGo(ctx context.Context, work *workv1.ManifestWork) error {
 		draft := a.sheets.Edit(sheet)
 		a.sheets.Adopt(draft)
 		a.applier.RecordPolicy(subject, draft)
-		draft.Record.Away = true
+		draft.Record.Away, draft.Record.Executor = true, manifest.ExecutorOf(work)
 		if err := draft.Save(ctx); err != nil {
 			return err
 		}
@@ -65,32 +65,33 @@ func (a *Agent) letGo(ctx context.Context, work *workv1.ManifestWork) error {
 		a.planner.TouchAll()
 	}
 	a.workChanged(work.Name)
+	if successor := a.hub.WorkOfSet(manifest.ReplicaSetOf(work)); successor != nil {
+		a.queue.Add(successor.Name)
+	}
 	return nil
 }
 
-// succeeded reports whether the replica set of a work that was deleted while the cluster was away has sent
-// another, which is healthy. That one has adopted all that it needs, and no old pod needs the rest.
-func (a *Agent) succeeded(sheet *inventory.Sheet) bool {
-	if !sheet.Record.Away {
-		return false
-	}
-	successor := a.hub.WorkOfSet(manifest.ReplicaSetOf(sheet))
-	if successor == nil {
-		return false
-	}
-	progressing := meta.FindStatusCondition(successor.Status.Conditions, workv1.WorkProgressing)
-	return progressing != nil && progressing.Status == metav1.ConditionFalse && progressing.ObservedGeneration == successor.Generation
-}
-
-// wakePredecessors queues the works that wait for a replica set's work to be healthy.
-func (a *Agent) wakePredecessors(work *workv1.ManifestWork) {
+// predecessorsOf returns the AppliedManifestWorks of the works that the hub deleted while the cluster was
+// away, and whose place a replica set's work takes.
+func (a *Agent) predecessorsOf(work *workv1.ManifestWork) []*inventory.Sheet {
 	set := manifest.ReplicaSetOf(work)
 	if set == "" {
-		return
+		return nil
 	}
-	for _, sheet := range a.sheets.All() {
-		if sheet.Record.Away && manifest.ReplicaSetOf(sheet) == set {
-			a.queue.Add(sheet.Spec.ManifestWorkName)
+	return slices.DeleteFunc(a.sheets.Away(), func(sheet *inventory.Sheet) bool {
+		return manifest.ReplicaSetOf(sheet) != set || sheet.Record.Executor != manifest.ExecutorOf(work) || sheet.Spec.ManifestWorkName == work.Name
+	})
+}
+
+// successorOf returns the AppliedManifestWork that has inherited another's objects, or nil.
+func (a *Agent) successorOf(sheet *inventory.Sheet) *inventory.Sheet {
+	if !sheet.Record.Away {
+		return nil
+	}
+	for _, other := range a.sheets.All() {
+		if other.DeletionTimestamp == nil && slices.Contains(other.Record.Predecessors, sheet.UID) {
+			return other
 		}
 	}
+	return nil
 }

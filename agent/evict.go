@@ -39,7 +39,7 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 			}
 			a.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", sheet.Name)
 		}
-		report, err := a.releaseAll(ctx, apply.Work{Recreating: current}, sheet)
+		report, err := a.releaseAll(ctx, apply.Work{Recreating: current, Successor: a.successorOf(sheet)}, sheet)
 		if err != nil {
 			return 0, err
 		}
@@ -52,7 +52,7 @@ func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.Mani
 func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *workv1.ManifestWork) (evict bool, after time.Duration, err error) {
 	name, away := sheet.Spec.ManifestWorkName, sheet.Record.Away
 	overtaken := !away && time.Since(a.stateOf(name).admitted) < overtakeWindow
-	if work == nil && (overtaken || a.succeeded(sheet)) {
+	if work == nil && (overtaken || a.successorOf(sheet) != nil) {
 		gone, err := a.hub.ConfirmGone(ctx, name)
 		return gone, time.Second, err
 	}

@@ -90,8 +90,14 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	a.timeSuccess(state, work, draft.Record.Health, verdict)
 	draft.Record.Health = verdict.Memory
 	a.publish(work.Name, outcomeOf(plan, draft, report, verdict))
-	if err := draft.Save(ctx); err != nil || !known {
+	if err := draft.Save(ctx); err != nil {
 		return report.After, err
+	}
+	for _, predecessor := range a.predecessorsOf(work) {
+		a.queue.Add(predecessor.Spec.ManifestWorkName)
+	}
+	if !known {
+		return report.After, nil
 	}
 
 	after, err = a.writeStatus(ctx, work, verdict.Status, state, draft.Sheet)
@@ -106,6 +112,8 @@ func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *plan
 	if plan.Hold != nil || plan.Complete {
 		return a.applier.Observe(ctx, subject, draft)
 	}
+	subject.Predecessors = a.predecessorsOf(work)
+	draft.Inherit(subject.Predecessors)
 	return a.applier.Apply(ctx, subject, draft)
 }
 

@@ -136,9 +136,6 @@ func (a *Agent) announce(work *workv1.ManifestWork, status workv1.ManifestWorkSt
 		return
 	}
 	a.log.Info("Work "+strings.ToLower(now.Reason), "work", work.Name, "generation", work.Generation, "detail", now.Message)
-	if now.Status == metav1.ConditionFalse {
-		a.wakePredecessors(work)
-	}
 	if degraded := meta.FindStatusCondition(status.Conditions, workv1.WorkDegraded); degraded != nil && sheet != nil {
 		a.sheetEvent(sheet, "WorkFailed", fmt.Sprintf("Work %s: %s", work.Name, degraded.Message))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +15,9 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
+
+// deletionsArrive is how long the deletions that one slip causes take to reach the agent.
+const deletionsArrive = 10 * time.Second
 
 // factsOf gathers what the agent knows about a released object without looking at what it contains or owns.
 func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (prune.Object, error) {
@@ -40,6 +44,13 @@ func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstruct
 	if !key.IsContainer() {
 		return o, nil
 	}
+	o.LeftInside = r.leftInside[key]
+	if o.LeftInside == "" && r.draft.Note(key).LeftInside {
+		o.LeftInside = "objects that this work left"
+	}
+	if sheet.DeletionTimestamp != nil {
+		o.GraceEnds = sheet.DeletionTimestamp.Add(min(r.DataGrace, deletionsArrive))
+	}
 	var err error
 	o.Needed, err = r.neededInside(ctx, key)
 	if o.Needed != "" || o.Siblings.PendingInside != "" {
@@ -65,10 +76,14 @@ func (r *releaser) otherOwners(live *unstructured.Unstructured) (others []metav1
 	}
 	others = live.GetOwnerReferences()
 	for _, sheet := range sheets {
-		owned = owned || slices.ContainsFunc(others, func(owner metav1.OwnerReference) bool { return owner.UID == sheet.UID })
+		owned = owned || ownedBy(live, sheet)
 		others, _ = withOwner(others, sheet.Owner(), false)
 	}
 	return others, owned
+}
+
+func ownedBy(live *unstructured.Unstructured, sheet *inventory.Sheet) bool {
+	return slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == sheet.UID })
 }
 
 // progress tells how far the pass has come with the work's revision.
@@ -82,7 +97,8 @@ func (r *releaser) progress() prune.Revision {
 		case t.Outcome.Blocks():
 			revision.Unapplied = cmp.Or(revision.Unapplied, t.Name())
 		case !t.claimed || t.Outcome != health.Applied || !prune.RollsPods(t.Key):
-		case t.ReadErr != nil || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
+		// A pool that waits for its turn to shrink has yet to get this revision's template.
+		case t.ReadErr != nil || r.shrinks(t) || r.Troubles[t.Key].State != health.Healthy || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
 			revision.Rolling = cmp.Or(revision.Rolling, t.Key.String())
 		}
 	}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,11 +17,13 @@ import (
 // never without an owner that would delete it in the end.
 func (r *releaser) handOver(ctx context.Context, ref spoke.Ref, object prune.Object, owners []metav1.OwnerReference) (prune.Fate, error) {
 	key, live := ref.Key, object.Live
-	if r.premature(key, live) {
-		return waitAWhile("is handed over once every work is rendered"), nil
-	}
-	sheet, inherits := r.successor(key, live), !r.draft.Note(key).Orphan
-	if sheet == nil {
+	sheet, inherits := r.successor(key, live), false
+	if sheet != nil {
+		inherits = !sheet.Record.Notes[inventory.IDOf(key)].Orphan
+	} else {
+		if r.premature(key, live) {
+			return waitAWhile("is handed over once every work is rendered"), nil
+		}
 		heir, found := r.Claims.Heir(key, contentOn(key, live))
 		sheet, inherits = r.Inventory.Latest(heir.Work), heir.Inherits
 		if !found || heir.Work == object.Work || inherits && !isReady(sheet, heir.Vanished, key, live) {
@@ -44,10 +47,10 @@ func isReady(sheet *inventory.Sheet, vanished bool, key manifest.Key, live *unst
 	return item.UID == live.GetUID() || listed && vanished
 }
 
-// successor returns the AppliedManifestWork that the work has had since the hub's address changed, if
-// that lists the object.
+// successor returns the AppliedManifestWork that has taken the place of an evicted one, if that lists the
+// object: the one from a new address of the hub, or that of a replica set's next work.
 func (r *releaser) successor(key manifest.Key, live *unstructured.Unstructured) *inventory.Sheet {
-	latest := r.Inventory.Latest(r.draft.Sheet.Spec.ManifestWorkName)
+	latest := cmp.Or(r.work.Successor, r.Inventory.Latest(r.draft.Sheet.Spec.ManifestWorkName))
 	if r.cause != prune.Evicted || !isReady(latest, true, key, live) || latest.UID == r.draft.Sheet.UID {
 		return nil
 	}

@@ -34,10 +34,12 @@ type releaser struct {
 	revision  prune.Revision
 	sequence  prune.Sequence
 	inspector *inspect.Inspector
+	// leftInside is, by Namespace or CRD, what this pass has left in it.
+	leftInside map[manifest.Key]string
 }
 
 func (p *pass) releaser(cause prune.Cause) *releaser {
-	return &releaser{pass: p, cause: cause, inspector: inspect.New(p.Spoke, p.Kinds)}
+	return &releaser{pass: p, cause: cause, inspector: inspect.New(p.Spoke, p.Kinds), leftInside: map[manifest.Key]string{}}
 }
 
 // endCause is why all objects of an AppliedManifestWork are released.
@@ -92,19 +94,15 @@ func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) boo
 		return
 	}
 	prune.Sort(keys)
-	webhooks := newWebhookServers(r)
+	dependents := newDependents(r)
 	if r.cause == prune.Dropped {
 		r.revision = r.progress()
-		webhooks.protectListed(ctx)
+		dependents.protectListed(ctx)
 	}
 	for _, key := range keys {
 		fate, live := r.release(ctx, key)
 		r.sequence.Record(key, fate)
-		unreadable := live == nil && fate.Action == prune.Wait && !fate.Idle
-		stays := key.IsWebhook() && (live != nil && fate.Action != prune.Delete || unreadable)
-		if stays {
-			webhooks.protect(ctx, key, live, fate.Action)
-		}
+		stays := dependents.protect(ctx, key, live, fate)
 		switch {
 		case fate.Action == prune.Wait:
 			r.reportWait(key, fate)
@@ -112,7 +110,7 @@ func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) boo
 			r.draft.Forget(key)
 		}
 	}
-	webhooks.forgetReleased()
+	dependents.forgetReleased()
 }
 
 func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
@@ -177,6 +175,11 @@ func (p *pass) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstruct
 
 // decideAndAct decides again whenever a request has told more, since the claims may have changed meanwhile.
 func (r *releaser) decideAndAct(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured) (prune.Fate, error) {
+	for _, sheet := range r.work.Predecessors {
+		if live != nil && ownedBy(live, sheet) {
+			return prune.Fate{Action: prune.Wait, Reason: "is being taken over from work " + sheet.Spec.ManifestWorkName}, nil
+		}
+	}
 	var read prune.Object
 	for {
 		object, err := r.factsOf(ctx, ref.Key, live)
@@ -216,14 +219,11 @@ func (r *releaser) act(ctx context.Context, ref spoke.Ref, object prune.Object, 
 	switch fate.Action {
 	case prune.Disown:
 		_, err := r.writeOwners(ctx, ref, live, others)
-		if err == nil && fate.Reason != "" {
-			r.event(live, corev1.EventTypeWarning, "DeletionSkipped", "%s %s", ref.Key, fate.Reason)
-		}
 		return fate, err
 	case prune.HandOver:
 		return r.handOver(ctx, ref, object, others)
 	case prune.Leave:
-		return fate, r.leave(ctx, ref, live, others, fate.Reason)
+		return fate, r.leave(ctx, ref, object, others, fate.Reason)
 	case prune.Delete:
 		return r.delete(ctx, ref, object)
 	case prune.Wait:

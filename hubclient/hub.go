@@ -183,6 +183,12 @@ func (h *Hub) Cluster() (*clusterv1.ManagedCluster, error) {
 	return cluster, nil
 }
 
+// HasSeenCluster reports whether the ManagedCluster was there when it could last be read.
+func (h *Hub) HasSeenCluster() bool {
+	_, presence := h.cluster.Get(types.NamespacedName{Name: h.clusterName})
+	return presence == mirror.Present
+}
+
 // UnreadableError reports something on the hub whose state isn't known.
 type UnreadableError struct {
 	What string

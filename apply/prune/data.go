@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 const (
@@ -29,17 +30,16 @@ func (o Object) data() (reason string, known bool) {
 		if keys := o.generatedKeys(); len(keys) > 0 {
 			return fmt.Sprintf("it has keys that no work wrote (%s)", strings.Join(keys[:min(len(keys), keysNamed)], ", ")), true
 		}
-	case key.Is("statefulsets.apps"):
+	case key.Is("statefulsets.apps") && deletesClaims(o.Live):
 		// The controller makes the claims dependents only some time after the policy is set.
-		if deletesClaims(o.Live) {
-			return "its claim retention policy is Delete", true
-		}
-		return "", false
-	case key.IsContainer(), isCustom(key):
+		return "its claim retention policy is Delete", true
+	case key.IsContainer(), mayOwnClaims(key):
 		return "", false
 	}
 	return "", true
 }
+
+func mayOwnClaims(key manifest.Key) bool { return key.Is("statefulsets.apps") || IsCustom(key) }
 
 // generatedKeys returns the keys that deleting a Secret would lose. A ConfigMap's count only in a
 // recreation, which must keep all that a write in place keeps.

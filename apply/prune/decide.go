@@ -12,8 +12,9 @@ import (
 
 // Nothing tells the agent when these waits end, so it looks again.
 const (
-	claimsRetry = time.Second
-	rareRetry   = 15 * time.Second
+	claimsRetry     = time.Second
+	finalizingRetry = 2 * time.Second
+	rareRetry       = 15 * time.Second
 )
 
 // Decide says what becomes of an object. The first rule that applies decides, and only an object to which
@@ -104,7 +105,7 @@ func byRevision(o Object, _ time.Time) (Fate, bool) {
 	switch revision := o.Revision; {
 	case !o.Cause.workLives():
 	case revision.Empty:
-		fate := waits("is kept because the work has no manifest; delete the work to remove its objects")
+		fate := waits("is kept because the work yields no object; delete the work to remove its objects")
 		fate.State = health.Degraded
 		return fate, true
 	case revision.Restored:
@@ -120,7 +121,7 @@ func byKeepMark(o Object, _ time.Time) (Fate, bool) {
 	case o.Keep == manifest.KeepAlways || o.liveMark() == manifest.KeepAlways:
 		return o.left("it is marked to keep"), true
 	case o.Siblings.Serves.Action == Leave:
-		return o.left("it serves " + o.Siblings.Serves.Webhook.String() + ", which stays"), true
+		return o.left("it serves " + o.Siblings.Serves.Key.String() + ", which stays"), true
 	}
 	return Fate{}, false
 }
@@ -130,19 +131,24 @@ func byKind(o Object, _ time.Time) (Fate, bool) {
 }
 
 // byContents keeps a Namespace or CRD for what the agent knows to be in it.
-func byContents(o Object, _ time.Time) (Fate, bool) {
+func byContents(o Object, now time.Time) (Fate, bool) {
 	switch {
 	case !o.Key.IsContainer():
-	case o.Siblings.LeftInside != "":
-		return o.left("it contains " + o.Siblings.LeftInside + ", which was left"), true
+	case o.LeftInside != "":
+		return o.left("it contains " + o.LeftInside), true
 	case o.Cause == Omitted || o.Cause == Evicted:
 		return o.left("other objects would go with it"), true
 	case o.Needed != "" && o.Cause.workLives():
 		fate := waits("is not deleted: it contains %s", o.Needed)
 		fate.Retry, fate.Idle = rareRetry, true
 		return fate, true
+	case o.Needed != "" && o.Key.IsCRD() && o.Cause == SetWorkDeleted && now.Before(o.GraceEnds):
+		// One slip deletes many replica sets' works, one by one, and theirs may need this work's operator.
+		fate := waits("waits a moment for the deletion of %s", o.Needed)
+		fate.Retry = min(o.GraceEnds.Sub(now), time.Second)
+		return fate, true
 	case o.Needed != "":
-		return Fate{Action: Disown, Reason: "is not deleted: it contains " + o.Needed}, true
+		return o.left("it contains " + o.Needed), true
 	case o.Siblings.PendingInside != "":
 		return waits("goes after its contents, such as %s", o.Siblings.PendingInside), true
 	}
@@ -175,14 +181,17 @@ func byOrder(o Object, now time.Time) (Fate, bool) {
 		// What the object would wait for is itself waiting for the revision, which the object may be blocking.
 	case o.Key.IsContainer() && o.Cause == Dropped && !o.expendable() && now.Before(o.GraceEnds):
 		fate := waits("was dropped and is deleted at %s, unless a work claims it", o.GraceEnds.UTC().Format(time.RFC3339))
-		fate.Retry, fate.Idle = o.GraceEnds.Sub(now), true
+		fate.Retry, fate.Idle = o.GraceEnds.Sub(now), !o.Data.Finalizing
+		if o.Data.Finalizing {
+			fate.Retry = min(fate.Retry, finalizingRetry)
+		}
 		return fate, true
 	case o.Siblings.Finalizing != "" && stageOf(o.Key) > definitions:
 		return waits("goes after %s, which it may serve", o.Siblings.Finalizing), true
 	case rolling != "" && readByPods(o.Key):
 		return waits("is kept while %s may have pods of an earlier revision", rolling), true
 	case o.Siblings.Serves.Action == Wait:
-		fate := waits("is kept because it serves %s", o.Siblings.Serves.Webhook)
+		fate := waits("is kept because it serves %s", o.Siblings.Serves.Key)
 		fate.Idle = true
 		return fate, true
 	}
@@ -200,16 +209,17 @@ func (o Object) rolling() string {
 	return o.Siblings.Running
 }
 
-// byMarksInside looks into a Namespace or CRD last of all, since that takes a request for every kind.
+// byMarksInside keeps an object for the sake of another that would go with it. It comes late, since looking
+// into a Namespace takes a request for every kind.
 func byMarksInside(o Object, _ time.Time) (Fate, bool) {
 	switch {
-	case !o.Key.IsContainer():
+	case !o.Key.IsContainer() && !mayOwnClaims(o.Key) && !o.Key.Is("persistentvolumes"):
 	case o.Marks == nil:
 		return Fate{Action: ReadMarks}, true
 	case o.Marks.Kept != "":
-		return o.left("it contains " + o.Marks.Kept), true
+		return o.left(o.Marks.Kept), true
 	case o.Marks.Paused != "":
-		fate := waits("is not deleted: it contains %s", o.Marks.Paused)
+		fate := waits("is not deleted: %s", o.Marks.Paused)
 		fate.State, fate.Retry = health.Paused, rareRetry
 		return fate, true
 	}

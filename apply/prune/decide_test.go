@@ -168,7 +168,7 @@ func TestWhatComesBeforeAndAfterTheTable(t *testing.T) {
 	}
 	serving := func(action prune.Action) change {
 		return func(o *prune.Object) {
-			o.Siblings.Serves = prune.Dependent{Webhook: key(webhooks, "check"), Action: action}
+			o.Siblings.Serves = prune.Dependent{Key: key(webhooks, "check"), Action: action}
 		}
 	}
 	for _, c := range []struct {
@@ -202,7 +202,7 @@ func TestWhatComesBeforeAndAfterTheTable(t *testing.T) {
 		{"also those of a dropped workload", settings, []change{func(o *prune.Object) { o.Siblings.Running = "old" }}, prune.Wait, "old may have pods"},
 		{"a Service doesn't", service, []change{rolling}, prune.Delete, ""},
 		{"a restored work prunes nothing", settings, []change{restored, expendable}, prune.Wait, "generation went backwards"},
-		{"nor does one without manifests", settings, []change{func(o *prune.Object) { o.Revision.Empty = true }}, prune.Wait, "no manifest"},
+		{"nor does one without manifests", settings, []change{func(o *prune.Object) { o.Revision.Empty = true }}, prune.Wait, "yields no object"},
 
 		{"what may serve a custom resource outlasts it", service, []change{finalizing, workDeleted}, prune.Wait, "goes after widgets.example.com shop/w"},
 		{"data is left without waiting for that", database, []change{finalizing}, prune.Leave, "work shop dropped it, but it owns a claim"},
@@ -216,12 +216,14 @@ func TestWhatComesBeforeAndAfterTheTable(t *testing.T) {
 		{"with what serves it", service, []change{serving(prune.Wait), failing, inTheWay}, prune.Wait, "it serves " + webhooks + " check"},
 		{"what serves a webhook that is left is left", service, []change{serving(prune.Leave), workDeleted, expendable}, prune.Leave, "check, which stays"},
 
-		{"a Namespace is left with what was left in it", namespace, []change{workDeleted, expendable, func(o *prune.Object) { o.Siblings.LeftInside = "a" }}, prune.Leave, "contains a"},
-		{"also by another work", crd, []change{workDeleted, func(o *prune.Object) { o.Marks.Kept = "a, which was left" }}, prune.Leave, "contains a"},
+		{"a Namespace is left with what was left in it", namespace, []change{workDeleted, expendable, func(o *prune.Object) { o.LeftInside = "a" }}, prune.Leave, "contains a"},
+		{"also by another work", crd, []change{workDeleted, func(o *prune.Object) { o.Marks.Kept = "it contains a, which was left" }}, prune.Leave, "contains a"},
 		{"it waits for a paused object in it", namespace, []change{workDeleted, func(o *prune.Object) { o.Marks.Paused = "a, which is paused" }}, prune.Wait, "is paused"},
 		{"and for its contents", namespace, []change{workDeleted, func(o *prune.Object) { o.Siblings.PendingInside = "a" }}, prune.Wait, "goes after its contents"},
 		{"a dropped one waits while a work needs something in it", namespace, []change{needed}, prune.Wait, "which work other claims"},
-		{"a deleted work can't wait for that", namespace, []change{needed, workDeleted}, prune.Disown, "which work other claims"},
+		{"a deleted work can't wait for that", namespace, []change{needed, workDeleted}, prune.Leave, "which work other claims"},
+		{"but a replica set's CRD gives other deletions a moment to arrive", crd, []change{needed, inGrace, func(o *prune.Object) { o.Cause = prune.SetWorkDeleted }}, prune.Wait, "waits a moment"},
+		{"an owner is left with a claim that is marked", database, []change{workDeleted, func(o *prune.Object) { o.Marks.Kept = "it owns a" }}, prune.Leave, "it owns a"},
 		{"a dropped one gives another work time to claim it", namespace, []change{inGrace}, prune.Wait, "deleted at 2030-01-01T00:01:00Z"},
 		{"unless its manifest gave it up", namespace, []change{inGrace, expendable}, prune.Delete, ""},
 
@@ -248,6 +250,14 @@ func TestASecretIsRecreatedIfItsManifestStatesEveryKey(t *testing.T) {
 	g.Expect(prune.Decide(o, now()).Reason).To(HavePrefix("it is never recreated, since it has keys that no work wrote (a)"))
 	o.Replacement = parse("data: {a: Yg==}")
 	g.Expect(prune.Decide(o, now()).Action).To(Equal(prune.Delete))
+}
+
+func TestADroppedCRDHoldsUpItsOperatorOnlyWhileAnInstanceIsFinalized(t *testing.T) {
+	o := object(crds, "", "")
+	o.GraceEnds = now().Add(time.Minute)
+	for _, o.Data.Finalizing = range []bool{false, true} {
+		NewWithT(t).Expect(prune.Decide(o, now())).To(And(HaveField("Action", prune.Wait), HaveField("Idle", !o.Data.Finalizing)))
+	}
 }
 
 func TestAPauseUsesUpNoDeadlineAndEndsOnTime(t *testing.T) {

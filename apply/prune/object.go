@@ -77,8 +77,11 @@ type Object struct {
 	Siblings Siblings
 	// Pool says that the object is a node pool, or an unsplit workload, whose pods move to other pools.
 	Pool bool
-	// GraceEnds is when a dropped Namespace or CRD has waited long enough for another work to claim it.
+	// GraceEnds is when a Namespace or CRD has waited long enough for other works: to claim it if it is
+	// dropped, and to be deleted too if its work is.
 	GraceEnds time.Time
+	// LeftInside names something in a Namespace or CRD that was left along with it.
+	LeftInside string
 	// Needed names something in a Namespace or CRD that a work lists or has orphaned.
 	Needed string
 	// Undeletable says that the agent lacks the right to delete the object.
@@ -91,7 +94,7 @@ type Object struct {
 
 // Revision is how far a living work has come with the revision that drops an object.
 type Revision struct {
-	// Empty says that it has no manifest at all.
+	// Empty says that it yields no object.
 	Empty bool
 	// Restored says that the work's generation has gone backwards.
 	Restored bool
@@ -108,11 +111,15 @@ type Revision struct {
 type Data struct {
 	// Reason is a clause about the object, and empty if it holds no data.
 	Reason string
+	// Unreadable says that the reason is only that the agent can't tell.
+	Unreadable bool
+	// Finalizing says that a CRD has an instance which is being deleted.
+	Finalizing bool
 }
 
-// Marks are what the objects in a Namespace or CRD ask for.
+// Marks are what the objects ask for that a deletion would take along.
 type Marks struct {
-	// Kept names one that is marked to keep or was left, and Paused one that is paused. Each says which.
+	// Kept is a clause about one that is marked to keep or was left, and Paused about one that is paused.
 	Kept, Paused string
 }
 
@@ -142,7 +149,7 @@ const (
 // Fate is the decision about an object.
 type Fate struct {
 	Action Action
-	// Reason explains a Wait or a Leave, and a Disown that nobody asked for. It reads on from the object's name.
+	// Reason explains a Wait or a Leave. It reads on from the object's name.
 	Reason string
 	// State is what a Wait means for the work's health.
 	State health.State

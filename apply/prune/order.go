@@ -24,11 +24,13 @@ const (
 	rights
 	volumes
 	namespaces
+	// A work may have given the agent the right to look into its Namespaces.
+	clusterRights
 )
 
 func stageOf(key manifest.Key) stage {
 	switch {
-	case isCustom(key):
+	case IsCustom(key):
 		return customResources
 	case key.IsCRD():
 		return definitions
@@ -36,6 +38,8 @@ func stageOf(key manifest.Key) stage {
 		return webhooks
 	case isWorkload(key):
 		return workloads
+	case key.Group == "rbac.authorization.k8s.io" && key.Namespace == "":
+		return clusterRights
 	case key.Group == "rbac.authorization.k8s.io":
 		return rights
 	case key.Is("persistentvolumes"), key.Is("storageclasses.storage.k8s.io"):
@@ -46,8 +50,8 @@ func stageOf(key manifest.Key) stage {
 	return others
 }
 
-// isCustom reports whether a CRD or an aggregated API serves the object.
-func isCustom(key manifest.Key) bool {
+// IsCustom reports whether a CRD or an aggregated API serves the object.
+func IsCustom(key manifest.Key) bool {
 	return !scheme.Scheme.IsGroupRegistered(key.Group) && key.Group != "apiextensions.k8s.io" && key.Group != "apiregistration.k8s.io"
 }
 
@@ -72,15 +76,15 @@ type Siblings struct {
 	Finalizing string
 	// Running names a workload that waits to be deleted.
 	Running string
-	// LeftInside and PendingInside name objects in a Namespace or CRD: one that was left, and one that waits.
-	LeftInside, PendingInside string
-	// Serves is set for an object that a webhook depends on, while that webhook exists.
+	// PendingInside names an object in a Namespace or CRD that waits.
+	PendingInside string
+	// Serves is set for an object that a webhook or a left workload depends on.
 	Serves Dependent
 }
 
-// Dependent is a webhook that still exists.
+// Dependent is a released object that still exists, and needs others.
 type Dependent struct {
-	Webhook manifest.Key
+	Key manifest.Key
 	// Action is what that means for an object that serves it: Leave, Wait or Collect.
 	Action Action
 }
@@ -89,25 +93,22 @@ type Dependent struct {
 // is ready for use.
 type Sequence struct {
 	finalizing, running string
-	left, pending       map[manifest.Key]string
+	pending             map[manifest.Key]string
 	served              map[manifest.Key]Dependent
 }
 
 // Siblings returns what the fates so far mean for the next object.
 func (s *Sequence) Siblings(key manifest.Key) Siblings {
-	return Siblings{Finalizing: s.finalizing, Running: s.running, LeftInside: s.left[key], PendingInside: s.pending[key], Serves: s.served[key]}
+	return Siblings{Finalizing: s.finalizing, Running: s.running, PendingInside: s.pending[key], Serves: s.served[key]}
 }
 
 // Record takes in what became of an object.
 func (s *Sequence) Record(key manifest.Key, fate Fate) {
-	if s.left == nil {
-		s.left, s.pending = map[manifest.Key]string{}, map[manifest.Key]string{}
+	if s.pending == nil {
+		s.pending = map[manifest.Key]string{}
 	}
 	waiting := fate.Action == Wait && !fate.Idle
 	for _, container := range key.Containers() {
-		if fate.Action == Leave {
-			s.left[container] = cmp.Or(s.left[container], key.String())
-		}
 		if waiting && !fate.Terminating {
 			s.pending[container] = cmp.Or(s.pending[container], key.String())
 		}
@@ -120,9 +121,9 @@ func (s *Sequence) Record(key manifest.Key, fate Fate) {
 	}
 }
 
-// Serve ties the fate of some objects to that of a webhook which still exists. Of several webhooks, the one
-// that stays longest counts.
-func (s *Sequence) Serve(webhook manifest.Key, fate Action, servers []manifest.Key) {
+// Serve ties the fate of some objects to that of a dependent which still exists. Of several, the one that
+// stays longest counts.
+func (s *Sequence) Serve(dependent manifest.Key, fate Action, servers []manifest.Key) {
 	if s.served == nil {
 		s.served = map[manifest.Key]Dependent{}
 	}
@@ -132,7 +133,7 @@ func (s *Sequence) Serve(webhook manifest.Key, fate Action, servers []manifest.K
 	lasts := func(action Action) int { return slices.Index([]Action{Collect, Wait, Leave}, action) }
 	for _, key := range servers {
 		if lasts(fate) > lasts(s.served[key].Action) {
-			s.served[key] = Dependent{webhook, fate}
+			s.served[key] = Dependent{dependent, fate}
 		}
 	}
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
-func TestCustomResourcesGoFirstAndNamespacesLast(t *testing.T) {
+func TestCustomResourcesGoFirst(t *testing.T) {
 	var want []manifest.Key
 	for _, resource := range []string{
 		"gateways.gateway.networking.k8s.io", "services.serving.example.com", crds, webhooks, "deployments.apps",
-		"services", "ingresses.networking.k8s.io", "clusterroles.rbac.authorization.k8s.io", "persistentvolumes", "namespaces",
+		"services", "ingresses.networking.k8s.io", "roles.rbac.authorization.k8s.io", "persistentvolumes", "namespaces",
+		"clusterroles.rbac.authorization.k8s.io",
 	} {
 		want = append(want, key(resource, "x"))
 	}
@@ -34,7 +35,7 @@ func TestWhatEachFateMeansForTheObjectsAfterIt(t *testing.T) {
 	}{
 		"a deleted custom resource":     {widget, prune.Fate{Action: prune.Delete}, prune.Siblings{}},
 		"one that was handed over":      {widget, prune.Fate{Action: prune.HandOver}, prune.Siblings{}},
-		"one that was left":             {widget, prune.Fate{Action: prune.Leave}, prune.Siblings{LeftInside: w}},
+		"one that was left":             {widget, prune.Fate{Action: prune.Leave}, prune.Siblings{}},
 		"one that waits":                {widget, waiting, prune.Siblings{Finalizing: w, PendingInside: w}},
 		"one that is being finalized":   {widget, prune.Terminating(parse("")), prune.Siblings{Finalizing: w}},
 		"a CRD that is being finalized": {key(crds, "x"), prune.Terminating(parse("")), prune.Siblings{Finalizing: crds + " x"}},
@@ -65,12 +66,16 @@ func TestWhatServesAWebhook(t *testing.T) {
 	g.Expect(prune.Services(parse(`webhooks: [{clientConfig: {url: "https://example.com"}},
  {clientConfig: {service: {namespace: shop, name: hook}}}, {clientConfig: {service: {namespace: shop, name: hook}}}]`))).To(ConsistOf(service))
 
+	g.Expect(prune.Services(parse("spec: {conversion: {webhook: {clientConfig: {service: {namespace: shop, name: hook}}}}}"))).To(ConsistOf(service))
+	g.Expect(prune.Services(parse("spec: {service: {namespace: shop, name: hook}}"))).To(ConsistOf(service))
+
 	backend := parse(`spec: {template: {metadata: {labels: {app: hook, more: x}}, spec: {serviceAccountName: hook, imagePullSecrets: [{name: pull}],
- volumes: [{secret: {secretName: tls}}, {projected: {sources: [{configMap: {name: ca}}]}}],
+ volumes: [{secret: {secretName: tls}}, {persistentVolumeClaim: {claimName: data}}, {projected: {sources: [{configMap: {name: ca}}]}}],
  initContainers: [{envFrom: [{configMapRef: {name: env}}]}], containers: [{env: [{value: a}, {valueFrom: {secretKeyRef: {name: token}}}]}]}}}`)
 	servers := prune.Objects{
 		service: parse("spec: {selector: {app: hook}}"), key("namespaces", "shop"): parse(""), key("deployments.apps", "hook"): backend,
 		key("serviceaccounts", "hook"): parse(""), key("secrets", "pull"): parse(""), key("secrets", "tls"): parse(""),
+		key("persistentvolumeclaims", "data"): parse("spec: {volumeName: pv}"), key("persistentvolumes", "pv"): parse(""),
 		key("secrets", "token"): parse(""), key("configmaps", "ca"): parse(""), key("configmaps", "env"): parse(""),
 		key("rolebindings"+rbac, "own"):        parse("roleRef: {kind: Role, name: own}, subjects: [{kind: ServiceAccount, name: hook}]"),
 		key("clusterrolebindings"+rbac, "all"): parse("roleRef: {kind: ClusterRole, name: all}, subjects: [{kind: ServiceAccount, namespace: shop, name: hook}]"),

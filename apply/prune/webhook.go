@@ -19,23 +19,44 @@ type Objects map[manifest.Key]*unstructured.Unstructured
 
 // MayServe reports whether an object of this kind can be among the Servers of a webhook.
 func MayServe(key manifest.Key) bool {
-	return key.Is("services") || key.IsNamespace() || key.Group == rbacv1.GroupName || isWorkload(key) || readByPods(key)
+	return key.Is("services") || key.IsNamespace() || key.Group == rbacv1.GroupName || isWorkload(key) || readByPods(key) ||
+		key.Is("persistentvolumeclaims") || key.Is("persistentvolumes")
 }
 
-// Services returns the Services that a webhook configuration calls.
+// CallsServices reports whether the API server may call a Service on behalf of an object of this kind.
+func CallsServices(key manifest.Key) bool {
+	return key.IsWebhook() || key.IsCRD() || key.Is("apiservices.apiregistration.k8s.io")
+}
+
+// MountedClaims returns the claims that a workload's pods mount.
+func MountedClaims(key manifest.Key, live *unstructured.Unstructured) []manifest.Key {
+	if !isWorkload(key) {
+		return nil
+	}
+	references := referencesOf(templateOf(key, live).Spec, key.Namespace)
+	return slices.DeleteFunc(references, func(reference manifest.Key) bool { return !reference.Is("persistentvolumeclaims") })
+}
+
+// Services returns the Services behind a webhook configuration, a CRD's conversion or an APIService.
 func Services(webhook *unstructured.Unstructured) []manifest.Key {
 	var services []manifest.Key
-	for _, hook := range itemsAt(webhook.Object, "webhooks") {
-		key := manifest.Key{Resource: "services", Namespace: text(hook, "clientConfig", "service", "namespace"), Name: text(hook, "clientConfig", "service", "name")}
+	add := func(object map[string]any, path ...string) {
+		service, _, _ := unstructured.NestedMap(object, path...)
+		key := manifest.Key{Resource: "services", Namespace: text(service, "namespace"), Name: text(service, "name")}
 		if key.Name != "" && !slices.Contains(services, key) {
 			services = append(services, key)
 		}
 	}
+	for _, hook := range itemsAt(webhook.Object, "webhooks") {
+		add(hook, "clientConfig", "service")
+	}
+	add(webhook.Object, "spec", "conversion", "webhook", "clientConfig", "service")
+	add(webhook.Object, "spec", "service")
 	return services
 }
 
 // Servers returns those of the released objects that a webhook's Service needs: the Service itself, its
-// Namespace, the workloads behind it, and their settings, accounts and rights. Listed are the objects that
+// Namespace, the workloads behind it, and their settings, volumes, accounts and rights. Listed are the objects that
 // the work keeps; a workload among them takes the place of the released ones.
 func Servers(service manifest.Key, released, listed Objects) []manifest.Key {
 	needed := map[manifest.Key]bool{service: true, service.NamespaceKey(): true}
@@ -54,6 +75,9 @@ func Servers(service manifest.Key, released, listed Objects) []manifest.Key {
 		for key, live := range objects {
 			if role, grants := roleGranted(key, live, needed); grants {
 				needed[key], needed[role] = true, true
+			}
+			if key.Is("persistentvolumeclaims") && needed[key] {
+				needed[manifest.Key{Resource: "persistentvolumes", Name: text(live.Object, "spec", "volumeName")}] = true
 			}
 		}
 	}
@@ -74,12 +98,7 @@ func backendsOf(service manifest.Key, definition *unstructured.Unstructured, can
 		if !isWorkload(key) || key.Group == "batch" || key.Namespace != service.Namespace {
 			continue
 		}
-		template := live.Object
-		if !key.Is("pods") {
-			template, _, _ = unstructured.NestedMap(live.Object, "spec", "template")
-		}
-		var pod corev1.PodTemplateSpec
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(template, &pod) // the server has validated it
+		pod := templateOf(key, live)
 		if labels.SelectorFromValidatedSet(selector).Matches(labels.Set(pod.Labels)) {
 			backends[key] = pod.Spec
 		}
@@ -87,7 +106,19 @@ func backendsOf(service manifest.Key, definition *unstructured.Unstructured, can
 	return backends
 }
 
-// referencesOf returns the ServiceAccount, ConfigMaps and Secrets without which a pod doesn't start.
+func templateOf(key manifest.Key, workload *unstructured.Unstructured) (pod corev1.PodTemplateSpec) {
+	template := workload.Object
+	if key.Is("cronjobs.batch") {
+		template, _, _ = unstructured.NestedMap(template, "spec", "jobTemplate")
+	}
+	if !key.Is("pods") {
+		template, _, _ = unstructured.NestedMap(template, "spec", "template")
+	}
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(template, &pod) // the server has validated it
+	return pod
+}
+
+// referencesOf returns the ServiceAccount, ConfigMaps, Secrets and claims without which a pod doesn't start.
 func referencesOf(pod corev1.PodSpec, namespace string) []manifest.Key {
 	var keys []manifest.Key
 	add := func(resource, name string) {
@@ -103,6 +134,9 @@ func referencesOf(pod corev1.PodSpec, namespace string) []manifest.Key {
 		}
 		if volume.Secret != nil {
 			add("secrets", volume.Secret.SecretName)
+		}
+		if volume.PersistentVolumeClaim != nil {
+			add("persistentvolumeclaims", volume.PersistentVolumeClaim.ClaimName)
 		}
 		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
 			if source.ConfigMap != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,49 +14,49 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
-// claimOwners are the objects that own a claim, directly or through others.
+// claimOwners are the objects that own claims, directly or through others.
 type claimOwners struct {
-	claims map[types.UID]manifest.Key
+	// claims have only their metadata.
+	claims map[types.UID][]*unstructured.Unstructured
 	// gap is why the owners of some claim could not be followed to their end.
 	gap error
 }
 
-// ownedClaim names a claim that the garbage collector would delete along with an object, or returns "".
-func (i *Inspector) ownedClaim(ctx context.Context, namespace string, uid types.UID) (string, error) {
+// ownedClaims returns the claims that the garbage collector would delete along with an object. With an
+// error, there may be more.
+func (i *Inspector) ownedClaims(ctx context.Context, namespace string, uid types.UID) ([]*unstructured.Unstructured, error) {
 	owners := i.claimOwners[namespace]
 	if owners == nil {
 		owners = i.readClaimOwners(ctx, namespace)
 		i.claimOwners[namespace] = owners
 	}
-	if claim, owns := owners.claims[uid]; owns {
-		return "it owns " + claim.String(), nil
-	}
-	return "", owners.gap
+	return owners.claims[uid], owners.gap
 }
 
 func (i *Inspector) readClaimOwners(ctx context.Context, namespace string) *claimOwners {
-	owners := &claimOwners{claims: map[types.UID]manifest.Key{}}
-	resource := corev1.SchemeGroupVersion.WithResource(claimResource)
-	for claim, err := range i.objects.ListMetadata(ctx, resource, namespace) {
+	owners := &claimOwners{claims: map[types.UID][]*unstructured.Unstructured{}}
+	for claim, err := range i.objects.ListMetadata(ctx, claimsResource(), namespace) {
 		if err != nil {
 			owners.gap = err
 		} else if claim.GetDeletionTimestamp() == nil {
-			i.addOwners(ctx, owners, keyOf(resource, claim), claim)
+			claim.SetManagedFields(nil)
+			i.addOwners(ctx, owners, claim, claim)
 		}
 	}
 	return owners
 }
 
-func (i *Inspector) addOwners(ctx context.Context, owners *claimOwners, claim manifest.Key, dependent *unstructured.Unstructured) {
+func (i *Inspector) addOwners(ctx context.Context, owners *claimOwners, claim, dependent *unstructured.Unstructured) {
 	for _, reference := range dependent.GetOwnerReferences() {
-		_, seen := owners.claims[reference.UID]
-		if seen || kindOf(reference).Group == workv1.GroupName {
+		// Owners may form a circle.
+		known := owners.claims[reference.UID]
+		if len(known) > 0 && known[len(known)-1] == claim || kindOf(reference).Group == workv1.GroupName {
 			continue
 		}
-		owners.claims[reference.UID] = claim
+		owners.claims[reference.UID] = append(known, claim)
 		owner, err := i.owner(ctx, dependent, reference)
 		if err != nil && (owners.gap == nil || !unreadable(err)) {
-			owners.gap = fmt.Errorf("read the owner of %s: %w", claim, err)
+			owners.gap = fmt.Errorf("read the owner of %s: %w", keyOf(claimsResource(), claim), err)
 		}
 		if owner != nil {
 			i.addOwners(ctx, owners, claim, owner)
@@ -65,11 +64,17 @@ func (i *Inspector) addOwners(ctx context.Context, owners *claimOwners, claim ma
 	}
 }
 
+// OwnerIsGone reports whether one of an object's owners is known not to exist.
+func (i *Inspector) OwnerIsGone(ctx context.Context, object *unstructured.Unstructured, reference metav1.OwnerReference) bool {
+	owner, err := i.owner(ctx, object, reference)
+	return owner == nil && err == nil
+}
+
 // garbage reports whether the garbage collector is about to delete an object, since all its owners are gone.
 func (i *Inspector) garbage(ctx context.Context, object *unstructured.Unstructured) bool {
 	references := object.GetOwnerReferences()
 	for _, reference := range references {
-		if owner, err := i.owner(ctx, object, reference); owner != nil || err != nil {
+		if !i.OwnerIsGone(ctx, object, reference) {
 			return false
 		}
 	}
@@ -78,9 +83,21 @@ func (i *Inspector) garbage(ctx context.Context, object *unstructured.Unstructur
 
 // owner returns nil for one that is gone.
 func (i *Inspector) owner(ctx context.Context, dependent *unstructured.Unstructured, reference metav1.OwnerReference) (*unstructured.Unstructured, error) {
-	if owner := i.owners[reference.UID]; owner != nil {
-		return owner, nil
+	known, read := i.owners[reference.UID]
+	if !read {
+		known.object, known.err = i.readOwner(ctx, dependent, reference)
+		i.owners[reference.UID] = known
 	}
+	return known.object, known.err
+}
+
+// ownerRead is what came of reading an owner. The object has only its namespace and its own owners.
+type ownerRead struct {
+	object *unstructured.Unstructured
+	err    error
+}
+
+func (i *Inspector) readOwner(ctx context.Context, dependent *unstructured.Unstructured, reference metav1.OwnerReference) (*unstructured.Unstructured, error) {
 	kind := kindOf(reference)
 	if _, _, known := i.kinds.Resolve(kind); !known {
 		if err := i.kinds.Lookup(ctx, kind.GroupVersion()); err != nil {
@@ -102,7 +119,6 @@ func (i *Inspector) owner(ctx context.Context, dependent *unstructured.Unstructu
 	owner := &unstructured.Unstructured{}
 	owner.SetNamespace(live.GetNamespace())
 	owner.SetOwnerReferences(live.GetOwnerReferences())
-	i.owners[reference.UID] = owner
 	return owner, nil
 }
 

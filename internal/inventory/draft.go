@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
@@ -25,6 +26,8 @@ type Draft struct {
 	store  *Store
 	spec   workv1.AppliedManifestWorkSpec
 	labels map[string]string
+	// inherited goes into the record only once the inventory that it vouches for is saved.
+	inherited *[]types.UID
 }
 
 // Edit returns a draft of a sheet.
@@ -52,13 +55,37 @@ func (s *Store) Open(work *workv1.ManifestWork, predecessor *Sheet) *Draft {
 	}
 	if d.Record.Away {
 		// The work was made anew, so its generations start again.
-		d.Record.Generation = 0
+		d.Record.Generation, d.Record.Executor = 0, ""
 	}
 	d.Sheet, d.labels, d.EvictionStart, d.Record.Braked, d.Record.Away = current, work.Labels, nil, false, false
 	d.Record.observe(work.Generation)
 	d.spec = workv1.AppliedManifestWorkSpec{HubHash: s.identity.HubHash, ManifestWorkName: work.Name}
 	s.Adopt(d)
 	return d
+}
+
+// Inherit adds the objects of earlier works, with what is recorded about them, so that this work prunes
+// those that it doesn't list like its own.
+func (d *Draft) Inherit(predecessors []*Sheet) {
+	var uids []types.UID
+	for _, sheet := range predecessors {
+		uids = append(uids, sheet.UID)
+		if slices.Contains(d.Record.Predecessors, sheet.UID) {
+			continue
+		}
+		for key, item := range sheet.Items {
+			if _, listed := d.Items[key]; !listed {
+				d.Items[key] = item
+			}
+		}
+		for id, note := range sheet.Record.Notes {
+			if _, noted := d.Record.Notes[id]; !noted {
+				d.Record.Notes[id] = note
+			}
+		}
+	}
+	slices.Sort(uids)
+	d.inherited = &uids
 }
 
 // Adopt makes the draft this agent's.
@@ -88,6 +115,16 @@ func (d *Draft) Forget(key manifest.Key) {
 
 // Save writes what has changed: the record first, then the inventory.
 func (d *Draft) Save(ctx context.Context) error {
+	if err := d.save(ctx); err != nil {
+		return err
+	}
+	if d.inherited != nil {
+		d.Record.Predecessors, d.inherited = *d.inherited, nil
+	}
+	return nil
+}
+
+func (d *Draft) save(ctx context.Context) error {
 	if err := d.saveRecord(ctx); err != nil {
 		return fmt.Errorf("write the AppliedManifestWork: %w", err)
 	}

@@ -45,8 +45,12 @@ type Record struct {
 	// Braked says that the work vanished along with too many others to be evicted.
 	Braked bool `json:"braked,omitempty"`
 	// Away says that the hub deleted the work while it had the cluster down as unavailable.
-	Away  bool        `json:"away,omitempty"`
-	Notes map[ID]Note `json:"-"`
+	Away bool `json:"away,omitempty"`
+	// Executor is that of a work which is Away. Only a work with the same one can be its successor.
+	Executor string `json:"executor,omitempty"`
+	// Predecessors are the UIDs of the Away AppliedManifestWorks whose objects this one lists too.
+	Predecessors []types.UID `json:"predecessors,omitempty"`
+	Notes        map[ID]Note `json:"-"`
 }
 
 // observe records the work's generation, and whether that has gone backwards.
@@ -105,6 +109,8 @@ type Note struct {
 	Dropped int64 `json:"dropped,omitempty"`
 	// Orphans are objects that the work left behind inside this Namespace or CRD.
 	Orphans []manifest.Key `json:"orphans,omitempty"`
+	// LeftInside says that the work, as it went, left something in this Namespace or CRD.
+	LeftInside bool `json:"leftInside,omitempty"`
 	// MoreOrphans says that there were too many to note. The container is then left for good.
 	MoreOrphans bool `json:"moreOrphans,omitempty"`
 	Job         Job  `json:"job,omitzero"`

@@ -68,6 +68,8 @@ type Store struct {
 	// names holds the names of each work's sheets, and works the reverse.
 	names map[string][]string
 	works map[string]string
+	// away has the names of the sheets that have been Away.
+	away map[string]bool
 }
 
 // NewStore returns a Store that calls changed for the work of each sheet that another writer changes.
@@ -76,7 +78,7 @@ func NewStore(log logr.Logger, config *rest.Config, identity Identity, changed f
 	if err != nil {
 		return nil, fmt.Errorf("spoke client: %w", err)
 	}
-	s := &Store{identity: identity, log: log, client: client, names: map[string][]string{}, works: map[string]string{}}
+	s := &Store{identity: identity, log: log, client: client, names: map[string][]string{}, works: map[string]string{}, away: map[string]bool{}}
 	s.sheets = mirror.New(mirror.Config[*Sheet]{
 		Client: client, Path: collection, Decode: s.decode,
 		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name)) },
@@ -99,6 +101,20 @@ func (s *Store) Err() error { return s.sheets.Err() }
 
 // All returns the sheets of every agent.
 func (s *Store) All() []*Sheet { return s.sheets.List() }
+
+// Away returns this agent's sheets whose works the hub deleted while the cluster was away.
+func (s *Store) Away() []*Sheet {
+	s.mu.Lock()
+	names := slices.Collect(maps.Keys(s.away))
+	s.mu.Unlock()
+	var sheets []*Sheet
+	for _, name := range names {
+		if sheet := s.get(name); sheet != nil && sheet.Record.Away && s.Ours(sheet) {
+			sheets = append(sheets, sheet)
+		}
+	}
+	return sheets
+}
 
 // IsCurrent reports whether the sheet is for a work on the present hub.
 func (s *Store) IsCurrent(sheet *Sheet) bool {
@@ -167,6 +183,7 @@ func (s *Store) unindex(name string) string {
 	work := s.works[name]
 	if s.get(name) == nil {
 		delete(s.works, name)
+		delete(s.away, name)
 		if s.names[work] = slices.DeleteFunc(s.names[work], func(n string) bool { return n == name }); len(s.names[work]) == 0 {
 			delete(s.names, work)
 		}
@@ -198,6 +215,9 @@ func (s *Store) decode(raw []byte, _ *Sheet) (*Sheet, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if sheet.Record.Away {
+		s.away[sheet.Name] = true
+	}
 	if work := sheet.Spec.ManifestWorkName; !slices.Contains(s.names[work], sheet.Name) {
 		s.names[work], s.works[sheet.Name] = append(s.names[work], sheet.Name), work
 	}

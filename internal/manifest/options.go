@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,6 +57,15 @@ func OptionsFor(spec *workv1.ManifestWorkSpec, keys ...Key) Options {
 // An AppliedManifestWork has its work's labels, and so tells the same.
 func ReplicaSetOf(work metav1.Object) string {
 	return work.GetLabels()[workv1alpha1.ManifestWorkReplicaSetControllerNameLabelKey]
+}
+
+// ExecutorOf returns "namespace/name" of a work's executor, or "" if it has none.
+func ExecutorOf(work *workv1.ManifestWork) string {
+	if work.Spec.Executor == nil {
+		return ""
+	}
+	account := cmp.Or(work.Spec.Executor.Subject.ServiceAccount, &workv1.ManifestWorkSubjectServiceAccount{})
+	return account.Namespace + "/" + account.Name
 }
 
 // Orphans reports whether the policy spares an object that goes by any of the given keys. Orphaning

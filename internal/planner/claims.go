@@ -62,7 +62,7 @@ func addRecorded(claims map[manifest.Key]tier.Claim, name string, plan *Plan, sh
 			}
 		}
 	}
-	claim := tier.Claim{Work: name, Name: name, Vanished: true}
+	claim := tier.Claim{Work: name, Name: name, Vanished: true, Deleting: plan.Deleting}
 	if plan.Work != nil {
 		claim = tier.By(plan.Work)
 	}

@@ -28,6 +28,8 @@ type Plan struct {
 	// Culprits are the carriers whose sets cause the Hold.
 	Culprits []string
 	Complete bool
+	// Deleting says that a work which counts as vanished is still on the hub, being deleted.
+	Deleting bool
 	Revision string
 	// Outdated says that the plan was kept because something that it depends on can't be read.
 	Outdated bool

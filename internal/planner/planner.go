@@ -206,7 +206,7 @@ func (p *Planner) needsPlan(name string, work *workv1.ManifestWork) bool {
 	plan := p.plans[name]
 	switch {
 	case mayReturn(work):
-		return (plan != nil) != p.vanished(name) || plan != nil && plan.Work != nil
+		return (plan != nil) != p.vanished(name) || plan != nil && (plan.Work != nil || plan.Deleting != (work != nil))
 	case work.DeletionTimestamp != nil:
 		return plan != nil
 	}
@@ -263,7 +263,7 @@ func (p *Planner) everyWork() map[string]*workv1.ManifestWork {
 func (p *Planner) replan(name string, work *workv1.ManifestWork) {
 	switch {
 	case mayReturn(work) && p.vanished(name):
-		p.install(name, &Plan{})
+		p.install(name, &Plan{Deleting: work != nil})
 	case work == nil || work.DeletionTimestamp != nil:
 		p.install(name, nil)
 	default:

@@ -38,8 +38,8 @@ type contents struct {
 	// consumed has, by ordinal, the manifests that are a Bundle, a List or a set.
 	consumed map[int]Entry
 
-	parser           document.Parser
-	manifests, bytes int
+	parser                    document.Parser
+	manifests, bundles, bytes int
 }
 
 // place says where in a work a manifest was found.
@@ -112,6 +112,9 @@ func (c *contents) add(ctx context.Context, at place, fields document.Fields, da
 		if !hasItems || at.depth > maxListDepth {
 			return fmt.Errorf("the List in manifest %d needs a list of items, within the limit of %d Lists in Lists", at.ordinal, maxListDepth)
 		}
+		if len(items) == 0 && at.depth == 0 {
+			return fmt.Errorf("the List in manifest %d has no items; if its objects are meant to go, remove it from the work", at.ordinal)
+		}
 		c.consume(at, fields, "a List, whose items are applied")
 		return c.addItems(ctx, at, items)
 	case c.setsOnly:
@@ -150,6 +153,7 @@ func (c *contents) addBundle(ctx context.Context, at place, fields document.Fiel
 	if err != nil && !c.lenient {
 		return err
 	}
+	c.bundles++
 	at.reference = reference
 	at.depth++
 	var word string

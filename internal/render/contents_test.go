@@ -47,10 +47,11 @@ func TestABundleWithoutObjectsHoldsItsWork(t *testing.T) {
 			g.Expect(failure(input(settings, empty))).To(MatchError(HavePrefix("Bundle b: it yields no object")), "%q", text)
 		}
 	}
-	g.Expect(must(render.Work(t.Context(), input(bundle("b", 1, sharedSet("s", rule("r", onAllMaps, merge("{}"))))))).Empty).To(BeFalse())
+	g.Expect(must(render.Work(t.Context(), input(bundle("b", 1, sharedSet("s", rule("r", onAllMaps, merge("{}"))))))).Empty).To(BeTrue())
+	g.Expect(must(render.Work(t.Context(), input(sharedSet("s", rule("r", onAllMaps, merge("{}")))))).Empty).To(BeFalse())
 	g.Expect(must(render.Work(t.Context(), input(bundle("b", 1, settings), set("s", rule("r", onSettings, "omit: true"))))).Empty).To(BeFalse())
 	g.Expect(must(render.Work(t.Context(), input())).Empty).To(BeTrue())
-	g.Expect(must(render.Work(t.Context(), input("{apiVersion: v1, kind: List, items: []}"))).Empty).To(BeTrue())
+	g.Expect(failure(input(settings, "{apiVersion: v1, kind: List, items: []}"))).To(MatchError(ContainSubstring("has no items")))
 }
 
 func TestWhatAHeldWorkListsIsReadPastItsFaults(t *testing.T) {

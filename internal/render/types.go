@@ -49,7 +49,7 @@ type Result struct {
 	Omitted []Omission
 	// Sets are the valid sets that select the work, in the order in which they apply.
 	Sets []SetUse
-	// Empty says that the work has no manifest, or only Lists without items.
+	// Empty says that the work has no manifest, or that its Bundles yield nothing but sets.
 	Empty bool
 }
 

@@ -199,7 +199,7 @@ func (l *Ledger) ClaimInside(container manifest.Key, releasing string) (inside m
 		if !container.Contains(key) || found && key.Compare(inside) > 0 {
 			continue
 		}
-		if claimant, claimed := l.claimant(key, releasing); claimed {
+		if claimant, claimed := l.claimant(key, releasing); claimed && slices.ContainsFunc(l.claims[key], func(c Claim) bool { return !c.Deleting }) {
 			inside, work, found = key, claimant, true
 		}
 	}

@@ -55,6 +55,8 @@ type Claim struct {
 	// Vanished claims are those of a work that is missing from the hub without having been deleted.
 	// They outrank higher tiers, in case it comes back, but never win a tie against its replacement.
 	Vanished bool
+	// Deleting is set on a Vanished claim whose work was deleted, while it isn't known whether the cluster was away.
+	Deleting bool
 	// Frozen claims are those of a work that writes nothing for now. If such a work had a part in the
 	// object, its content is whatever the object has.
 	Frozen bool

@@ -49,7 +49,7 @@ func (s *scene) awaySpecs() {
 		s.available("True", time.Now().Add(-time.Hour))
 	})
 
-	It("keeps a replica set's objects running until its next work has adopted them and is healthy", func() {
+	It("keeps a replica set's objects running until its next work has adopted them, and lets that prune the rest", func() {
 		work := s.applied("first", web, old, ofSet("web"))
 		running, kept := s.unmoved(uid, web), s.unmoved(uid, old)
 		s.outage(work)
@@ -58,12 +58,40 @@ func (s *scene) awaySpecs() {
 		s.restart()
 
 		next := s.installed("second", deployment("web", "unpullable:2", 1), ofSet("web"))
+		Eventually(s.sheets(work)).Should(BeEmpty())
+		s.becomes(old, owners, hubHash(s.hub.URL)+"-"+next.Name)
 		kept()
 		s.revise(next, web, ofSet("web"))
 		s.goes(old)
 		s.becomes(web, owners, hubHash(s.hub.URL)+"-"+next.Name)
 		Eventually(s.scrape).Should(ContainElement(`bespoke_evictions_pending{reason="Away"} 0`))
 		running()
+	})
+
+	It("moves between pools as usual if the next work has others, and runs no finished Job again", func() {
+		run := job("run", "job:1", "ttlSecondsAfterFinished: 0")
+		pool := func(name, image string) []string {
+			return []string{deployment("web", image, 1), run, overrideSet("set", "", rule("r", "deployments.apps/web", "nodePools: [{name: "+name+"}]")), ofSet("web")}
+		}
+		work := s.applied("first", pool("blue", "app:1")...)
+		s.goes(run)
+		s.outage(work)
+		serving, writes := s.unmoved(uid, deployment("web-blue", "", 0)), s.writes()
+		next := s.submit("second", pool("green", "unpullable:2")...)
+		s.reports(next, "Progressing", "True", "web-blue goes once")
+		serving()
+		s.revise(next, pool("green", "app:2")...)
+		s.goes(deployment("web-blue", "", 0))
+		Expect(only("create", "jobs")(writes())).To(BeEmpty())
+	})
+
+	It("takes no work with another executor for the next one", func() {
+		work := s.applied("first", old, ofSet("web"))
+		same := s.unmoved(uid+owners, old)
+		s.outage(work)
+		s.empower(mayManageConfig)
+		s.applied("impostor", configMap("b", ""), ofSet("web"), asRobot())
+		same()
 	})
 
 	It("prunes as usual for a next work of the same name", func() {
@@ -154,15 +182,22 @@ func (s *scene) awaySpecs() {
 		Expect(s.live(old)).To(BeNil())
 	})
 
-	It("deletes nothing while the hub fails to say, and goes on if it refuses to for long", func() {
+	It("deletes nothing while the hub fails to say, or if it begins to refuse to", func() {
 		proxy := s.viaProxy()
 		work := s.applied("w", old, ofSet("web"))
 		same := s.unmoved(uid, old)
 		proxy.Intercept(failing("managedclusters", http.StatusInternalServerError))
 		s.withdraw(work)
 		Eventually(s.log).Should(gbytes.Say("Cannot finish a pass.*cannot read ManagedCluster"))
-		same()
 		proxy.Intercept(failing("managedclusters", http.StatusForbidden))
-		s.goes(old)
+		Eventually(s.latest).WithArguments(work).Should(BeNil())
+		same()
+	})
+
+	It("deletes a replica set's objects on a hub that never shows it the cluster", func() {
+		s.viaProxy().Intercept(failing("managedclusters", http.StatusForbidden))
+		s.restart()
+		s.remove(s.applied("w", old, ofSet("web")))
+		Expect(s.live(old)).To(BeNil())
 	})
 }

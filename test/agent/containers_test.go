@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -19,7 +20,7 @@ func (s *scene) containerSpecs() {
 		work, tenant := s.installed("crd", widgetCRD), s.installed("tenant", widget(""))
 		same := s.unmoved(uid, widgetCRD, widget(""))
 		s.remove(work)
-		s.becomes(widgetCRD, owners, "")
+		s.wasLeft(widgetCRD, "which work "+tenant.Name+" claims")
 		same()
 		Eventually(s.events).Should(ContainElement(And(HavePrefix("DeletionSkipped"), ContainSubstring(tenant.Name))))
 	})
@@ -135,6 +136,14 @@ func (s *scene) containerSpecs() {
 		s.remove(work)
 		s.wasLeft(space, "configmaps $ns-data/a")
 		same()
+	})
+
+	It("leaves one that contains a marked object which has a controller", func() {
+		work, controller := s.applied("w", space), in("$ns-data", configMap("controller", ""))
+		s.create(controller)
+		s.create(strings.Replace(s.ownedBy(controller, with(inside, keep("true"))), "uid:", "controller: true, uid:", 1))
+		s.remove(work)
+		s.wasLeft(space, "configmaps $ns-data/a")
 	})
 
 	It("leaves one that contains a marked object which no work applied", func() {

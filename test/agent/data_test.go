@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -152,6 +153,17 @@ func (s *scene) dataSpecs() {
 		same()
 	})
 
+	It("leaves a Namespace with an instance for which its CRD was left", func() {
+		s.allowAll()
+		instance := in("$ns-data", widget(""))
+		work := s.applied("w", widgetCRD, space, ofSet("db"))
+		Eventually(func() error { return s.spoke.Client.Create(s.ctx, s.object(instance)) }).Should(Succeed())
+		same := s.unmoved(uid, instance)
+		s.remove(work)
+		s.wasLeft(space, "whose CRD was left")
+		same()
+	})
+
 	It("leaves what the agent may not look into", func() {
 		database := workload("StatefulSet", "db", "db:1", "replicas: 0")
 		s.create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pools.$ns.example.com}, spec: {group: $ns.example.com,
@@ -159,8 +171,9 @@ func (s *scene) dataSpecs() {
 		pool := manifest("$ns.example.com/v1", "Pool", "p", "")
 		Eventually(func() error { return s.spoke.Client.Create(s.ctx, s.object(pool)) }).Should(Succeed())
 		s.create(s.ownedBy(pool, claim("data")))
-		work := s.applied("w", widgetCRD, database, ofSet("db"))
+		work := s.applied("w", widgetCRD, database, space, ofSet("db"))
 		s.remove(work)
+		s.wasLeft(space, "whatever widgets.$ns.example.com there are")
 		s.wasLeft(widgetCRD, "the agent can't tell (list widgets.$ns.example.com")
 		s.wasLeft(database, "the agent can't tell (read the owner of persistentvolumeclaims $ns/data")
 	})
@@ -227,6 +240,39 @@ func (s *scene) markSpecs() {
 		Entry("for Argo CD", "annotations: {argocd.argoproj.io/sync-options: Prune=false}"),
 		Entry("for Flux", "labels: {kustomize.toolkit.fluxcd.io/prune: disabled}"),
 	)
+
+	It("leaves the owner of a marked claim, and the volume of one", func() {
+		s.allowAll()
+		database, volume, bound := workload("StatefulSet", "db", "db:1", "replicas: 0"), dataHolders()[5], with(claim("bound"), keep("true"))
+		work := s.installed("w", database, volume, bound)
+		s.create(s.ownedBy(database, with(claim("data"), keep("true"))))
+		s.edit("binder", volume, "{spec: {claimRef: {namespace: $ns, name: bound}}}")
+		s.catchUp()
+		same := s.unmoved(uid, claim("data"), volume)
+		s.remove(work)
+		s.wasLeft(database, "it owns persistentvolumeclaims $ns/data, which is marked to keep")
+		s.wasLeft(volume, "it is bound to persistentvolumeclaims $ns/bound")
+		same()
+	})
+
+	It("leaves the claim that a marked workload mounts", func() {
+		database := strings.Replace(deployment("db", "db:1", 0), "containers:", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers:", 1)
+		s.remove(s.installed("w", with(database, keep("true")), claim("data")))
+		s.wasLeft(claim("data"), "it serves deployments.apps $ns/db")
+	})
+
+	It("takes the work's other objects off the owners of one that it leaves", func() {
+		operator, kept := deployment("operator", "app:1", 0), with(cm, keep("true"))
+		work := s.applied("w", operator, kept)
+		live := s.live(cm)
+		live.SetOwnerReferences(append(live.GetOwnerReferences(), s.object(s.ownedBy(operator, other)).GetOwnerReferences()...))
+		Expect(s.spoke.Client.Update(s.ctx, live)).To(Succeed())
+		same := s.unmoved(uid, cm)
+		s.revise(work, operator)
+		s.wasLeft(cm, "marked to keep")
+		s.remove(work)
+		same()
+	})
 
 	It("leaves one that is marked only on the cluster", func() {
 		work := s.applied("w", cm)

@@ -84,6 +84,19 @@ func (s *scene) pruningSpecs() {
 		}
 	})
 
+	It("keeps the settings of a pool that waits for its turn to shrink", func() {
+		pools := func(blue, green int, image string) []string {
+			return []string{deployment("web", image, 1), overrideSet("set", "",
+				rule("r", "deployments.apps/web", fmt.Sprintf("nodePools: [{name: blue, replicas: %d}, {name: green, replicas: %d}]", blue, green)))}
+		}
+		work := s.applied("w", append(pools(2, 0, "app:1"), cm)...)
+		same := s.unmoved(uid, cm)
+		s.revise(work, pools(0, 2, "unpullable:2")...)
+		s.reports(work, "Progressing", "True", "web-blue shrinks once", "configmaps $ns/a is kept")
+		s.becomes(deployment("web-green", "", 0), "{.status.updatedReplicas}/{.status.replicas}", "2/2")
+		same()
+	})
+
 	DescribeTable("deletes nothing for a source that came out empty", func(cause string, parts ...string) {
 		work := s.applied("w", bundleOf(cm))
 		same := s.unmoved(uid, cm)
@@ -94,8 +107,9 @@ func (s *scene) pruningSpecs() {
 		s.goes(cm)
 	},
 		Entry("a Bundle", "Bundle b: it yields no object", bundleOf("# nothing\n---\n"), other),
-		Entry("a List", "the work has no manifest", "{apiVersion: v1, kind: List, items: []}"),
-		Entry("the work", "the work has no manifest"),
+		Entry("a List", "has no items", "{apiVersion: v1, kind: List, items: []}", other),
+		Entry("a Bundle with only its set left", "the work yields no object", bundleOf(overrideSet("set", "", rule("r", "configmaps/*", "omit: false")))),
+		Entry("the work", "the work yields no object"),
 	)
 
 	It("prunes nothing for a work whose generation went backwards, until it changes", func() {

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -65,6 +66,53 @@ func (s *scene) servingSpecs() {
 		Entry("when their work is deleted", true, false), Entry("when both are dropped", true, true),
 		Entry("when the resource goes with its CRD", false, false),
 	)
+
+	It("keeps an operator for the resource of another replica set's work that one slip deletes too", func() {
+		s.allowAll()
+		operator, tenant := s.applied("operator", append(server(), widgetCRD, ofSet("operator"))...), s.installed("tenant", widget(""), ofSet("tenant"))
+		s.edit("operator", widget(""), finalizing)
+		same := s.unmoved(uid, server()...)
+		s.withdraw(operator)
+		s.reports(operator, "Deleting", "True", "waits a moment")
+		s.withdraw(tenant)
+		s.reports(operator, "Deleting", "True", "is releasing")
+		same()
+		s.edit("operator", widget(""), finalized)
+		allGo(append(server(), widgetCRD)...)
+	})
+
+	It("keeps a dropped operator while an instance of its dropped CRD is finalized", func() {
+		s.allowAll()
+		work := s.applied("w", append(server(), widgetCRD)...)
+		Eventually(func() error {
+			return s.spoke.Client.Create(s.ctx, s.object(with(widget(""), "finalizers: [example.com/clean-up]")))
+		}).Should(Succeed())
+		s.delete(widget(""))
+		same := s.unmoved(uid, server()...)
+		s.revise(work, other)
+		s.reports(work, "Progressing", "", "which it may serve")
+		same()
+		s.edit("operator", widget(""), finalized)
+		allGo(server()...)
+	})
+
+	It("leaves the server of a left CRD's conversion webhook", func() {
+		converted := strings.Replace(widgetCRD, "scope:",
+			"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: $ns, name: server}}}}, scope:", 1)
+		s.remove(s.applied("w", append(server(), converted, ofSet("operator"))...))
+		for _, object := range server() {
+			s.wasLeft(object, "it serves customresourcedefinitions")
+		}
+	})
+
+	It("lets a work go under OCM's rights whose webhook's server mounts a claim", func() {
+		objects := append(server(), servedWebhook, claim("data"))
+		objects[1] = strings.Replace(objects[1], "volumes: [", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}, ", 1)
+		work := s.installed("w", objects...)
+		s.becomes(objects[1], "{.status.availableReplicas}", "1")
+		s.remove(work)
+		allGo(objects...)
+	})
 
 	It("lets a work with a webhook go under OCM's rights, and keeps its server for as long as the webhook is there", func() {
 		objects := append(server(), servedWebhook)

@@ -62,7 +62,7 @@ groups:
     for: 30m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $value }} works were deleted while the cluster was away, and no healthy work has taken their place."
+      summary: "{{ $value }} works were deleted while the cluster was away, and no work has taken their place."
 
   - alert: BespokeDataLeft
     # The second half finds what a new leader left before it was first scraped.

@@ -131,7 +131,7 @@ tests:
     eval_time: 30m
     exp_alerts:
     - exp_labels: {severity: warning}
-      exp_annotations: {summary: "3 works were deleted while the cluster was away, and no healthy work has taken their place."}
+      exp_annotations: {summary: "3 works were deleted while the cluster was away, and no work has taken their place."}
 
 - name: objects that are left, also before the first scrape
   interval: 1m

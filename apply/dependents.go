@@ -11,26 +11,26 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
-// webhookServers keeps what serves a webhook for as long as the webhook exists. Without it, the API server
-// would refuse every request that the webhook matches.
-type webhookServers struct {
+// dependents keeps what a released object needs for as long as it exists: the claims that a left workload
+// mounts, and what serves a webhook, without which the API server would refuse every request that it matches.
+type dependents struct {
 	*releaser
 	// released and listed are nil until a webhook needs them.
 	released, listed prune.Objects
 	// unread is set if one of the released objects could not be read, so that any of them may be a server.
 	unread bool
-	// staying are the released webhooks that stay for good, with their servers.
+	// staying are the released objects that stay for good, with what they need.
 	staying map[manifest.Key][]manifest.Key
 }
 
-func newWebhookServers(r *releaser) *webhookServers {
-	return &webhookServers{releaser: r, staying: map[manifest.Key][]manifest.Key{}}
+func newDependents(r *releaser) *dependents {
+	return &dependents{releaser: r, staying: map[manifest.Key][]manifest.Key{}}
 }
 
 // protectListed keeps a dropped Service that a webhook of the new revision still calls.
-func (w *webhookServers) protectListed(ctx context.Context) {
+func (w *dependents) protectListed(ctx context.Context) {
 	for _, t := range w.targets {
-		if !t.Key.IsWebhook() || t.Live == nil {
+		if !prune.CallsServices(t.Key) || t.Live == nil {
 			continue
 		}
 		for _, service := range prune.Services(t.Live) {
@@ -41,13 +41,23 @@ func (w *webhookServers) protectListed(ctx context.Context) {
 	}
 }
 
-// protect ties the servers of a released webhook that still exists to its fate. Live is nil if the webhook
-// can't be read.
-func (w *webhookServers) protect(ctx context.Context, key manifest.Key, live *unstructured.Unstructured, fate prune.Action) {
-	if live == nil {
+// protect ties the fate of what an object needs to its own, and reports whether the object must stay in the
+// inventory for that. Live is nil if the object is gone or can't be read.
+func (w *dependents) protect(ctx context.Context, key manifest.Key, live *unstructured.Unstructured, fate prune.Fate) bool {
+	switch {
+	case live == nil && key.IsWebhook() && fate.Action == prune.Wait && !fate.Idle:
 		w.sequence.Serve(key, prune.Wait, w.candidates())
-		return
+	case live == nil || fate.Action == prune.Delete:
+	case prune.CallsServices(key):
+		w.protectServers(ctx, key, live, fate.Action)
+	case fate.Action == prune.Leave || fate.Action == prune.Forget && prune.WasLeft(live.GetLabels()):
+		w.staying[key] = prune.MountedClaims(key, live)
+		w.sequence.Serve(key, prune.Leave, w.staying[key])
 	}
+	return len(w.staying[key]) > 0
+}
+
+func (w *dependents) protectServers(ctx context.Context, key manifest.Key, live *unstructured.Unstructured, fate prune.Action) {
 	var servers []manifest.Key
 	for _, service := range prune.Services(live) {
 		// A work that takes both the webhook and its Service answers for what is behind them.
@@ -65,24 +75,24 @@ func (w *webhookServers) protect(ctx context.Context, key manifest.Key, live *un
 	w.sequence.Serve(key, fate, servers)
 }
 
-func (w *webhookServers) claimedByAnother(key manifest.Key) bool {
+func (w *dependents) claimedByAnother(key manifest.Key) bool {
 	own := w.draft.Sheet.Spec.ManifestWorkName
 	claimant, claimed := w.Claims.Claimant(key, own)
 	return claimed && claimant != own
 }
 
 // candidates are all the objects of the inventory that could serve a webhook.
-func (w *webhookServers) candidates() []manifest.Key {
+func (w *dependents) candidates() []manifest.Key {
 	return slices.DeleteFunc(slices.Collect(maps.Keys(w.draft.Items)), func(key manifest.Key) bool { return !prune.MayServe(key) })
 }
 
-// forgetReleased takes a webhook that stays out of the inventory once its servers are out too. Until then,
-// each pass finds it there and protects them again.
-func (w *webhookServers) forgetReleased() {
+// forgetReleased takes an object that stays out of the inventory once what it needs is out too. Until then,
+// each pass finds it there and protects that again.
+func (w *dependents) forgetReleased() {
 	for key, servers := range w.staying {
 		pending := slices.ContainsFunc(servers, func(server manifest.Key) bool {
 			_, listed := w.draft.Items[server]
-			return listed
+			return listed && w.byKey[server] == nil
 		})
 		if !pending {
 			w.draft.Forget(key)
@@ -90,7 +100,7 @@ func (w *webhookServers) forgetReleased() {
 	}
 }
 
-func (w *webhookServers) serversOf(ctx context.Context, service manifest.Key) []manifest.Key {
+func (w *dependents) serversOf(ctx context.Context, service manifest.Key) []manifest.Key {
 	if w.released == nil {
 		w.read(ctx)
 	}
@@ -100,7 +110,7 @@ func (w *webhookServers) serversOf(ctx context.Context, service manifest.Key) []
 	return prune.Servers(service, w.released, w.listed)
 }
 
-func (w *webhookServers) read(ctx context.Context) {
+func (w *dependents) read(ctx context.Context) {
 	w.released, w.listed = prune.Objects{}, prune.Objects{}
 	for _, key := range w.candidates() {
 		if t := w.byKey[key]; t != nil {
