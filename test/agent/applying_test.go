@@ -139,14 +139,14 @@ func (s *scene) applyingSpecs() {
 		thing, dropped := widget(""), configMap("dropped", "")
 		work := s.applied("w", widgetCRD, thing, dropped)
 		proxy := s.restartWithout("$ns.example.com/v1")
-		untouched := s.unmoved(version, thing)
+		untouched := s.unmoved(version, thing, dropped)
 		s.revise(work, widgetCRD, configMap("new", ""))
-		s.goes(dropped)
-		s.reports(work, "Progressing", "True", "widgets.$ns.example.com $ns/w can't be released")
-		Expect(s.inventory(work)()).To(ContainElements("w", "new"))
+		s.reports(work, "Progressing", "True", "widgets.$ns.example.com $ns/w can't be released", "$ns/dropped goes after widgets")
+		Expect(s.inventory(work)()).To(ContainElements("w", "dropped", "new"))
 		untouched()
 		proxy.Pass()
 		s.goes(thing)
+		s.goes(dropped)
 	})
 
 	It("keeps an object, and its claim on it, when it starts while the object's API version is down", func() {

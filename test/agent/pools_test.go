@@ -25,7 +25,7 @@ func (s *scene) poolSpecs() {
 		work := s.applied("w", app)
 		stall("blue")
 		s.revise(work, app, pools("deployments.apps/web", "{name: blue, replicas: 2, nodeSelector: {pool: m6}}"))
-		s.reports(work, "Progressing", "True Applying", "deployments.apps $ns/web goes once deployments.apps $ns/web-blue is healthy")
+		s.reports(work, "Progressing", "True Applying", "deployments.apps $ns/web is kept until deployments.apps $ns/web-blue is applied")
 		s.restart()
 		s.stays(app, replicas, "2")
 		release("blue")
