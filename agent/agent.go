@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/health"
@@ -27,6 +28,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/probe"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
@@ -47,15 +49,21 @@ type Config struct {
 	DataGrace time.Duration
 	// ReadGrace is how long a read from the hub may fail before a work that needs it says so.
 	ReadGrace time.Duration
-	Health    health.Options
-	Log       logr.Logger
-	Metrics   prometheus.Registerer
+	// RenderBudget is how long one work's render may take, and RenderMemory how many bytes all may come to.
+	RenderBudget time.Duration
+	RenderMemory int
+	Render       planner.RenderFunc
+	Clock        clock.PassiveClock
+	Health       health.Options
+	Log          logr.Logger
+	Metrics      prometheus.Registerer
 }
 
 // Agent keeps one cluster as its works say.
 type Agent struct {
 	config Config
 	log    logr.Logger
+	clock  clock.PassiveClock
 	queue  workqueue.TypedRateLimitingInterface[string]
 
 	hub       *hubclient.Hub
@@ -63,12 +71,15 @@ type Agent struct {
 	objects   *spoke.Objects
 	sheets    *inventory.Store
 	executors *executor.Checker
+	claims    *tier.Ledger
 	planner   *planner.Planner
 	applier   *apply.Applier
 	judge     *health.Judge
 	prober    *probe.Prober
 	events    record.EventRecorder
 	metrics   *metrics
+	targets   *targets
+	activity  activity
 	// setsDue is signalled when the hub's sets may need a new status.
 	setsDue chan struct{}
 	// broadcaster sends what events records.
@@ -76,53 +87,53 @@ type Agent struct {
 
 	mu     sync.Mutex
 	states map[string]*workState
-	// outcomes tell carriers how their sets fare in other works.
-	outcomes map[string]outcome
 }
 
 // workState is what is kept about a work between passes. Only the work's own reconcile touches it.
 type workState struct {
 	statusWrites *rate.Limiter
 	answers      answers
-	// blindSince is when the work began to wait for a read from the hub.
-	blindSince time.Time
+	// unansweredSince is when the work began to wait for a read from the hub.
+	unansweredSince time.Time
+	hubReads        requeue.Backoff
 	// refusedSince is when the hub began to refuse the ManagedCluster to the work's deletion.
 	refusedSince time.Time
 	// releasing is the UID of a work that is known to have been deleted while the cluster was available.
 	releasing types.UID
-	lookups   lookups
+	discovery discovery
 	// admitted is when a new work got its finalizer, until its first status is on the hub. If it is gone
 	// right after, its deletion overtook the finalizer: the server doesn't look for finalizers twice.
 	admitted time.Time
 	// timed is the revision whose time to healthy has been counted.
-	timed     string
-	rerenders rerenders
+	timed string
 }
 
 // New wires an agent. It sends no request.
 func New(config Config) (a *Agent, err error) {
 	config.Hub, config.Spoke = withStallWatch(config.Hub), withStallWatch(config.Spoke)
 	a = &Agent{
-		config: config, log: config.Log, judge: health.New(config.Health),
-		states: map[string]*workState{}, outcomes: map[string]outcome{}, broadcaster: record.NewBroadcaster(), setsDue: make(chan struct{}, 1),
+		config: config, log: config.Log, clock: config.Clock, judge: health.New(config.Health),
+		states: map[string]*workState{}, broadcaster: record.NewBroadcaster(), setsDue: make(chan struct{}, 1),
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 30*time.Second),
 			workqueue.TypedRateLimitingQueueConfig[string]{Name: "works"}),
 	}
+	a.targets = &targets{wake: a.queue.Add, outcomes: map[string]*outcome{}}
+	workChanged := func(name string) { a.planner.WorkChanged(name) }
 	a.events = a.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "bespoke"})
 	if a.hub, err = hubclient.New(a.log, config.Hub, config.ClusterName, hubclient.Handlers{
-		Work: a.workChanged, View: func() { a.planner.TouchHub() }, Connected: a.connectionChanged,
+		Work: workChanged, View: func() { a.planner.HubChanged() }, Connected: a.connectionChanged,
 	}); err != nil {
 		return nil, err
 	}
-	if a.kinds, err = spoke.NewKinds(config.Spoke, func() { a.planner.TouchAll() }); err != nil {
+	if a.kinds, err = spoke.NewKinds(config.Spoke, func() { a.planner.KindsChanged() }); err != nil {
 		return nil, err
 	}
 	if a.objects, err = spoke.NewObjects(a.log, config.Spoke, config.PollInterval, a.queue.Add); err != nil {
 		return nil, err
 	}
 	identity := inventory.Identity{HubHash: a.hub.Hash, AgentID: config.AgentID, Installation: config.Namespace + "/" + config.ClusterName}
-	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, identity, a.workChanged); err != nil {
+	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, identity, workChanged); err != nil {
 		return nil, err
 	}
 	if a.executors, err = executor.New(config.Spoke, a.rightsChanged); err != nil {
@@ -131,15 +142,15 @@ func New(config Config) (a *Agent, err error) {
 	if a.prober, err = probe.New(config.Spoke); err != nil {
 		return nil, err
 	}
-	claims := tier.NewLedger(a.queue.Add)
+	a.claims = tier.NewLedger(a.queue.Add)
 	a.planner = planner.New(planner.Config{
-		ClusterName: config.ClusterName, RestoreGrace: min(config.EvictionGrace, time.Hour),
-		Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Sheets: a.sheets, Claims: claims, Changed: a.queue.Add, SetsChanged: a.setsChanged,
+		Limits:      planner.Limits{RestoreGrace: min(config.EvictionGrace, time.Hour), RenderBudget: config.RenderBudget, Memory: config.RenderMemory},
+		ClusterName: config.ClusterName, Render: config.Render, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.sheets, Claims: a.claims,
+		Wake: a.queue.Add, Published: a.setsChanged, Panicked: a.logPanic,
 	})
 	a.applier = apply.New(apply.Config{
-		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors,
-		Claims: claims, ClaimsAreKnown: a.planner.ClaimsAreKnown, Rendering: a.planner.Rendering,
-		Events: a.events, DataGrace: config.DataGrace,
+		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors, Claims: a.claims,
+		Events: a.events, Clock: a.clock, DataGrace: config.DataGrace,
 	})
 	a.metrics, err = newMetrics(config.Metrics, a)
 	return a, err
@@ -168,11 +179,17 @@ func (a *Agent) Run(ctx context.Context) error {
 	if former := a.sheets.RecognizeFormerIDs(a.hub.Work); len(former) > 0 {
 		a.log.Info("Taking over the AppliedManifestWorks from the hub's earlier addresses", "hubHashes", former)
 	}
-	// Every claim is known before anything is written, so a restart moves nothing.
-	a.planner.PlanAll(ctx)
+	running.Go(func() { a.planner.Run(ctx) })
+	// The recorded claims are known before anything is written, so a restart moves nothing. The wait for
+	// the renders only saves requests: the watches' first lists then cover all objects.
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-a.planner.Started():
+	}
+	a.claims.AwaitRendered(ctx, "")
 	a.objects.Start(ctx)
 	a.log.Info("Applying works", "cluster", a.config.ClusterName, "works", len(a.hub.Works()))
-	running.Go(func() { a.planner.Run(ctx) })
 	running.Go(func() { a.reportSets(ctx) })
 	running.Go(func() { a.dispatch(ctx) })
 	<-ctx.Done()
@@ -193,14 +210,9 @@ func (a *Agent) awaitFirstReads(ctx context.Context) bool {
 	}) && await(10*time.Millisecond, func() bool { return a.hub.Connected() && a.hub.Tried() && a.sheets.Err() == nil })
 }
 
-func (a *Agent) workChanged(name string) {
-	a.planner.Touch(name)
-	a.queue.Add(name)
-}
-
 // connectionChanged catches up with the status writes and evictions that an outage put off.
 func (a *Agent) connectionChanged() {
-	a.planner.TouchAll()
+	a.planner.HubChanged()
 	if !a.hub.Connected() {
 		a.metrics.lostContact.Store(time.Now().Unix())
 		return
@@ -232,7 +244,7 @@ func (a *Agent) stateOf(name string) *workState {
 
 func (a *Agent) forget(name string) {
 	a.applier.Forget(name)
-	a.publish(name, nil)
+	a.targets.publish(a.planner.Snapshot(), name, nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.states, name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -28,9 +27,9 @@ func (a *Agent) deletedWhileAway(ctx context.Context, work *workv1.ManifestWork)
 	if unreadable, failed := errors.AsType[*hubclient.UnreadableError](err); failed && unreadable.Refused() {
 		// A hub that has just started refuses everything for a moment. One that goes on refusing has answered.
 		if state.refusedSince.IsZero() {
-			state.refusedSince = time.Now()
+			state.refusedSince = a.clock.Now()
 		}
-		if time.Since(state.refusedSince) >= a.config.ReadGrace {
+		if a.clock.Since(state.refusedSince) >= a.config.ReadGrace {
 			// If it has shown the cluster before, something is wrong with it, and the objects are better kept.
 			return a.hub.HasSeenCluster(), nil
 		}
@@ -61,10 +60,7 @@ func (a *Agent) letGo(ctx context.Context, work *workv1.ManifestWork) error {
 		return err
 	}
 	a.log.Info("Work deleted while the cluster was away; its objects wait for its successor", "work", work.Name)
-	if len(a.planner.TargetsOf(work.Name)) > 0 {
-		a.planner.TouchAll()
-	}
-	a.workChanged(work.Name)
+	a.planner.WorkChanged(work.Name)
 	if successor := a.hub.WorkOfSet(manifest.ReplicaSetOf(work)); successor != nil {
 		a.queue.Add(successor.Name)
 	}
@@ -81,6 +77,13 @@ func (a *Agent) predecessorsOf(work *workv1.ManifestWork) []*inventory.Sheet {
 	return slices.DeleteFunc(a.sheets.Away(), func(sheet *inventory.Sheet) bool {
 		return manifest.ReplicaSetOf(sheet) != set || sheet.Record.Executor != manifest.ExecutorOf(work) || sheet.Spec.ManifestWorkName == work.Name
 	})
+}
+
+// wakePredecessors has them evicted, once the work's saved inventory lists their objects.
+func (a *Agent) wakePredecessors(work *workv1.ManifestWork) {
+	for _, predecessor := range a.predecessorsOf(work) {
+		a.queue.Add(predecessor.Spec.ManifestWorkName)
+	}
 }
 
 // successorOf returns the AppliedManifestWork that has inherited another's objects, or nil.

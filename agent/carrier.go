@@ -3,47 +3,49 @@ package agent
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
-// outcome is how the sets of other works fare in one work, as of its last pass.
-type outcome struct {
-	// sets are the digests of the sets that patched it.
-	sets map[render.SetID]string
-	// concerns are, by carrier, about the objects that it patches or stopped patching.
-	concerns map[string][]health.Concern
+// targets tells carriers what their sets did to other works, by which a carrier is judged.
+type targets struct {
+	wake func(work string)
+
+	mu       sync.Mutex
+	outcomes map[string]*outcome
 }
 
-func patchersOf(plan *planner.Plan) map[render.SetID]string {
-	sets := map[render.SetID]string{}
-	for _, use := range plan.Rendered.Sets {
-		if len(use.Matched) > 0 && use.ID.Carrier != "" && use.ID.Carrier != plan.Work.Name {
-			sets[use.ID] = use.Digest
-		}
-	}
-	return sets
+// outcome is what came of a work's last pass.
+type outcome struct {
+	plan *planner.Plan
+	// failure is set if the pass couldn't be finished, for a cause that lasts.
+	failure string
+	// concerns are, by carrier, about the objects that it patches or stopped patching.
+	concerns map[string][]health.Concern
+	// permitted are the objects that the work's executor may apply, if it has one.
+	permitted []manifest.Key
 }
 
 // outcomeOf also strikes a carrier from the record of an object that is healthy again without it.
 func outcomeOf(plan *planner.Plan, draft *inventory.Draft, report apply.Report, verdict health.Verdict) *outcome {
+	result := &outcome{plan: plan, permitted: report.Permitted, concerns: map[string][]health.Concern{}}
 	if !plan.Writes() {
-		return nil
+		return result
 	}
-	result := &outcome{sets: patchersOf(plan), concerns: map[string][]health.Concern{}}
 	for i := range plan.Rendered.Objects {
 		object := &plan.Rendered.Objects[i]
 		carriers, concern := draft.Note(object.Key).Carriers, verdict.Objects[object.Key]
 		if object.Err != nil {
 			carriers, concern = object.Carriers(plan.Work.Name), health.Concern{State: health.Degraded, Message: object.Key.Name + ": " + object.Err.Error()}
 		}
-		if len(carriers) == 0 {
+		if len(carriers) == 0 || plan.Work.Spec.Executor != nil && !isPermitted(object, report.Permitted, draft) {
 			continue
 		}
 		if trouble := report.Troubles[object.Key]; trouble.State > concern.State {
@@ -61,54 +63,104 @@ func outcomeOf(plan *planner.Plan, draft *inventory.Draft, report apply.Report, 
 	return result
 }
 
-// publish stores a work's outcome, or drops it if nil, and has the carriers judged again.
-func (a *Agent) publish(work string, next *outcome) {
-	a.mu.Lock()
-	previous, had := a.outcomes[work]
-	if delete(a.outcomes, work); next != nil {
-		a.outcomes[work] = *next
+// isPermitted reports whether the executor may apply an object. A faulty manifest can't be checked, so it
+// counts if the work has applied an object of its name.
+func isPermitted(object *render.Object, permitted []manifest.Key, draft *inventory.Draft) bool {
+	if object.Err == nil {
+		return slices.Contains(permitted, object.Key)
 	}
-	a.mu.Unlock()
-	if next == nil && !had || next != nil && had && reflect.DeepEqual(previous, *next) {
+	for key := range draft.Items {
+		if key.Namespace == object.Key.Namespace && key.Name == object.Key.Name {
+			return true
+		}
+	}
+	return false
+}
+
+// publish stores a work's outcome, or drops it if nil, and has its carriers judged again.
+func (t *targets) publish(snapshot *planner.Snapshot, work string, next *outcome) {
+	t.mu.Lock()
+	previous := t.outcomes[work]
+	t.outcomes[work] = next
+	if next == nil {
+		delete(t.outcomes, work)
+	}
+	t.mu.Unlock()
+	if previous.equals(next) {
 		return
 	}
-	for _, carrier := range a.planner.CarriersOf(work) {
-		a.queue.Add(carrier)
+	for _, carrier := range snapshot.Work(work).Carriers {
+		t.wake(carrier.Name)
 	}
 }
 
-// concernsOfCarrier judges a work by what its sets do to other works. They aren't known until each of
-// those has had a pass since the agent started.
-func (a *Agent) concernsOfCarrier(carrier string) (concerns []health.Concern, known bool) {
-	concerns, targets := idleRules(a.planner.CarriedUsage(carrier)), a.planner.TargetsOf(carrier)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, target := range targets {
-		name := target.Work.Name
-		last, passed := a.outcomes[name]
-		waiting := health.Concern{State: health.Progressing, Message: "work " + name + " has yet to apply this work's sets"}
-		switch {
-		case target.Complete:
-		case slices.Contains(target.Culprits, carrier) && !target.Waiting():
-			concerns = append(concerns, health.Concern{State: health.Degraded, Message: fmt.Sprintf("work %s is held: %v", name, target.Hold)})
-		case target.Hold != nil:
-			if target.Touched {
-				waiting.Message += ": it is held"
-				concerns = append(concerns, waiting)
-			}
-		case target.Outdated:
-			return nil, false
-		case !passed:
-			if target.Touched {
-				return nil, false
-			}
-		case !maps.Equal(carriedBy(carrier, last.sets), carriedBy(carrier, patchersOf(target.Plan))):
-			concerns = append(concerns, waiting)
-		default:
-			concerns = append(concerns, last.concerns[carrier]...)
+func (o *outcome) equals(other *outcome) bool {
+	if o == nil || other == nil {
+		return o == other
+	}
+	return o.plan == other.plan && o.failure == other.failure && slices.Equal(o.permitted, other.permitted) &&
+		maps.EqualFunc(o.concerns, other.concerns, slices.Equal)
+}
+
+// concernsOf judges a work by what its sets do to other works. That isn't known while one of them is being
+// rendered, or has had no pass since the agent started.
+func (t *targets) concernsOf(snapshot *planner.Snapshot, carrier string) (concerns []health.Concern, known bool) {
+	concerns = idleRules(snapshot.CarriedUsage(carrier))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for target := range snapshot.Targets(carrier) {
+		last := t.outcomes[target.Name]
+		// What a work's executor may not apply affects no other work.
+		if last != nil && last.plan.Work.Spec.Executor != nil && len(last.concerns[carrier]) == 0 && !snapshot.CouldSelect(carrier, last.permitted) {
+			continue
 		}
+		more, known := concernsOfTarget(carrier, target, last)
+		if !known {
+			return nil, false
+		}
+		concerns = append(concerns, more...)
 	}
 	return concerns, true
+}
+
+func concernsOfTarget(carrier string, target planner.Work, last *outcome) (concerns []health.Concern, known bool) {
+	plan := target.Plan
+	concern := func(state health.State, format string, args ...any) ([]health.Concern, bool) {
+		return []health.Concern{{State: state, Message: "work " + target.Name + " " + fmt.Sprintf(format, args...)}}, true
+	}
+	const waiting = "has yet to apply this work's sets"
+	switch {
+	case plan == nil || target.Pending || plan.Work.Spec.Executor != nil && last == nil:
+		return nil, false
+	case plan.Complete:
+	case slices.Contains(plan.Blamed, carrier) && !plan.Waiting():
+		return concern(health.Degraded, "is held: %v", plan.Hold)
+	case plan.Hold != nil && target.PatchedBy(carrier):
+		return concern(health.Progressing, waiting+": it is held")
+	case plan.Hold != nil:
+	case plan.Outdated:
+		return nil, false
+	case last == nil || !last.plan.Writes():
+		return nil, !target.PatchedBy(carrier)
+	case last.failure != "" && target.PatchedBy(carrier):
+		return concern(health.Progressing, waiting+": %s", last.failure)
+	case !maps.Equal(setsUsed(carrier, last.plan), setsUsed(carrier, plan)):
+		return concern(health.Progressing, waiting)
+	default:
+		return last.concerns[carrier], true
+	}
+	return nil, true
+}
+
+// setsUsed returns the digests of a carrier's sets that patch a work.
+func setsUsed(carrier string, plan *planner.Plan) map[render.SetID]string {
+	sets := map[render.SetID]string{}
+	for _, use := range plan.Rendered.Sets {
+		if len(use.Matched) > 0 && use.ID.Carrier == carrier {
+			sets[use.ID] = use.Digest
+		}
+	}
+	return sets
 }
 
 // idleRules lists what patches nothing, which is no fault but may be a typo.
@@ -121,10 +173,4 @@ func idleRules(usage []planner.Usage) (notes []health.Concern) {
 		}
 	}
 	return notes
-}
-
-func carriedBy(carrier string, sets map[render.SetID]string) map[render.SetID]string {
-	sets = maps.Clone(sets)
-	maps.DeleteFunc(sets, func(id render.SetID, _ string) bool { return id.Carrier != carrier })
-	return sets
 }

@@ -11,54 +11,55 @@ import (
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
-// overtakeWindow is short, so that a hub which fails and comes back empty finds no work inside it.
-const overtakeWindow = 10 * time.Second
+const (
+	// overtakeWindow is short, so that a hub which fails and comes back empty finds no work inside it.
+	overtakeWindow = 10 * time.Second
+	evictionPoll   = time.Second
+)
 
-// retireSheets deals with the sheets of this name that no work on the hub stands behind: those that
+// evict deals with the sheets of this name that no work on the hub stands behind: those that
 // were deleted by hand, those from another hub, and that of a work that has vanished.
-func (a *Agent) retireSheets(ctx context.Context, name string, work *workv1.ManifestWork) (time.Duration, error) {
+func (a *Agent) evict(ctx context.Context, name string, work *workv1.ManifestWork, next *requeue.Schedule) error {
 	if work != nil && work.DeletionTimestamp != nil || !a.hub.Connected() {
-		return 0, nil
+		return nil
 	}
-	var due time.Duration
 	for _, sheet := range a.sheets.With(name, work != nil) {
 		current := work != nil && a.sheets.IsCurrent(sheet)
 		if sheet.DeletionTimestamp == nil {
 			if current {
 				continue
 			}
-			evict, after, err := a.evictable(ctx, sheet, work)
+			due, err := a.evictable(ctx, sheet, work, next)
 			if err != nil {
-				return 0, err
+				return err
 			}
-			due = apply.Sooner(due, after)
-			if !evict {
+			if !due {
 				continue
 			}
 			a.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", sheet.Name)
 		}
 		report, err := a.releaseAll(ctx, apply.Work{Recreating: current, Successor: a.successorOf(sheet)}, sheet)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		due = apply.Sooner(due, report.After)
+		next.Merge(report.Requeue)
 	}
-	return due, nil
+	return nil
 }
 
 // evictable starts a sheet's grace period, and reports whether that has run out.
-func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *workv1.ManifestWork) (evict bool, after time.Duration, err error) {
+func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *workv1.ManifestWork, next *requeue.Schedule) (bool, error) {
 	name, away := sheet.Spec.ManifestWorkName, sheet.Record.Away
-	overtaken := !away && time.Since(a.stateOf(name).admitted) < overtakeWindow
+	overtaken := !away && a.clock.Since(a.stateOf(name).admitted) < overtakeWindow
 	if work == nil && (overtaken || a.successorOf(sheet) != nil) {
-		gone, err := a.hub.ConfirmGone(ctx, name)
-		return gone, time.Second, err
+		return a.confirmGone(ctx, name, next)
 	}
 	grace, evicts := prune.EvictionGrace(a.config.EvictionGrace, away)
 	if !evicts {
-		return false, 0, nil
+		return false, nil
 	}
 	draft := a.sheets.Edit(sheet)
 	vanished, total := a.countVanished()
@@ -66,10 +67,10 @@ func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *wor
 	draft.Record.Braked = work == nil && !away && (sheet.Record.Braked || prune.EvictionStops(vanished, total))
 	if draft.EvictionStart == nil {
 		// Stored times lose their fraction of a second, which must not shorten the grace period.
-		draft.EvictionStart = new(metav1.NewTime(time.Now().Add(time.Second).Truncate(time.Second)))
+		draft.EvictionStart = new(metav1.NewTime(a.clock.Now().Add(time.Second).Truncate(time.Second)))
 	}
 	if err := draft.Save(ctx); err != nil {
-		return false, 0, err
+		return false, err
 	}
 	deadline := draft.EvictionStart.Add(grace)
 	switch {
@@ -80,17 +81,25 @@ func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *wor
 	}
 	switch {
 	case draft.Record.Braked:
-		return false, 0, nil
-	case time.Now().Before(deadline):
-		return false, max(time.Until(deadline), time.Millisecond), nil
+		return false, nil
+	case a.clock.Now().Before(deadline):
+		next.Within(deadline.Sub(a.clock.Now()))
+		return false, nil
 	case draft.Sheet != sheet:
-		return false, time.Millisecond, nil
+		next.Within(0)
+		return false, nil
 	case work != nil:
 		// The work's present sheet must have taken over what the old one holds.
-		return a.sheets.Current(work.Name) != nil, time.Second, nil
+		next.Within(evictionPoll)
+		return a.sheets.Current(work.Name) != nil, nil
 	}
-	gone, err := a.hub.ConfirmGone(ctx, name)
-	return gone, time.Second, err
+	return a.confirmGone(ctx, name, next)
+}
+
+// confirmGone asks the hub itself, since the watch may lag.
+func (a *Agent) confirmGone(ctx context.Context, name string, next *requeue.Schedule) (bool, error) {
+	next.Within(evictionPoll)
+	return a.hub.ConfirmGone(ctx, name)
 }
 
 func (a *Agent) announceEviction(sheet *inventory.Sheet, deadline time.Time) {

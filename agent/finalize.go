@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -13,29 +12,29 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 // quickRelease is how many objects are deleted within about a second.
 const quickRelease = 50
 
 // finalize releases the objects of a work that was deleted, and then lets the work go.
-func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.Duration, error) {
+func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork, next *requeue.Schedule) error {
 	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) || !a.hub.Connected() {
-		return 0, nil
+		return nil
 	}
-	a.planner.Refresh(work.Name)
 	away, err := a.deletedWhileAway(ctx, work)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if away {
-		return 0, a.letGo(ctx, work)
+		return a.letGo(ctx, work)
 	}
 	// A work that is gone in a moment isn't worth a write to say that it is going.
 	lingers := len(work.Finalizers) > 1 || len(work.Status.ResourceStatus.Manifests) > quickRelease
 	if lingers && !meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDeleting) {
-		if work, err = a.hub.WriteStatus(ctx, work, health.Deleting(work.Status, work.Generation, nil, time.Now())); err != nil {
-			return 0, err
+		if work, err = a.hub.WriteStatus(ctx, work, health.Deleting(work.Status, work.Generation, nil, a.clock.Now())); err != nil {
+			return err
 		}
 	}
 	// Sheets from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
@@ -44,31 +43,29 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork) (time.D
 	for _, sheet := range a.sheets.With(work.Name, true) {
 		report, err := a.releaseAll(ctx, subject, sheet)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		if len(report.Blockers) > 0 {
-			status := health.Deleting(work.Status, work.Generation, report.Blockers, time.Now())
-			after, err := a.writeStatus(ctx, work, status, a.stateOf(work.Name), nil)
-			return apply.Sooner(report.After, after), err
+			status := health.Deleting(work.Status, work.Generation, report.Blockers, a.clock.Now())
+			next.Merge(report.Requeue)
+			return a.writeStatus(ctx, work, status, nil, next)
 		}
 	}
 	if err := a.sheets.Err(); err != nil {
 		// A sheet that was created without a reply may not have been seen.
-		return 0, err
+		return err
 	}
 	if err := a.hub.RemoveFinalizer(ctx, work); err != nil {
-		return 0, err
+		return err
 	}
 	a.log.Info("Work deleted", "work", work.Name)
 	a.forget(work.Name)
-	return 0, nil
+	return nil
 }
 
 // deleted returns a deleted work with what its manifests name, which may be newer than what was applied.
 func (a *Agent) deleted(work *workv1.ManifestWork) apply.Work {
-	subject := a.subject(work)
-	subject.Listed = render.Listed(work, a.kinds)
-	return subject
+	return apply.Work{ManifestWork: work, Listed: render.Listed(work, a.kinds)}
 }
 
 // releaseAll deletes a sheet and releases its objects. The report has no blockers once the sheet is gone.
@@ -86,7 +83,7 @@ func (a *Agent) releaseAll(ctx context.Context, work apply.Work, sheet *inventor
 			return report, err
 		}
 	}
-	a.planner.Refresh(sheet.Spec.ManifestWorkName)
+	a.planner.WorkWritten(sheet.Spec.ManifestWorkName)
 	report := a.applier.Release(ctx, work, draft)
 	a.account(sheet.Spec.ManifestWorkName, report)
 	if len(report.Blockers) > 0 || ctx.Err() != nil {

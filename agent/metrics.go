@@ -28,8 +28,8 @@ const (
 type metrics struct {
 	agent *Agent
 
-	reconcileTime, applyTime, timeToHealthy     prometheus.Histogram
-	reconcileErrors, applyErrors, repairs, left prometheus.Counter
+	reconcileTime, applyTime, timeToHealthy             prometheus.Histogram
+	reconcileErrors, applyErrors, repairs, left, panics prometheus.Counter
 
 	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld, evictionsPending *prometheus.Desc
 	// lostContact is when the hub was last followed, in Unix seconds, or else when the agent began.
@@ -55,6 +55,7 @@ func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
 		applyErrors:     counter("bespoke_apply_errors_total", "Attempts to write an object that failed."),
 		repairs:         counter("bespoke_drift_repairs_total", "Writes that undid drift."),
 		left:            counter("bespoke_objects_left_total", "Objects that a work released and that were left on the cluster, to keep their data."),
+		panics:          counter("bespoke_panics_total", "Panics that were recovered from, each of which failed one work."),
 
 		works:            gauge("bespoke_works", "Works that are healthy, progressing, degraded, held or deleting.", "state"),
 		unhealthy:        gauge("bespoke_work_unhealthy", "1 for each work that is not healthy.", "work", "state"),
@@ -68,7 +69,7 @@ func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
 	}
 	m.lostContact.Store(time.Now().Unix())
 	var errs []error
-	for _, collector := range []prometheus.Collector{m, m.reconcileTime, m.applyTime, m.timeToHealthy, m.reconcileErrors, m.applyErrors, m.repairs, m.left} {
+	for _, collector := range []prometheus.Collector{m, m.reconcileTime, m.applyTime, m.timeToHealthy, m.reconcileErrors, m.applyErrors, m.repairs, m.left, m.panics} {
 		errs = append(errs, registry.Register(collector))
 	}
 	return m, errors.Join(errs...)
@@ -103,7 +104,8 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 	states, reasons := map[string]int64{}, map[string]int64{}
 	for _, work := range m.agent.hub.Works() {
 		state := m.stateOf(work)
-		if states[state]++; state != stateHealthy {
+		states[state]++
+		if state != stateHealthy {
 			emit(m.unhealthy, 1, work.Name, state)
 		}
 		for _, kind := range []string{v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied} {
@@ -147,10 +149,11 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 
 func (m *metrics) stateOf(work *workv1.ManifestWork) string {
 	progressing := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing)
+	plan := m.agent.planner.Snapshot().Work(work.Name).Plan
 	switch {
 	case work.DeletionTimestamp != nil:
 		return stateDeleting
-	case m.agent.planner.Held(work.Name):
+	case plan != nil && plan.Hold != nil:
 		return stateHeld
 	case meta.IsStatusConditionTrue(work.Status.Conditions, workv1.WorkDegraded):
 		return stateDegraded
@@ -166,7 +169,8 @@ func (a *Agent) timeSuccess(state *workState, work *workv1.ManifestWork, before 
 	if !meta.IsStatusConditionFalse(verdict.Status.Conditions, workv1.WorkProgressing) || before.Succeeded || state.timed == before.Revision {
 		return
 	}
-	if state.timed = before.Revision; reported == nil || reported.Status != now.Status || !reported.LastTransitionTime.Equal(&now.LastTransitionTime) {
+	state.timed = before.Revision
+	if reported == nil || reported.Status != now.Status || !reported.LastTransitionTime.Equal(&now.LastTransitionTime) {
 		a.metrics.timeToHealthy.Observe(time.Since(time.UnixMilli(before.Began)).Seconds())
 	}
 }

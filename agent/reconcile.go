@@ -12,12 +12,10 @@ import (
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/planner"
-	"github.com/bespoke-agent/bespoke/internal/spoke"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
-
-// renderPoll is how often a pass is tried again that waits for another work's slow render.
-const renderPoll = 100 * time.Millisecond
 
 // errSuperseded ends a pass whose work has changed on the hub. The next pass is already queued.
 var errSuperseded = errors.New("the work has changed")
@@ -27,94 +25,113 @@ func stale(err error) bool {
 	return errors.Is(err, errSuperseded) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
-// reconcile brings everything that goes by one work's name up to date. It returns when to come back
-// even if nothing happens, or zero.
-func (a *Agent) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	defer a.planner.FollowSheets(name)
-	work := a.hub.Work(name)
-	previous := a.sheets.Latest(name)
+// reconcile brings everything that goes by one work's name up to date.
+func (a *Agent) reconcile(ctx context.Context, name string, next *requeue.Schedule) error {
+	work, previous := a.hub.Work(name), a.sheets.Latest(name)
+	defer a.tellPlanner(name, work, a.sheets.With(name, true))
 
-	due, err := a.retireSheets(ctx, name, work)
-	var after time.Duration
+	if err := a.evict(ctx, name, work, next); err != nil {
+		return err
+	}
 	switch {
-	case err != nil:
 	case work == nil:
 		a.forget(name)
+		return nil
 	case work.DeletionTimestamp != nil:
-		after, err = a.finalize(ctx, work)
-	default:
-		after, err = a.sync(ctx, work, previous)
+		return a.finalize(ctx, work, next)
 	}
-	return apply.Sooner(due, after), err
+	return a.sync(ctx, work, previous, next)
 }
 
-// sync is the pass over a work that is on the hub.
-func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *inventory.Sheet) (time.Duration, error) {
-	state := a.stateOf(work.Name)
-	if !slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer) {
-		if !a.hub.Connected() {
-			return 0, nil
-		}
-		if previous == nil {
-			state.admitted = time.Now()
-		}
+// sync is the pass over a work that is on the hub. By now the planner has rendered it and entered its claims.
+func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *inventory.Sheet, next *requeue.Schedule) error {
+	work, err := a.addFinalizer(ctx, work, previous == nil)
+	if work == nil || err != nil {
+		return err
 	}
-	work, err := a.hub.AddFinalizer(ctx, work)
-	if err != nil {
-		return 0, err
-	}
-	plan, after := a.planFor(ctx, work, state)
-	if plan == nil {
-		return after, nil
+	snapshot := a.planner.Snapshot()
+	plan := snapshot.Work(work.Name).Plan
+	if !a.isReady(ctx, work, plan, next) {
+		return nil
 	}
 
 	draft := a.sheets.Open(work, previous)
-	draft.Record.Health = health.Begin(draft.Record.Health, plan.Revision, work.Status, time.Now())
+	draft.Record.Health = health.Begin(draft.Record.Health, plan.Revision, work.Status, a.clock.Now())
 	report, err := a.apply(ctx, work, plan, draft)
-	if spoke.Rejected(err) {
-		return 0, errors.Join(err, a.reportUnrecordable(ctx, work, plan, draft, err))
-	}
 	if err != nil {
-		return 0, err
+		return err
 	}
-	a.account(work.Name, report)
+	next.Merge(report.Requeue)
 	if report.Provisional {
-		return renderPoll, draft.Save(ctx)
+		return draft.Save(ctx)
 	}
-	report.Again(after)
 
-	concerns, known := a.concernsOfCarrier(work.Name)
+	concerns, judged := a.targets.concernsOf(snapshot, work.Name)
 	report.Concerns = append(report.Concerns, concerns...)
-	verdict := a.assess(ctx, state, judgeInput(plan, work, draft.Record.Health, report))
-	report.Again(verdict.After)
-	a.timeSuccess(state, work, draft.Record.Health, verdict)
-	draft.Record.Health = verdict.Memory
-	a.publish(work.Name, outcomeOf(plan, draft, report, verdict))
-	if err := draft.Save(ctx); err != nil {
-		return report.After, err
-	}
-	for _, predecessor := range a.predecessorsOf(work) {
-		a.queue.Add(predecessor.Spec.ManifestWorkName)
-	}
-	if !known {
-		return report.After, nil
-	}
+	verdict := a.assess(ctx, work, plan, draft, report, next)
+	a.targets.publish(snapshot, work.Name, outcomeOf(plan, draft, report, verdict))
 
-	after, err = a.writeStatus(ctx, work, verdict.Status, state, draft.Sheet)
-	report.Again(after)
-	return report.After, err
+	if err := draft.Save(ctx); err != nil {
+		return err
+	}
+	a.wakePredecessors(work)
+	if !judged {
+		return nil
+	}
+	return a.writeStatus(ctx, work, verdict.Status, draft.Sheet, next)
 }
 
-// apply writes the work's objects or, if the work is held or Complete, only looks at them.
-func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft) (apply.Report, error) {
-	subject := a.subject(work)
-	subject.Rendered, subject.Listed = plan.Rendered, plan.Listed
-	if plan.Hold != nil || plan.Complete {
-		return a.applier.Observe(ctx, subject, draft)
+// addFinalizer returns nil if the work lacks the finalizer and the hub is away. Nothing is applied without it.
+func (a *Agent) addFinalizer(ctx context.Context, work *workv1.ManifestWork, isNew bool) (*workv1.ManifestWork, error) {
+	switch {
+	case slices.Contains(work.Finalizers, workv1.ManifestWorkFinalizer):
+		return work, nil
+	case !a.hub.Connected():
+		return nil, nil
+	case isNew:
+		a.stateOf(work.Name).admitted = a.clock.Now()
 	}
-	subject.Predecessors = a.predecessorsOf(work)
-	draft.Inherit(subject.Predecessors)
-	return a.applier.Apply(ctx, subject, draft)
+	return a.hub.AddFinalizer(ctx, work)
+}
+
+// isReady reports whether to act on a plan now. If not, the planner or the schedule brings the work back.
+func (a *Agent) isReady(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, next *requeue.Schedule) bool {
+	if plan == nil || !manifest.SameInputs(plan.Work, work) {
+		return false
+	}
+	if current := a.sheets.Current(work.Name); current != nil && current.DeletionTimestamp != nil {
+		return false
+	}
+	state := a.stateOf(work.Name)
+	if a.discoverKinds(ctx, plan, &state.discovery, next) {
+		return false
+	}
+	if plan.HubUnreadable() {
+		a.retryHubReads(&state.hubReads, next)
+	}
+	if !plan.HubUnanswered() {
+		state.unansweredSince = time.Time{}
+		return true
+	}
+	// A read that fails for a moment is not worth disturbing a rollout for.
+	if state.unansweredSince.IsZero() {
+		state.unansweredSince = a.clock.Now()
+	}
+	return a.clock.Since(state.unansweredSince) >= a.config.ReadGrace
+}
+
+// apply writes and prunes the work's objects or, if the work is held or Complete, only looks at them.
+func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft) (report apply.Report, err error) {
+	subject := apply.Work{ManifestWork: work, Rendered: plan.Rendered, Listed: plan.Listed}
+	if plan.Writes() {
+		subject.Predecessors = a.predecessorsOf(work)
+		draft.Inherit(subject.Predecessors)
+		report, err = a.applier.Apply(ctx, subject, draft)
+	} else {
+		report, err = a.applier.Observe(ctx, subject, draft)
+	}
+	a.account(work.Name, report)
+	return report, err
 }
 
 // account counts what was done to a work's objects, and logs those that were left.
@@ -125,14 +142,10 @@ func (a *Agent) account(work string, report apply.Report) {
 	}
 }
 
-func (a *Agent) subject(work *workv1.ManifestWork) apply.Work {
-	return apply.Work{ManifestWork: work, Current: func() bool { return planner.SameInputs(work, a.hub.Work(work.Name)) }}
-}
-
-// reportUnrecordable tells the hub about a work whose AppliedManifestWork the spoke refuses.
-func (a *Agent) reportUnrecordable(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft, cause error) error {
-	input := judgeInput(plan, work, draft.Record.Health, apply.Report{})
-	input.Entries, input.Hold = nil, &health.Hold{Message: cause.Error()}
-	_, err := a.writeStatus(ctx, work, a.judge.Work(input).Status, a.stateOf(work.Name), nil)
-	return err
+// tellPlanner passes on what a pass has written, since the reply to a write causes no event.
+func (a *Agent) tellPlanner(name string, work *workv1.ManifestWork, applied []*inventory.Sheet) {
+	if !manifest.SameInputs(work, a.hub.Work(name)) || !slices.Equal(applied, a.sheets.With(name, true)) {
+		a.planner.FollowInventory(name)
+		a.planner.WorkWritten(name)
+	}
 }

@@ -42,7 +42,7 @@ func (a *Agent) reportSets(ctx context.Context) {
 		case <-retry:
 		}
 		retry = nil
-		for set, usage := range a.planner.HubUsage() {
+		for set, usage := range a.planner.Snapshot().HubUsage() {
 			status := statusOf(set, usage)
 			if equality.Semantic.DeepEqual(set.Status, status) || ctx.Err() != nil {
 				continue
@@ -51,7 +51,7 @@ func (a *Agent) reportSets(ctx context.Context) {
 				a.log.Error(err, "Cannot report on an OverrideSet; retrying", "set", set.Name)
 				retry = time.After(setRetry)
 			} else {
-				a.planner.TouchHub()
+				a.planner.HubChanged()
 			}
 		}
 	}, setStatusPace)

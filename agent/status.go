@@ -20,6 +20,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 // A status that flaps reaches the hub once a second. A rollout's few steps go at once.
@@ -29,9 +30,9 @@ const (
 )
 
 // judgeInput gathers what the judge needs.
-func judgeInput(p *planner.Plan, work *workv1.ManifestWork, memory health.Memory, report apply.Report) health.Input {
+func judgeInput(p *planner.Plan, work *workv1.ManifestWork, memory health.Memory, report apply.Report, now time.Time) health.Input {
 	in := health.Input{
-		Generation: work.Generation, Previous: work.Status, Memory: memory, Now: time.Now(),
+		Generation: work.Generation, Previous: work.Status, Memory: memory, Now: now,
 		Objects: report.Objects, Frozen: report.Frozen && p.Hold == nil, Concerns: report.Concerns, Drifts: report.Drifts,
 		Overrides: overridesOf(p, work.Status),
 	}
@@ -87,8 +88,9 @@ type answers struct {
 	byKey    map[manifest.Key]*health.Answer
 }
 
-// assess judges a work, and looks at its pods if the verdict depends on them.
-func (a *Agent) assess(ctx context.Context, state *workState, in health.Input) health.Verdict {
+// assess judges a work, looks at its pods if the verdict depends on them, and records what the next verdict needs.
+func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft, report apply.Report, next *requeue.Schedule) health.Verdict {
+	state, in := a.stateOf(work.Name), judgeInput(plan, work, draft.Record.Health, report, a.clock.Now())
 	known := &state.answers
 	if known.revision != in.Memory.Revision || known.byKey == nil {
 		*known = answers{in.Memory.Revision, map[manifest.Key]*health.Answer{}}
@@ -106,27 +108,34 @@ func (a *Agent) assess(ctx context.Context, state *workState, in health.Input) h
 		}
 		verdict = judge()
 	}
+	if verdict.After > 0 {
+		next.Within(verdict.After)
+	}
+	a.timeSuccess(state, work, draft.Record.Health, verdict)
+	draft.Record.Health = verdict.Memory
 	return verdict
 }
 
-// writeStatus returns how long to wait if the write is put off.
-func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, state *workState, sheet *inventory.Sheet) (time.Duration, error) {
+// writeStatus puts a write off while the status flaps.
+func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, sheet *inventory.Sheet, next *requeue.Schedule) error {
 	if !a.hub.Connected() || equality.Semantic.DeepEqual(work.Status, status) {
-		return 0, nil
+		return nil
 	}
 	if latest := a.hub.Work(work.Name); latest == nil || latest.ResourceVersion != work.ResourceVersion {
-		return 0, errSuperseded
+		return errSuperseded
 	}
-	applied := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
-	if news := applied == nil || applied.ObservedGeneration != work.Generation; !state.statusWrites.Allow() && !news {
-		return time.Duration((1 - state.statusWrites.Tokens()) * float64(statusInterval)), nil
+	state, applied := a.stateOf(work.Name), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
+	allowed, first := state.statusWrites.Allow(), applied == nil || applied.ObservedGeneration != work.Generation
+	if !allowed && !first {
+		next.Within(time.Duration((1 - state.statusWrites.Tokens()) * float64(statusInterval)))
+		return nil
 	}
 	if _, err := a.hub.WriteStatus(ctx, work, status); err != nil {
-		return 0, err
+		return err
 	}
 	state.admitted = time.Time{}
 	a.announce(work, status, sheet)
-	return 0, nil
+	return nil
 }
 
 // announce logs a change of verdict, and tells the spoke's own admins about a failure.

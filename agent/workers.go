@@ -2,11 +2,16 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/bespoke-agent/bespoke/internal/panics"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 const (
@@ -15,6 +20,8 @@ const (
 	stallTime = time.Second
 	// stalledPerWorker bounds the passes that may be stalled.
 	stalledPerWorker = 20
+	// stuckAfter is how long the agent may have passes under way and finish none.
+	stuckAfter = 10 * time.Minute
 )
 
 // dispatch runs passes until the queue is shut down, and returns once they have ended.
@@ -40,10 +47,21 @@ func (a *Agent) dispatch(ctx context.Context) {
 }
 
 func (a *Agent) runPass(ctx context.Context, name string) {
-	began := time.Now()
-	after, err := a.reconcile(ctx, name)
-	a.metrics.reconciled(time.Since(began), err)
-	if after > 0 {
+	began := a.clock.Now()
+	a.activity.begin(began)
+	defer func() { a.activity.end(a.clock.Now()) }()
+
+	var next requeue.Schedule
+	err := panics.Catch(func() error { return a.reconcile(ctx, name, &next) })
+	if fault, panicked := errors.AsType[*panics.Error](err); panicked {
+		a.logPanic(name, fault)
+	}
+	if lasting(err) {
+		err = errors.Join(err, panics.Catch(func() error { return a.reportFailure(ctx, name, err, &next) }))
+	}
+	a.metrics.reconciled(a.clock.Since(began), err)
+
+	if after, asked := next.After(); asked {
 		a.queue.AddAfter(name, after)
 	}
 	switch {
@@ -55,6 +73,40 @@ func (a *Agent) runPass(ctx context.Context, name string) {
 		}
 		a.queue.AddRateLimited(name)
 	}
+}
+
+// activity tells an agent that is stuck from one that is idle. A work waits in the queue only while others'
+// passes run, so those are all that it counts.
+type activity struct {
+	mu      sync.Mutex
+	running int
+	// since is when a pass last ended, or began with none running.
+	since time.Time
+}
+
+func (a *activity) begin(now time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.running == 0 {
+		a.since = now
+	}
+	a.running++
+}
+
+func (a *activity) end(now time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.running, a.since = a.running-1, now
+}
+
+// Healthy returns an error if the agent has had work to do for ten minutes, and has finished none.
+func (a *Agent) Healthy() error {
+	a.activity.mu.Lock()
+	defer a.activity.mu.Unlock()
+	if stuck := a.clock.Since(a.activity.since); a.activity.running > 0 && stuck >= stuckAfter {
+		return fmt.Errorf("%d passes are under way, and none has ended for %s", a.activity.running, stuck.Round(time.Second))
+	}
+	return nil
 }
 
 // onStall is the context key of the function to call when a request takes too long.

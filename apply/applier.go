@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/health"
@@ -15,6 +16,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
@@ -26,13 +28,8 @@ type Config struct {
 	Inventory *inventory.Store
 	Executors *executor.Checker
 	Claims    *tier.Ledger
-	// ClaimsAreKnown brings Claims up to date with all that has come from the hub. It is called before
-	// each deletion, since the work that claims an object may still be waiting for its turn. It
-	// may wait up to a second for a slow render.
-	ClaimsAreKnown func() bool
-	// Rendering reports whether some work's claims are about to change.
-	Rendering func() bool
 	Events    record.EventRecorder
+	Clock     clock.PassiveClock
 	// DataGrace is how long a Namespace or CRD stays after it was dropped from a work.
 	DataGrace time.Duration
 }
@@ -43,12 +40,12 @@ type Applier struct {
 
 	mu       sync.Mutex
 	memories map[string]map[manifest.Key]*memory
-	busy     map[manifest.Key]chan struct{}
+	locks    objectLocks
 }
 
 // New returns an Applier.
 func New(config Config) *Applier {
-	return &Applier{Config: config, memories: map[string]map[manifest.Key]*memory{}, busy: map[manifest.Key]chan struct{}{}}
+	return &Applier{Config: config, memories: map[string]map[manifest.Key]*memory{}}
 }
 
 // Work is a ManifestWork with what it renders to.
@@ -64,8 +61,6 @@ type Work struct {
 	// their works with it while the cluster was away. Successor is set for one of those, as it is evicted.
 	Predecessors []*inventory.Sheet
 	Successor    *inventory.Sheet
-	// Current reports whether the hub still has the work like this.
-	Current func() bool
 }
 
 // Report is what a pass did and found.
@@ -78,7 +73,8 @@ type Report struct {
 	Troubles map[manifest.Key]health.Concern
 	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
 	Frozen bool
-	// Provisional says that an object waits for another work's render, which is not worth reporting.
+	// Provisional says that an object waits for another work's render, which is not worth reporting. The
+	// ledger wakes the work when that has ended.
 	Provisional bool
 	// Blockers say what keeps a release from ending.
 	Blockers []string
@@ -87,19 +83,9 @@ type Report struct {
 	// Writes are the times that writing objects took. Repairs undid drift, and Failures did not succeed.
 	Writes            []time.Duration
 	Repairs, Failures int
-	// After is when another pass is due even if nothing happens. Zero means never.
-	After time.Duration
-}
-
-// Again asks for another pass within the given time, unless that is zero.
-func (r *Report) Again(after time.Duration) { r.After = Sooner(r.After, after) }
-
-// Sooner returns the earlier of two times until a pass is due. Zero means never.
-func Sooner(due, other time.Duration) time.Duration {
-	if other != 0 && (due == 0 || other < due) {
-		return max(other, time.Millisecond)
-	}
-	return due
+	// Permitted are the objects that the work's executor may apply, if it has one.
+	Permitted []manifest.Key
+	Requeue   requeue.Schedule
 }
 
 // trouble keeps the work from success for the sake of an object that counts as applied.
@@ -123,27 +109,6 @@ func (a *Applier) Forget(work string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.memories, work)
-}
-
-// lock makes settling an object and writing it one step, among all works.
-func (a *Applier) lock(key manifest.Key) (unlock func()) {
-	for {
-		a.mu.Lock()
-		released, taken := a.busy[key]
-		if !taken {
-			released = make(chan struct{})
-			a.busy[key] = released
-			a.mu.Unlock()
-			return func() {
-				a.mu.Lock()
-				defer a.mu.Unlock()
-				delete(a.busy, key)
-				close(released)
-			}
-		}
-		a.mu.Unlock()
-		<-released
-	}
 }
 
 func (a *Applier) event(object *unstructured.Unstructured, kind, reason, format string, args ...any) {

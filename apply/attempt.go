@@ -16,6 +16,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
@@ -52,7 +53,7 @@ type memory struct {
 	// inDoubt is set while a creation may have gone through without a reply.
 	inDoubt    bool
 	failure    *failure
-	unreadable backoff
+	unreadable requeue.Backoff
 	contest    contest
 	// access is nil for a work without an executor.
 	access *access
@@ -65,25 +66,13 @@ func (m *memory) inPlace(revision string) bool {
 
 // failure keeps a write that failed from being repeated while nothing has changed.
 type failure struct {
-	backoff
+	requeue.Backoff
 	err error
 	// revision and circumstances are what it failed with.
 	revision, circumstances string
 }
 
-type backoff struct {
-	count int
-	due   time.Time
-}
-
-// next counts a failure, unless the last one's delay is still running, and returns the time left.
-func (b *backoff) next(now time.Time) time.Duration {
-	if !now.Before(b.due) {
-		b.due = now.Add(min(shortestBackoff<<min(b.count, 10), longestBackoff))
-		b.count++
-	}
-	return b.due.Sub(now)
-}
+func retryPolicy() requeue.Policy { return requeue.Policy{First: shortestBackoff, Max: longestBackoff} }
 
 // attempt makes the write that plan calls for, unless a pause, a recent failure or a contest forbids it.
 func (p *pass) attempt(ctx context.Context, t *target, revision string, plan func(context.Context, *target) (*change, error)) error {
@@ -91,7 +80,9 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 	pause, paused := pauseOf(t.Live, now)
 	if paused {
 		t.Drift = new(pause.drift(t.Key))
-		p.Again(pause.left)
+		if pause.left > 0 {
+			p.Requeue.Within(pause.left)
+		}
 	} else {
 		defer p.reportContest(t)
 	}
@@ -100,7 +91,7 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 	}
 	if f := m.failure; f != nil && f.revision != revision {
 		m.failure = nil
-	} else if f != nil && !paused && !p.progressed && now.Before(f.due) && f.circumstances == p.circumstances(ctx, t, f.err) {
+	} else if f != nil && !paused && !p.progressed && now.Before(f.Due) && f.circumstances == p.circumstances(ctx, t, f.err) {
 		p.reportFailure(t)
 		return nil
 	}
@@ -186,7 +177,7 @@ func (m *memory) noteFailure(revision string) {
 	if m.failure == nil {
 		m.failure = &failure{revision: revision}
 	}
-	m.failure.due, m.checked = time.Time{}, ""
+	m.failure.Due, m.checked = time.Time{}, ""
 }
 
 // failed reports an error, and has the write retried with a growing delay.
@@ -198,17 +189,17 @@ func (p *pass) failed(ctx context.Context, t *target, err error) {
 	t.memory.noteFailure("")
 	f := t.memory.failure
 	f.err, f.circumstances = err, p.circumstances(ctx, t, err)
-	f.next(time.Now())
+	f.Fail(retryPolicy(), time.Now())
 	p.reportFailure(t)
 }
 
 func (p *pass) reportFailure(t *target) {
 	f := t.memory.failure
-	p.Again(max(time.Until(f.due), time.Millisecond))
+	p.Requeue.Within(time.Until(f.Due))
 	switch {
 	case apierrors.HasStatusCause(f.err, corev1.NamespaceTerminatingCause):
 		t.wait("its namespace is terminating")
-	case passing(t, f.err) && f.count <= quietRetries:
+	case passing(t, f.err) && f.Failures <= quietRetries:
 		t.wait("retrying: %s", explain(t, f.err))
 	default:
 		t.fail(f.err)

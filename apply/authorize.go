@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bespoke-agent/bespoke/health"
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/bespoke-agent/bespoke/internal/executor"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
@@ -18,66 +20,129 @@ const (
 	grantLife  = 5 * time.Minute
 )
 
-// access is a remembered executor check.
+// access is what is remembered of the checks of a work's executor against one object.
 type access struct {
-	question string
-	err      error
-	expires  time.Time
-	retry    backoff
+	// verbs is the check for the rights on the object, and grants that for the rights which it gives out.
+	verbs, grants review
 }
 
-// authorize checks that the work's executor may apply the object, as patched.
-func (p *pass) authorize(ctx context.Context, t *target) error {
-	if p.work.Spec.Executor == nil {
+// review is one remembered check.
+type review struct {
+	// subject stands for all that the verdict depends on.
+	subject string
+	err     error
+	expires time.Time
+	retry   requeue.Backoff
+}
+
+// run repeats the check if its subject has changed or its verdict has expired.
+func (r *review) run(subject string, now time.Time, check func() error) error {
+	if r.subject == subject && now.Before(r.expires) {
+		return r.err
+	}
+	r.subject, r.err = subject, check()
+	switch {
+	case r.err == nil:
+		r.expires, r.retry = now.Add(grantLife), requeue.Backoff{}
+	case executor.Denied(r.err):
+		r.expires, r.retry = now.Add(denialLife), requeue.Backoff{}
+	default:
+		r.expires = now.Add(r.retry.Fail(retryPolicy(), now))
+	}
+	return r.err
+}
+
+// authorizer checks a work's executor, and tells the ledger which of the work's claims count.
+type authorizer struct{ *pass }
+
+// checkAll runs before anything else in a pass, so that no other fault can keep a refused claim in the ledger.
+// What a role or binding grants is checked at its turn, since that may depend on what the work applies first.
+func (a authorizer) checkAll(ctx context.Context) {
+	for _, t := range a.targets {
+		if t.rendered.Err == nil {
+			_ = a.record(t, a.checkVerbs(ctx, t)) // the verdict is remembered, and reported at the object's turn
+		}
+	}
+}
+
+// authorize returns an error unless the executor may apply the object, as patched.
+func (a authorizer) authorize(ctx context.Context, t *target) error {
+	if a.work.Spec.Executor == nil {
+		return nil
+	}
+	err := a.checkVerbs(ctx, t)
+	if err == nil {
+		err = a.checkGrants(ctx, t)
+	}
+	if err == nil {
+		a.Claims.SetAccess(a.work.Name, t.Key, tier.Granted)
+		a.Permitted = append(a.Permitted, t.Key)
+	}
+	return a.record(t, err)
+}
+
+func (a authorizer) record(t *target, err error) error {
+	if err == nil {
+		return nil
+	}
+	// Rules would show the executor an object that it may not be allowed to read.
+	t.claimed, t.FeedbackRules, t.ConditionRules = false, nil, nil
+	if executor.Denied(err) {
+		a.Claims.SetAccess(a.work.Name, t.Key, tier.Denied)
+		a.draft.Amend(t.Key, func(note *inventory.Note) { note.Standing = "" })
+	}
+	return err
+}
+
+func (a authorizer) checkVerbs(ctx context.Context, t *target) error {
+	if a.work.Spec.Executor == nil {
 		return nil
 	}
 	if t.memory.access == nil {
 		t.memory.access = &access{}
 	}
-	a, now := t.memory.access, time.Now()
-	question := fmt.Sprint(p.work.UID, p.work.Generation, t.rendered.Digest, p.Executors.Epoch(t.Key.Namespace))
-	if a.question != question || !now.Before(a.expires) || a.err != nil && p.progressed && t.Key.Group == "rbac.authorization.k8s.io" {
-		a.question, a.err = question, p.check(ctx, t)
-		switch {
-		case a.err == nil:
-			a.expires, a.retry = now.Add(grantLife), backoff{}
-		case executor.Denied(a.err):
-			a.expires, a.retry = now.Add(denialLife), backoff{}
-		default:
-			a.expires = now.Add(a.retry.next(now))
-		}
-	}
-	if a.err == nil {
-		if t.Outcome != health.Untouched {
-			p.Claims.SetAccess(p.work.Name, t.Key, tier.Granted)
-		}
-		return nil
-	}
-	p.Again(max(a.expires.Sub(now), time.Millisecond))
-	// Rules would show the executor an object that it may not be allowed to read.
-	t.claimed, t.FeedbackRules, t.ConditionRules = false, nil, nil
-	if executor.Denied(a.err) && t.Outcome != health.Untouched {
-		p.Claims.SetAccess(p.work.Name, t.Key, tier.Denied)
-		p.draft.Amend(t.Key, func(note *inventory.Note) { note.Standing = "" })
-	}
-	return a.err
-}
-
-func (p *pass) check(ctx context.Context, t *target) error {
 	verbs := []string{"create", "update", "patch", "get"}
 	if !t.options.Orphan {
 		verbs = append(verbs, "delete")
 	}
-	if err := p.Executors.May(ctx, p.work.Spec.Executor, t.ref, verbs...); err != nil || t.rendered.JSON == nil {
-		return err
+	return a.review(t, &t.memory.access.verbs, "", func() error { return a.Executors.May(ctx, a.work.Spec.Executor, t.ref, verbs...) })
+}
+
+func (a authorizer) checkGrants(ctx context.Context, t *target) error {
+	if t.Key.Group != rbacv1.GroupName || t.rendered.JSON == nil {
+		return nil
 	}
-	want, err := parse(t.rendered)
+	grants := &t.memory.access.grants
+	if grants.err != nil && a.progressed {
+		grants.expires = time.Time{}
+	}
+	return a.review(t, grants, t.rendered.Digest, func() error {
+		want, err := parse(t.rendered)
+		if err != nil {
+			return err
+		}
+		object, err := json.Marshal(withoutRemovals(want).Object)
+		if err != nil {
+			return err
+		}
+		return a.Executors.MayGrant(ctx, a.work.Spec.Executor, t.ref, object)
+	})
+}
+
+func (a authorizer) review(t *target, r *review, content string, check func() error) error {
+	now := a.Clock.Now()
+	err := r.run(fmt.Sprint(a.work.UID, a.work.Generation, content, a.Executors.Epoch(t.Key.Namespace)), now, check)
 	if err != nil {
-		return err
+		a.Requeue.Within(r.expires.Sub(now))
 	}
-	object, err := json.Marshal(withoutRemovals(want).Object)
-	if err != nil {
-		return err
+	return err
+}
+
+// readRefused shows a refused object only if the work's own inventory lists it. Any other reads as absent.
+func (a authorizer) readRefused(ctx context.Context, t *target) {
+	if _, listed := a.draft.Items[t.Key]; listed {
+		a.read(ctx, t)
+	} else {
+		t.mayExist = false
 	}
-	return p.Executors.MayGrant(ctx, p.work.Spec.Executor, t.ref, object)
 }

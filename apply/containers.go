@@ -91,7 +91,7 @@ func (r *releaser) listedByOthers(container manifest.Key, chosen func(*inventory
 			continue
 		}
 		for inside := range sheet.Items {
-			if !container.Contains(inside) || !chosen(sheet, sheet.Record.Notes[inventory.IDOf(inside)]) {
+			if !container.Contains(inside) || !chosen(sheet, sheet.Record.Notes[inventory.IDOf(inside)]) || r.Claims.Denied(work, inside) {
 				continue
 			}
 			if found := fmt.Sprintf("%s, which work %s", inside, work); first == "" || found < first {

@@ -69,7 +69,7 @@ func (w *dependents) protectServers(ctx context.Context, key manifest.Key, live 
 		w.staying[key] = servers
 	}
 	if w.unread {
-		w.Again(releaseRetry)
+		w.Requeue.Within(releaseRetry)
 		fate = prune.Wait
 	}
 	w.sequence.Serve(key, fate, servers)

@@ -157,7 +157,8 @@ func foldStringData(secret map[string]any) error {
 	if data == nil {
 		data = map[string]any{}
 	}
-	for key, value := range texts {
+	for _, key := range slices.Sorted(maps.Keys(texts)) {
+		value := texts[key]
 		text, isText := value.(string)
 		if !isText && value != nil {
 			return plainError(fmt.Sprintf("stringData.%s must be a string", key))

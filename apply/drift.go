@@ -10,6 +10,7 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 const (
@@ -47,7 +48,7 @@ func (c *contest) due() time.Time {
 	if c.strikes < freeRepairs {
 		return time.Time{}
 	}
-	return c.repaired.Add(min(time.Second<<min(c.strikes-freeRepairs, 10), longestBackoff))
+	return c.repaired.Add(requeue.Policy{First: time.Second, Max: longestBackoff}.Delay(c.strikes - freeRepairs))
 }
 
 func (p *pass) reportContest(t *target) {
@@ -57,9 +58,9 @@ func (p *pass) reportContest(t *target) {
 	}
 	switch peace := c.repaired.Add(truce); {
 	case c.undone:
-		p.Again(max(c.due().Sub(now), time.Millisecond))
+		p.Requeue.Within(c.due().Sub(now))
 	case c.strikes > freeRepairs && now.Before(peace):
-		p.Again(peace.Sub(now))
+		p.Requeue.Within(peace.Sub(now))
 	default:
 		return
 	}

@@ -35,8 +35,12 @@ func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstruct
 	if !owned {
 		return o, nil
 	}
-	o.Owned, o.Shared, o.Replaced = true, slices.ContainsFunc(others, isWork), recorded != "" && recorded != live.GetUID()
-	o.ClaimsUnknown = !r.ClaimsAreKnown()
+	o.Owned, o.Replaced = true, recorded != "" && recorded != live.GetUID()
+	// A work whose executor may no longer apply the object doesn't keep it.
+	o.Shared = slices.ContainsFunc(others, func(owner metav1.OwnerReference) bool {
+		return isWork(owner) && !r.Claims.Denied(r.Inventory.WorkOf(owner), key)
+	})
+	o.ClaimsUnknown = !r.Claims.AwaitComplete(ctx, o.Work)
 	o.Claimant, _ = r.Claims.Claimant(key, o.Work)
 	if r.successor(key, live) != nil {
 		o.Claimant = o.Work
@@ -59,7 +63,7 @@ func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstruct
 	o.Siblings.PendingInside = r.pendingInside(key)
 	if o.Siblings.PendingInside != "" {
 		// Nothing tells this work when another has released an object.
-		r.Again(containerPoll)
+		r.Requeue.Within(containerPoll)
 	}
 	return o, err
 }

@@ -21,8 +21,8 @@ func (r *releaser) handOver(ctx context.Context, ref spoke.Ref, object prune.Obj
 	if sheet != nil {
 		inherits = !sheet.Record.Notes[inventory.IDOf(key)].Orphan
 	} else {
-		if r.premature(key, live) {
-			return waitAWhile("is handed over once every work is rendered"), nil
+		if r.waitsForRender(ctx, key, live) {
+			return prune.Fate{Action: prune.Wait, Reason: "is handed over once every work is rendered"}, nil
 		}
 		heir, found := r.Claims.Heir(key, contentOn(key, live))
 		sheet, inherits = r.Inventory.Latest(heir.Work), heir.Inherits

@@ -79,10 +79,9 @@ func (p *pass) unmarkLeft(ctx context.Context, t *target) {
 	if _, paused := pauseOf(t.Live, time.Now()); paused || p.statesLeft(t) {
 		return
 	}
-	defer p.lock(t.Key)()
 	live, err := p.Spoke.RemoveKeys(ctx, t.ref, t.Live, v1alpha1.LeftLabel, v1alpha1.LeftReasonKey)
 	if err != nil {
-		p.Again(releaseRetry)
+		p.Requeue.Within(releaseRetry)
 		p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " keeps the label " + v1alpha1.LeftLabel + ": " + explain(t, err)})
 		return
 	}

@@ -35,26 +35,23 @@ func (p *pass) recordListed() {
 func (p *pass) inheritListed(ctx context.Context) {
 	for i := range p.work.Listed {
 		t := p.newTarget(&p.work.Listed[i])
-		if t.options.Strategy == workv1.UpdateStrategyTypeReadOnly {
-			continue
+		// An object that the status lists has a target of its own, and its check is remembered there.
+		if reported := p.byKey[t.Key]; reported != nil {
+			t.memory = reported.memory
+		} else {
+			p.unrendered[t.Key] = t.memory
 		}
-		// A claim from before the hold stands as it was checked then.
-		if p.draft.Note(t.Key).Standing == "" {
-			if p.byKey[t.Key] == nil {
-				p.unrendered[t.Key] = t.memory
-			}
-			if p.authorize(ctx, t) != nil {
-				continue
-			}
+		if (authorizer{p}).authorize(ctx, t) != nil {
+			continue
 		}
 		// Every object in an inventory is followed, so any other costs no request.
 		ref, followed := p.Spoke.Followed(t.Key)
-		if !followed {
+		if !followed || t.options.Strategy == workv1.UpdateStrategyTypeReadOnly {
 			continue
 		}
 		live, err := p.Spoke.Get(ctx, ref)
 		if err != nil {
-			p.Again(releaseRetry)
+			p.Requeue.Within(releaseRetry)
 		}
 		if live != nil && slices.ContainsFunc(live.GetOwnerReferences(), isWork) {
 			p.draft.Items[t.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}

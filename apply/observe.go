@@ -20,18 +20,24 @@ import (
 func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
 	work.Rendered = withRecordedKinds(work.Rendered, draft)
 	p := a.begin(work, draft)
+	rendered := len(p.targets)
+	p.addReported()
+	authorizer{p}.checkAll(ctx)
+	p.inheritListed(ctx)
+	p.recordListed()
 	if err := draft.Save(ctx); err != nil {
 		return Report{}, err
 	}
-	rendered := len(p.targets)
-	p.addReported()
 	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
 	for i, t := range p.targets {
 		if t.Outcome = health.Untouched; t.rendered.Err != nil {
 			p.Frozen = true
 			continue
 		}
-		_ = p.authorize(ctx, t) // a refusal only takes the object's rules away
+		if (authorizer{p}).authorize(ctx, t) != nil {
+			authorizer{p}.readRefused(ctx, t)
+			continue
+		}
 		if !p.read(ctx, t) || i >= rendered {
 			continue
 		}
@@ -47,8 +53,6 @@ func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft
 			t.Outcome = health.Untouched
 		}
 	}
-	p.inheritListed(ctx)
-	p.recordListed()
 	if work.Rendered != nil && len(p.targets) > rendered {
 		p.Frozen = true
 	}

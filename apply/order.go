@@ -74,7 +74,7 @@ func (p *pass) awaitKind(ctx context.Context, t *target) error {
 		return served, nil
 	})
 	if t.HasStatus = p.Kinds.HasStatus(kind); err != nil {
-		p.Again(kindPatience)
+		p.Requeue.Within(kindPatience)
 		return &render.UnknownKindError{Kind: kind}
 	}
 	return nil

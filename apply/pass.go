@@ -16,6 +16,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
@@ -58,15 +59,16 @@ type bookkeepingError struct{ error }
 
 func (e bookkeepingError) Unwrap() error { return e.error }
 
-// premature reports whether settling an object has to wait for a render.
-func (p *pass) premature(key manifest.Key, live *unstructured.Unstructured) bool {
-	return p.Rendering() && p.Claims.Moves(key, contentOn(key, live))
+// waitsForRender reports whether an object would change hands while some work's claims are about to change.
+func (p *pass) waitsForRender(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) bool {
+	return p.Claims.Moves(key, contentOn(key, live)) && !p.Claims.AwaitRendered(ctx, p.draft.Sheet.Spec.ManifestWorkName)
 }
 
 // Apply makes the spoke match a rendered work. It saves the draft before it writes any object; the
 // caller saves it afterwards.
 func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
 	p := a.begin(work, draft)
+	authorizer{p}.checkAll(ctx)
 	p.noteClaims()
 	p.findPools(ctx)
 	if err := draft.Save(ctx); err != nil {
@@ -213,10 +215,10 @@ func (p *pass) read(ctx context.Context, t *target) bool {
 		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion())
 	}
 	if t.Live, t.ReadErr = live, err; err != nil {
-		p.Again(t.memory.unreadable.next(time.Now()))
+		p.Requeue.Within(t.memory.unreadable.Fail(retryPolicy(), time.Now()))
 		return false
 	}
-	t.memory.unreadable = backoff{}
+	t.memory.unreadable = requeue.Backoff{}
 	t.mayExist = live != nil || t.memory.inDoubt
 	return true
 }

@@ -68,6 +68,7 @@ func (p *pass) findPools(ctx context.Context) {
 		}
 	}
 	for id, f := range p.families {
+		slices.SortFunc(f.retiring, func(a, b spoke.Ref) int { return a.Compare(b.Key) })
 		if len(f.members) == 1 && len(f.retiring) == 0 && !p.isStatefulPool(f.members[0]) {
 			delete(p.families, id)
 			p.draft.Amend(f.members[0].Key, func(note *inventory.Note) { note.Growing = false })

@@ -117,7 +117,9 @@ func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
 	if r.cause == prune.Dropped {
 		r.draft.Amend(key, func(note *inventory.Note) { note.Dropped = r.droppedAt(key).Unix() })
 	}
-	r.Again(fate.Retry)
+	if fate.Retry > 0 {
+		r.Requeue.Within(fate.Retry)
+	}
 	if fate.Reason == "" {
 		return
 	}
@@ -141,7 +143,11 @@ func (r *releaser) droppedAt(key manifest.Key) time.Time {
 
 // release returns what became of an object, and the object as it was before.
 func (r *releaser) release(ctx context.Context, key manifest.Key) (prune.Fate, *unstructured.Unstructured) {
-	defer r.lock(key)()
+	unlock := r.locks.lock(ctx, key)
+	if unlock == nil {
+		return prune.Fate{Action: prune.Wait, Reason: "waits for another work's write to it", Retry: lockPatience}, nil
+	}
+	defer unlock()
 	for try := 0; ; try++ {
 		ref, live, err := r.find(ctx, key)
 		var fate prune.Fate
@@ -168,7 +174,7 @@ func (p *pass) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstruct
 	if ref.Version, err = p.Kinds.ServedVersion(ctx, key); err != nil || ref.Version == "" {
 		return ref, nil, err
 	}
-	p.Again(releaseRetry) // nothing watches this version
+	p.Requeue.Within(releaseRetry) // nothing watches this version
 	live, err = p.Spoke.Get(ctx, ref)
 	return ref, live, err
 }
@@ -236,7 +242,7 @@ func (r *releaser) act(ctx context.Context, ref spoke.Ref, object prune.Object, 
 
 func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Object) (prune.Fate, error) {
 	// The pass may have begun before the work's deletion policy changed.
-	if r.cause != prune.Evicted && !r.work.Current() {
+	if r.cause != prune.Evicted && !r.Claims.IsLatest(r.work.ManifestWork) {
 		return waitAWhile("waits for the work's latest change"), nil
 	}
 	concern, waits, err := r.retirement(ctx, ref.Key, object.Live)

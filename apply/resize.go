@@ -78,7 +78,7 @@ func (r resizer) await(ctx context.Context, t *target) {
 	}
 	concern.Message = t.Key.String() + ": " + concern.Message
 	r.trouble(t.Key, concern)
-	r.Again(statefulPoll)
+	r.Requeue.Within(statefulPoll)
 }
 
 func (r resizer) progress(ctx context.Context, t *target) health.Concern {

@@ -111,8 +111,8 @@ func (s *shrinker) waitsFor(ctx context.Context) (string, error) {
 			return waitsFor, err
 		}
 	}
-	if !s.work.Current() {
-		s.Again(statefulPoll)
+	if !s.Claims.AwaitRendered(ctx, s.work.Name) || !s.Claims.IsLatest(s.work.ManifestWork) {
+		s.Requeue.Within(statefulPoll)
 		return "the work's latest change is rendered", nil
 	}
 	return "", nil
@@ -138,7 +138,7 @@ func (s *shrinker) waitsForPods(ctx context.Context) (string, error) {
 	}
 	waitsFor = statefulset.RemovalWaitsFor(s.set, pods, budgets)
 	if waitsFor != "" {
-		s.Again(statefulPoll)
+		s.Requeue.Within(statefulPoll)
 	}
 	return waitsFor, nil
 }

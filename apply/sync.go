@@ -27,21 +27,30 @@ func (p *pass) sync(ctx context.Context, t *target) error {
 		t.fail(err)
 		return nil
 	}
-	if err := p.awaitKind(ctx, t); err != nil {
+	unserved := p.awaitKind(ctx, t)
+	if err := (authorizer{p}).authorize(ctx, t); err != nil {
 		t.fail(err)
-		t.mayExist = p.draft.Items[t.Key].UID != ""
+		authorizer{p}.readRefused(ctx, t)
 		return nil
 	}
-	if err := p.authorize(ctx, t); err != nil {
-		t.fail(err)
-		p.read(ctx, t)
+	if unserved != nil {
+		t.fail(unserved)
+		t.mayExist = p.draft.Items[t.Key].UID != ""
 		return nil
 	}
 	if !t.claimed {
 		p.read(ctx, t)
 		return nil
 	}
-	defer p.lock(t.Key)()
+	unlock := p.locks.lock(ctx, t.Key)
+	if unlock == nil {
+		p.Requeue.Within(lockPatience)
+		if !p.read(ctx, t) || t.Live == nil || !t.memory.inPlace(p.revisionOf(t)) {
+			t.wait("another work's write to it is taking long")
+		}
+		return ctx.Err()
+	}
+	defer unlock()
 	for try := 0; ; try++ {
 		err := p.converge(ctx, t, try == 0)
 		if _, fatal := errors.AsType[bookkeepingError](err); fatal || ctx.Err() != nil {
@@ -75,7 +84,7 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 		}
 		return nil
 	}
-	if p.premature(t.Key, t.Live) {
+	if p.waitsForRender(ctx, t.Key, t.Live) {
 		p.Provisional = true
 		t.wait("it changes hands once every work is rendered")
 		return nil
@@ -156,7 +165,7 @@ func (p *pass) lose(ctx context.Context, t *target, settlement tier.Settlement) 
 		t.Live = live
 	} else if !raced(t, err) {
 		// Still being an owner harms nothing: a release looks at the claims.
-		p.Again(longestBackoff)
+		p.Requeue.Within(longestBackoff)
 		return nil
 	}
 	return err

@@ -26,7 +26,8 @@ import (
 // Handlers are told what changed on the hub.
 type Handlers struct {
 	Work func(name string)
-	// View is called when the sets or the ManagedCluster change, or become readable or unreadable.
+	// View is called when the sets or the ManagedCluster change, or become readable or unreadable, and
+	// when Following changes.
 	View func()
 	// Connected is called when the works become readable or unreadable.
 	Connected func()
@@ -83,7 +84,7 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 	wasAway := false
 	h.works = mirror.New(mirror.Config[*workv1.ManifestWork]{
 		Client: client, Path: h.worksPath, Decode: decodeWork,
-		Changed: func(name types.NamespacedName) { on.Work(name.Name) },
+		Changed: func(name types.NamespacedName) { on.Work(name.Name) }, WatchChanged: on.View,
 		Synced: logged("manifestworks", func() {
 			connected := h.works.Err() == nil
 			if connected && wasAway {

@@ -12,7 +12,6 @@ import (
 
 // Nothing tells the agent when these waits end, so it looks again.
 const (
-	claimsRetry     = time.Second
 	finalizingRetry = 2 * time.Second
 	rareRetry       = 15 * time.Second
 )
@@ -89,9 +88,7 @@ func byOtherWorks(o Object, _ time.Time) (Fate, bool) {
 	case o.Claimant != "":
 		return Fate{Action: HandOver}, true
 	case o.ClaimsUnknown:
-		fate := waits("waits until every work on the hub is read and rendered, since one may claim it")
-		fate.Retry = claimsRetry
-		return fate, true
+		return waits("waits until every work on the hub is read and rendered, since one may claim it"), true
 	}
 	return Fate{}, false
 }

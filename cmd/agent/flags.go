@@ -9,14 +9,17 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/utils/clock"
 
 	"github.com/bespoke-agent/bespoke/agent"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/daemon"
+	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
 const (
@@ -32,6 +35,7 @@ type flags struct {
 	driver, hubKubeconfig, spokeKubeconfig string
 	spokeQPS, hubQPS                       float32
 	spokeBurst, hubBurst                   int
+	renderMemory                           resource.QuantityValue
 	gates                                  map[string]bool
 }
 
@@ -47,6 +51,8 @@ func (f *flags) define(set *pflag.FlagSet) {
 	set.DurationVar(&f.agent.EvictionGrace, "appliedmanifestwork-eviction-grace-period", time.Hour, "How long the objects of a vanished work stay; 876000h or more is forever")
 	set.IntVar(&f.agent.Health.MaxRawLength, "max-json-raw-length", 1024, "Longest raw JSON feedback value")
 	set.IntVar(&f.agent.Workers, "workload-agent-workers", 10, "How many works are applied at a time")
+	f.renderMemory.Quantity = resource.MustParse("192Mi")
+	set.Var(&f.renderMemory, "render-memory-limit", "Memory that all works may render to; past it, the largest are held")
 	set.Float32Var(&f.spokeQPS, "kube-api-qps", 0, "Requests a second to the managed cluster (default: no limit but the number of workers)")
 	set.IntVar(&f.spokeBurst, "kube-api-burst", 100, "Burst above --kube-api-qps")
 	set.Float32Var(&f.hubQPS, "hub-kube-api-qps", 50, "Requests a second to the hub")
@@ -67,6 +73,8 @@ func (f *flags) config(set *pflag.FlagSet) (config agent.Config, home *rest.Conf
 	}
 	config = f.agent
 	config.DataGrace, config.ReadGrace = time.Minute, 15*time.Second
+	config.Render, config.RenderBudget, config.RenderMemory = render.Work, render.Budget, int(f.renderMemory.Value())
+	config.Clock = clock.RealClock{}
 	config.Health = health.Options{
 		RawFeedback: f.gates[rawFeedbackGate], MaxRawLength: f.agent.Health.MaxRawLength,
 		Patience: time.Minute, StatusGrace: 15 * time.Second,
@@ -108,7 +116,7 @@ func (f *flags) check(set *pflag.FlagSet) error {
 	for name, valid := range map[string]bool{
 		"workload-agent-workers": f.agent.Workers > 0, "status-sync-interval": f.agent.PollInterval > 0,
 		"max-json-raw-length": f.agent.Health.MaxRawLength > 0, "kube-api-burst": f.spokeBurst > 0, "hub-kube-api-burst": f.hubBurst > 0,
-		"appliedmanifestwork-eviction-grace-period": f.agent.EvictionGrace >= 0,
+		"appliedmanifestwork-eviction-grace-period": f.agent.EvictionGrace >= 0, "render-memory-limit": f.renderMemory.Sign() > 0,
 	} {
 		if !valid {
 			return fmt.Errorf("--%s must be positive, not %s", name, set.Lookup(name).Value)

@@ -70,6 +70,7 @@ func run(command *cobra.Command, f *flags) error {
 			if err != nil {
 				return err
 			}
+			term.CheckLiveness(a.Healthy)
 			return a.Run(ctx)
 		},
 	})

@@ -47,7 +47,12 @@ type Term struct {
 	Log     logr.Logger
 	Metrics prometheus.Registerer
 	fence   transport.WrapperFunc
+	// liveness is what /healthz asks.
+	liveness *atomic.Pointer[func() error]
 }
+
+// CheckLiveness makes /healthz fail whenever the check does, until the term ends.
+func (t Term) CheckLiveness(check func() error) { t.liveness.Store(&check) }
 
 // Fenced returns a config whose clients send no write once the lease may have run out, as after the
 // process was suspended.
@@ -98,7 +103,8 @@ func Run(ctx context.Context, log logr.Logger, o *Options, config *rest.Config, 
 	}
 	var termMetrics atomic.Pointer[prometheus.Registry]
 	metrics := processMetrics(func() bool { return termMetrics.Load() != nil })
-	server, err := listen(o, log, prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+	var liveness atomic.Pointer[func() error]
+	server, err := listen(o, log, &liveness, prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		if term := termMetrics.Load(); term != nil {
 			return prometheus.Gatherers{metrics, term}.Gather()
 		}
@@ -111,7 +117,8 @@ func Run(ctx context.Context, log logr.Logger, o *Options, config *rest.Config, 
 		registry := prometheus.NewRegistry()
 		termMetrics.Store(registry)
 		defer termMetrics.Store(nil)
-		return program.Lead(ctx, Term{Log: log, Metrics: registry, fence: fence})
+		defer liveness.Store(nil)
+		return program.Lead(ctx, Term{Log: log, Metrics: registry, fence: fence, liveness: &liveness})
 	}
 
 	ctx, stop := context.WithCancel(ctx)

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -31,7 +32,7 @@ type server struct {
 }
 
 // listen binds the ports, so that a wrong address stops the program before it does anything.
-func listen(o *Options, log logr.Logger, metrics prometheus.Gatherer) (*server, error) {
+func listen(o *Options, log logr.Logger, liveness *atomic.Pointer[func() error], metrics prometheus.Gatherer) (*server, error) {
 	config, err := tlsConfig(o)
 	if err != nil {
 		return nil, err
@@ -39,7 +40,15 @@ func listen(o *Options, log logr.Logger, metrics prometheus.Gatherer) (*server, 
 	// A standby passes both probes, and so does a leader whose hub is away: a restart would mend neither.
 	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) }
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", ok)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
+		if check := liveness.Load(); check != nil {
+			if err := (*check)(); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+				return
+			}
+		}
+		ok(w, r)
+	})
 	mux.HandleFunc("GET /readyz", ok)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	s := &server{http: &http.Server{

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -14,6 +15,23 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
+
+// maxInventoryBytes leaves room for the record within etcd's 1.5 MiB.
+const maxInventoryBytes = 1200 << 10
+
+// RefusedError reports an AppliedManifestWork that can't be written as it is, however often that is tried.
+type RefusedError struct{ error }
+
+func (e *RefusedError) Unwrap() error { return e.error }
+
+// sizeOf counts an intent as if it had its UID, so that an object which was created can always be recorded.
+func sizeOf(items map[manifest.Key]Item) (size int) {
+	const fixed = len(`{"group":"","name":"","namespace":"","resource":"","uid":"00000000-0000-0000-0000-000000000000","version":""},`)
+	for key, item := range items {
+		size += fixed + len(key.Group) + len(key.Resource) + len(key.Namespace) + len(key.Name) + len(item.Version)
+	}
+	return size
+}
 
 // Draft is a sheet being edited.
 type Draft struct {
@@ -115,7 +133,11 @@ func (d *Draft) Forget(key manifest.Key) {
 
 // Save writes what has changed: the record first, then the inventory.
 func (d *Draft) Save(ctx context.Context) error {
-	if err := d.save(ctx); err != nil {
+	err := d.save(ctx)
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		return &RefusedError{err}
+	}
+	if err != nil {
 		return err
 	}
 	if d.inherited != nil {
@@ -130,6 +152,10 @@ func (d *Draft) save(ctx context.Context) error {
 	}
 	if maps.Equal(d.Items, d.Sheet.Items) && d.EvictionStart.Equal(d.Sheet.EvictionStart) {
 		return nil
+	}
+	if size := sizeOf(d.Items); size > maxInventoryBytes && size > sizeOf(d.Sheet.Items) {
+		return &RefusedError{fmt.Errorf("the work's inventory, with the objects that it has yet to prune, would pass the limit of %d KiB; "+
+			"shorten their names, split the work, or drop objects in a revision of their own", maxInventoryBytes>>10)}
 	}
 	sheet, err := send(ctx, d.store, http.MethodPatch, d.Sheet.Name+"/status", patch{
 		Metadata: metadataPatch{guard: guardOf(d.Sheet)},

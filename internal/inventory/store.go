@@ -116,6 +116,14 @@ func (s *Store) Away() []*Sheet {
 	return sheets
 }
 
+// WorkOf returns the name of the work behind an owner, or "" unless that is one of this agent's sheets.
+func (s *Store) WorkOf(owner metav1.OwnerReference) string {
+	if sheet := s.get(owner.Name); sheet != nil && s.Ours(sheet) {
+		return sheet.Spec.ManifestWorkName
+	}
+	return ""
+}
+
 // IsCurrent reports whether the sheet is for a work on the present hub.
 func (s *Store) IsCurrent(sheet *Sheet) bool {
 	return sheet.Name == s.nameFor(sheet.Spec.ManifestWorkName)

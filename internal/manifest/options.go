@@ -1,12 +1,9 @@
 package manifest
 
 import (
-	"cmp"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
-	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 )
 
 // Options are what a work's manifestConfigs and deleteOption say about one object.
@@ -51,21 +48,6 @@ func OptionsFor(spec *workv1.ManifestWorkSpec, keys ...Key) Options {
 		}
 	}
 	return options
-}
-
-// ReplicaSetOf returns "namespace.name" of the ManifestWorkReplicaSet that made a work, or "" if none did.
-// An AppliedManifestWork has its work's labels, and so tells the same.
-func ReplicaSetOf(work metav1.Object) string {
-	return work.GetLabels()[workv1alpha1.ManifestWorkReplicaSetControllerNameLabelKey]
-}
-
-// ExecutorOf returns "namespace/name" of a work's executor, or "" if it has none.
-func ExecutorOf(work *workv1.ManifestWork) string {
-	if work.Spec.Executor == nil {
-		return ""
-	}
-	account := cmp.Or(work.Spec.Executor.Subject.ServiceAccount, &workv1.ManifestWorkSubjectServiceAccount{})
-	return account.Namespace + "/" + account.Name
 }
 
 // Orphans reports whether the policy spares an object that goes by any of the given keys. Orphaning

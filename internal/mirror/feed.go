@@ -47,7 +47,8 @@ func (m *Mirror[T]) Run(ctx context.Context) {
 		began := time.Now()
 		f := feed[T]{m}
 		err := cache.NewReflectorWithOptions(f, nil, f, cache.ReflectorOptions{Name: m.config.Path, TypeDescription: path.Base(m.config.Path)}).ListAndWatchWithContext(ctx)
-		if m.watching.Store(false); ctx.Err() != nil {
+		m.setWatching(false)
+		if ctx.Err() != nil {
 			return
 		}
 		if time.Since(began) > refusedRetry {
@@ -85,6 +86,12 @@ func (m *Mirror[T]) Recheck() {
 	if m.err != nil {
 		m.err = ErrNotSynced
 		m.Poke()
+	}
+}
+
+func (m *Mirror[T]) setWatching(watching bool) {
+	if m.watching.Swap(watching) != watching && m.config.WatchChanged != nil {
+		m.config.WatchChanged()
 	}
 }
 
@@ -165,7 +172,7 @@ func (f feed[T]) WatchWithContext(ctx context.Context, options metav1.ListOption
 		// Not wrapped, since the reflector would retry some errors by itself, without a list.
 		return nil, fmt.Errorf("watch: %s", err.Error())
 	}
-	f.watching.Store(true)
+	f.setWatching(true)
 	f.setErr(nil)
 	reporter := apierrors.NewClientErrorReporter(500, "GET", "ClientWatchDecoding")
 	return watch.NewStreamWatcher(newEventDecoder(body, cancel), reporter), nil

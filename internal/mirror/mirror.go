@@ -48,6 +48,8 @@ type Config[T any] struct {
 	Saw func(types.NamespacedName)
 	// Synced, if set, is called when Err changes between nil, a refusal and any other failure.
 	Synced func(error)
+	// WatchChanged, if set, is called when Watching changes.
+	WatchChanged func()
 }
 
 // Mirror is the copy of one collection.

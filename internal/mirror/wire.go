@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,19 @@ func WithoutWarnings(request *rest.Request) *rest.Request {
 }
 
 // Unmarshal decodes what a server sent, several times faster than encoding/json.
-func Unmarshal[T any](raw []byte, into *T) error { return json.Unmarshal(raw, into, lenient()) }
+func Unmarshal[T any](raw []byte, into *T) error {
+	return json.Unmarshal(raw, into, lenient(), json.WithUnmarshalers(json.UnmarshalFunc(unmarshalTime)))
+}
+
+// unmarshalTime takes every time that a CRD's schema lets through, which is more than Go parses. One that
+// can't be read counts as long ago.
+func unmarshalTime(raw []byte, into *metav1.Time) error {
+	if string(raw) == "null" || into.UnmarshalJSON(bytes.ToUpper(raw)) == nil {
+		return nil
+	}
+	*into = metav1.Unix(0, 0)
+	return nil
+}
 
 // lenient takes all that a server may pass on from its clients, so that no object can break a watch.
 func lenient() json.Options {

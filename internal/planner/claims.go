@@ -26,8 +26,14 @@ func (p *Plan) listedClaims() map[manifest.Key]tier.Claim {
 }
 
 // claim enters a work's claims in the ledger.
-func (p *Planner) claim(name string, plan *Plan) {
-	ledger, sheet := p.config.Claims, p.config.Sheets.Latest(name)
+func (u update) claim(ledger *tier.Ledger) {
+	name, plan, sheet := u.after.Name, u.after.Plan, u.applied
+	if plan == nil && u.live() {
+		// Until its first render, a work has the claims that it recorded.
+		plan = &Plan{Work: u.work}
+	} else if plan != nil && plan == u.before.Plan && !plan.usesRecord() {
+		return
+	}
 	switch {
 	case plan == nil:
 		ledger.Replace(name, nil)

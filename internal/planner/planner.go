@@ -1,18 +1,20 @@
-// Package planner keeps every work's plan, and with it the ledger of claims, in step with the hub. It
-// sends no request, so no work's claims wait for another work's writes.
+// Package planner keeps every work rendered, and its claims in the ledger, in step with the hub. It sends
+// no request, so no work's claims wait for another work's writes.
+//
+// One goroutine takes in changes and publishes a Snapshot after each batch. Renders run in a pool beside it.
 package planner
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/panics"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 	"github.com/bespoke-agent/bespoke/internal/tier"
@@ -20,296 +22,206 @@ import (
 
 // Config is what a Planner works with.
 type Config struct {
+	Limits
 	ClusterName string
-	// RestoreGrace is how long a work that has come back waits for the sets that patched it.
-	RestoreGrace time.Duration
-	Hub          *hubclient.Hub
-	Kinds        *spoke.Kinds
-	Objects      *spoke.Objects
-	Sheets       *inventory.Store
-	Claims       *tier.Ledger
-	// Changed is called for a work that needs a pass, and SetsChanged when the hub's sets may need a
-	// new status. Neither may block.
-	Changed     func(work string)
-	SetsChanged func()
+	Render      RenderFunc
+	Hub         *hubclient.Hub
+	Kinds       *spoke.Kinds
+	Objects     *spoke.Objects
+	Inventory   *inventory.Store
+	Claims      *tier.Ledger
+	// Wake is called for a work that needs a pass, Published for each snapshot, and Panicked for a render
+	// that panicked. None may block.
+	Wake      func(work string)
+	Published func()
+	Panicked  func(work string, err *panics.Error)
 }
 
 // Planner has the plans. It is safe for concurrent use.
 type Planner struct {
-	config Config
+	config   Config
+	snapshot atomic.Pointer[Snapshot]
+	started  chan struct{}
 
-	wake               chan struct{}
-	dirtyMu            sync.Mutex
-	dirty              map[string]bool
-	allDirty, hubDirty bool
-
-	// mu is held for the whole of a refresh, so that nobody acts on one that is half done.
-	mu      sync.Mutex
-	view    view
-	plans   map[string]*Plan
-	blind   map[string]bool
-	carried map[string]carried
-	// targets are, by carrier, the works that its sets select or patched.
-	targets map[string]map[string]bool
-	slow    slowRenders
+	mu    sync.Mutex
+	inbox inbox
+	// filled is signalled when the inbox isn't empty.
+	filled chan struct{}
 }
 
-// carried are the sets of one state of a work that can patch other works.
-type carried struct {
-	work *workv1.ManifestWork
-	sets []*render.Set
+// inbox is what has happened since the last batch.
+type inbox struct {
+	// works has true for those that need a pass even if their plans stay the same.
+	works      map[string]bool
+	hub, kinds bool
+	finished   map[*job]*result
+	// last is the number of the last change.
+	last uint64
 }
 
-// New returns a Planner that has no plans until PlanAll.
+// New returns a Planner that has no plans until it is Run.
 func New(config Config) *Planner {
-	return &Planner{
-		config: config, wake: make(chan struct{}, 1), dirty: map[string]bool{}, allDirty: true, slow: newSlowRenders(),
-		plans: map[string]*Plan{}, blind: map[string]bool{}, carried: map[string]carried{}, targets: map[string]map[string]bool{},
-	}
+	p := &Planner{config: config, started: make(chan struct{}), filled: make(chan struct{}, 1)}
+	p.snapshot.Store(newSnapshot())
+	p.take()
+	p.HubChanged()
+	return p
 }
 
-// Touch notes that a work or its sheets have changed.
-func (p *Planner) Touch(name string) { p.mark(func() { p.dirty[name] = true }) }
+// Snapshot returns the latest plans.
+func (p *Planner) Snapshot() *Snapshot { return p.snapshot.Load() }
 
-// TouchHub notes that the hub's sets or the ManagedCluster have changed, if only in their status.
-func (p *Planner) TouchHub() { p.mark(func() { p.hubDirty = true }) }
+// Started is closed once every work that was known at the start has its recorded claims in the ledger.
+func (p *Planner) Started() <-chan struct{} { return p.started }
 
-// TouchAll has every work rendered again.
-func (p *Planner) TouchAll() { p.mark(func() { p.allDirty = true }) }
+// WorkChanged notes that someone has changed a work or one of its AppliedManifestWorks.
+func (p *Planner) WorkChanged(name string) { p.expect(func(in *inbox) { in.works[name] = true }) }
 
-func (p *Planner) mark(change func()) {
-	p.dirtyMu.Lock()
-	defer p.dirtyMu.Unlock()
-	change()
+// WorkWritten notes that the agent itself has. The work gets another pass only if its plan changes by that.
+func (p *Planner) WorkWritten(name string) {
+	p.expect(func(in *inbox) {
+		if !in.works[name] {
+			in.works[name] = false
+		}
+	})
+}
+
+// HubChanged notes a change of the hub's sets, of the ManagedCluster, or of what can be read.
+func (p *Planner) HubChanged() { p.expect(func(in *inbox) { in.hub = true }) }
+
+// KindsChanged notes that the spoke serves other kinds than before.
+func (p *Planner) KindsChanged() { p.expect(func(in *inbox) { in.kinds = true }) }
+
+func (p *Planner) expect(note func(*inbox)) {
+	p.post(func(in *inbox) {
+		note(in)
+		in.last = p.config.Claims.Expect()
+	})
+}
+
+func (p *Planner) post(note func(*inbox)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	note(&p.inbox)
 	select {
-	case p.wake <- struct{}{}:
+	case p.filled <- struct{}{}:
 	default:
 	}
 }
 
-// PlanAll returns once every work has a plan, or the context has ended.
-func (p *Planner) PlanAll(ctx context.Context) {
-	p.runUntil(ctx, func() bool { return len(p.slow.jobs) == 0 })
+func (p *Planner) take() inbox {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	taken := p.inbox
+	p.inbox = inbox{works: map[string]bool{}, finished: map[*job]*result{}, last: taken.last}
+	return taken
 }
 
 // Run keeps the plans current until the context ends.
-func (p *Planner) Run(ctx context.Context) { p.runUntil(ctx, func() bool { return false }) }
-
-func (p *Planner) runUntil(ctx context.Context, done func() bool) {
-	for {
-		unlock := p.lockAndRefresh()
-		ended := done()
-		if unlock(); ended {
-			return
+func (p *Planner) Run(ctx context.Context) {
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	s, pool := newState(p.config.Limits, p.config.Kinds), newPool(p.config.Render, p.config.RenderBudget)
+	started := sync.OnceFunc(func() { close(p.started) })
+	for taken := uint64(0); ctx.Err() == nil; {
+		in := p.take()
+		s.now, s.change, taken = time.Now(), taken+1, in.last
+		p.observe(s, in)
+		p.publish(s, in)
+		started()
+		for _, j := range s.startJobs() {
+			jobs.Go(func() { p.runJob(ctx, pool, j) })
+		}
+		var retry <-chan time.Time
+		if at, found := s.nextRetry(); found {
+			retry = time.After(time.Until(at))
 		}
 		select {
 		case <-ctx.Done():
-			return
-		case <-p.wake:
+		case <-p.filled:
+		case <-retry:
 		}
 	}
 }
 
-// Plan returns a work's plan, made from the latest that has come from the hub. If it isn't ready, the
-// work waits for a slow render, and Changed is called when that has ended.
-func (p *Planner) Plan(name string) (plan *Plan, ready bool) {
-	p.Touch(name)
-	defer p.lockAndRefresh()()
-	if p.awaitsRender(name) {
-		p.slow.waiting[name] = true
-		return nil, false
-	}
-	return p.plans[name], true
-}
-
-// Refresh brings the ledger up to date with a work and its sheets.
-func (p *Planner) Refresh(name string) {
-	p.Touch(name)
-	p.lockAndRefresh()()
-}
-
-// Held reports whether a work can't be rendered.
-func (p *Planner) Held(name string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.plans[name] != nil && p.plans[name].Hold != nil
-}
-
-// Rendering reports whether a slow render is under way.
-func (p *Planner) Rendering() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.slow.jobs) > 0
-}
-
-// ClaimsAreKnown brings the ledger up to date, and reports whether it then has every claim: not while the
-// hub is away or being listed, nor while a changed work is still being rendered or lacks a read for that.
-func (p *Planner) ClaimsAreKnown() bool {
-	unlock := p.lockAndRefresh()
-	jobs := maps.Clone(p.slow.jobs)
-	unlock()
-	for name, job := range jobs {
-		job.await(deletionPatience)
-		p.Touch(name)
-	}
-	following := p.config.Hub.Following()
-	defer p.lockAndRefresh()()
-	return following && p.view.connected && len(p.blind)+len(p.slow.jobs) == 0
-}
-
-// lockAndRefresh plans all that was touched.
-func (p *Planner) lockAndRefresh() (unlock func()) {
-	p.mu.Lock()
-	p.dirtyMu.Lock()
-	dirty, all, hub := p.dirty, p.allDirty, p.hubDirty
-	p.dirty, p.allDirty, p.hubDirty = map[string]bool{}, false, false
-	p.dirtyMu.Unlock()
-
-	if all || hub {
-		all = p.readHub() || all
-	}
-	works := map[string]*workv1.ManifestWork{}
-	for name := range dirty {
-		work, plan, job := p.config.Hub.Work(name), p.plans[name], p.slow.jobs[name]
-		switch {
-		case job != nil && SameInputs(job.work, work):
-			works[name] = job.work
-		case job != nil || p.needsPlan(name, work):
-			if works[name] = work; job != nil {
-				job.outdated = true
-			}
-			all = p.noteCarrier(name, work) || all
-		case plan != nil && plan.usesRecord():
-			p.claim(name, plan)
-		}
-	}
-	if all {
-		for _, job := range p.slow.jobs {
-			job.outdated = true
-		}
-		works = p.everyWork()
-		p.takeStock(works)
-	}
-	for name, work := range works {
-		p.replan(name, work)
-	}
-	for name := range p.slow.waiting {
-		if !p.awaitsRender(name) {
-			delete(p.slow.waiting, name)
-			p.config.Changed(name)
-		}
-	}
-	return p.mu.Unlock
-}
-
-func (p *Planner) needsPlan(name string, work *workv1.ManifestWork) bool {
-	plan := p.plans[name]
-	switch {
-	case mayReturn(work):
-		return (plan != nil) != p.vanished(name) || plan != nil && (plan.Work != nil || plan.Deleting != (work != nil))
-	case work.DeletionTimestamp != nil:
-		return plan != nil
-	}
-	return plan == nil || !SameInputs(plan.Work, work)
-}
-
-// vanished reports whether a work that isn't on the hub has a sheet that waits for its return.
-func (p *Planner) vanished(name string) bool {
-	latest := p.config.Sheets.Latest(name)
-	return latest != nil && latest.DeletionTimestamp == nil &&
-		slices.ContainsFunc(p.config.Sheets.Of(name), func(sheet *inventory.Sheet) bool { return sheet.DeletionTimestamp == nil })
-}
-
-// noteCarrier reads a changed work's sets, and reports whether other works may be affected.
-func (p *Planner) noteCarrier(name string, work *workv1.ManifestWork) bool {
-	before, was := p.carried[name]
-	if was && SameInputs(before.work, work) {
-		return true
-	}
-	delete(p.carried, name)
-	if work != nil && work.DeletionTimestamp == nil {
-		if sets := slices.DeleteFunc(render.Carried(work), func(set *render.Set) bool { return !set.Shared() }); len(sets) > 0 {
-			p.carried[name] = carried{work, sets}
-			return true
-		}
-	}
-	return was || len(p.targets[name]) > 0
-}
-
-// everyWork returns all that has or needs a plan. Vanished works are nil.
-func (p *Planner) everyWork() map[string]*workv1.ManifestWork {
-	works := map[string]*workv1.ManifestWork{}
-	for name := range p.plans {
-		works[name] = nil
-	}
-	for name := range p.slow.jobs {
-		works[name] = nil
-	}
-	for _, sheet := range p.config.Sheets.All() {
-		works[sheet.Spec.ManifestWorkName] = nil
-	}
-	for _, work := range p.config.Hub.Works() {
-		works[work.Name] = work
-	}
-	for name, work := range works {
-		if plan := p.plans[name]; plan == nil || !SameInputs(plan.Work, work) {
-			p.noteCarrier(name, work)
-		}
-	}
-	return works
-}
-
-// replan installs a work's new plan, unless that is still being rendered.
-func (p *Planner) replan(name string, work *workv1.ManifestWork) {
-	switch {
-	case mayReturn(work) && p.vanished(name):
-		p.install(name, &Plan{Deleting: work != nil})
-	case work == nil || work.DeletionTimestamp != nil:
-		p.install(name, nil)
-	default:
-		if result, done := p.renderPatiently(work); done {
-			p.install(name, p.planFrom(work, p.view.stock, result))
-		}
-	}
-}
-
-// install takes nil for a work that claims nothing any more.
-func (p *Planner) install(name string, next *Plan) {
-	delete(p.slow.jobs, name)
-	previous := p.plans[name]
-	if p.plans[name] = next; next == nil {
-		delete(p.plans, name)
-	}
-	if delete(p.blind, name); next != nil && next.Blind() {
-		p.blind[name] = true
-	}
-	p.claim(name, next)
-	var refs []spoke.Ref
-	if next != nil && next.Rendered != nil {
-		for _, object := range next.Rendered.Objects {
-			if object.Err == nil {
-				refs = append(refs, spoke.Ref{Key: object.Key, Version: object.Kind.Version})
-			}
-		}
-	}
-	// What the sheets list is followed first, so that an object which leaves the plan stays known.
-	p.FollowSheets(name)
-	p.config.Objects.Follow(spoke.Follower{Work: name}, refs)
-	carriers := p.indexTarget(name, next)
-	p.config.SetsChanged()
-	if samePlan(previous, next) {
+func (p *Planner) runJob(ctx context.Context, pool *pool, j *job) {
+	outcome := pool.run(ctx, j)
+	if ctx.Err() != nil {
 		return
 	}
-	p.config.Changed(name)
-	for _, carrier := range carriers {
-		p.config.Changed(carrier)
+	if outcome != nil {
+		if fault, panicked := errors.AsType[*panics.Error](outcome.hold); panicked {
+			p.config.Panicked(j.input.Work.Name, fault)
+		}
+	}
+	p.post(func(in *inbox) { in.finished[j] = outcome })
+}
+
+func (p *Planner) observe(s *state, in inbox) {
+	hub := p.config.Hub
+	if in.hub {
+		view := hubView{connected: hub.Connected(), cluster: render.Cluster{Name: p.config.ClusterName}}
+		view.cluster.Managed, view.cluster.Err = hub.Cluster()
+		view.sets, view.setsErr = hub.Sets()
+		s.observeHub(view)
+	}
+	if in.kinds {
+		s.observeKinds()
+	}
+	for name := range in.works {
+		seen := observation{work: hub.Work(name), applied: p.config.Inventory.Latest(name)}
+		seen.awaited = seen.applied != nil && seen.applied.DeletionTimestamp == nil &&
+			slices.ContainsFunc(p.config.Inventory.Of(name), func(sheet *inventory.Sheet) bool { return sheet.DeletionTimestamp == nil })
+		s.observeWork(name, seen)
+	}
+	for j, outcome := range in.finished {
+		s.finishJob(j, outcome)
 	}
 }
 
-// FollowSheets watches all that a work's sheets list.
-func (p *Planner) FollowSheets(name string) {
+// publish makes the ledger and the watches ready for a snapshot before any pass can see it.
+func (p *Planner) publish(s *state, in inbox) {
+	snapshot, updates := s.advance(p.Snapshot())
+	for _, u := range updates {
+		p.config.Claims.Observe(u.after.Name, u.work)
+		u.claim(p.config.Claims)
+		if u.before.Plan != u.after.Plan || u.after.Plan == nil {
+			// The inventory is followed first, so that an object which leaves the plan stays known.
+			p.FollowInventory(u.after.Name)
+			p.config.Objects.Follow(spoke.Follower{Work: u.after.Name}, u.after.Plan.refs())
+		}
+	}
+	p.snapshot.Store(snapshot)
+	p.config.Claims.Advance(s.progress(in.last, p.config.Hub.Following()))
+	for _, u := range updates {
+		if u.isNews() || in.works[u.after.Name] {
+			p.config.Wake(u.after.Name)
+		}
+		for _, carrier := range slices.Concat(u.before.Carriers, u.after.Carriers) {
+			if u.isNews() {
+				p.config.Wake(carrier.Name)
+			}
+		}
+	}
+	p.config.Published()
+}
+
+func (p *Plan) refs() (refs []spoke.Ref) {
+	if p == nil || p.Rendered == nil {
+		return nil
+	}
+	for _, object := range p.Rendered.Objects {
+		if object.Err == nil {
+			refs = append(refs, spoke.Ref{Key: object.Key, Version: object.Kind.Version})
+		}
+	}
+	return refs
+}
+
+// FollowInventory watches all that a work's AppliedManifestWorks list.
+func (p *Planner) FollowInventory(name string) {
 	var refs []spoke.Ref
-	for _, sheet := range p.config.Sheets.With(name, p.config.Hub.Work(name) != nil) {
+	for _, sheet := range p.config.Inventory.With(name, p.config.Hub.Work(name) != nil) {
 		for key, item := range sheet.Items {
 			refs = append(refs, spoke.Ref{Key: key, Version: item.Version})
 		}

@@ -95,22 +95,24 @@ func (k *Kinds) ServedVersion(ctx context.Context, key manifest.Key) (string, er
 	if err != nil {
 		return "", err
 	}
-	for version, err := range failed {
+	for _, version := range slices.SortedFunc(maps.Keys(failed), func(a, b schema.GroupVersion) int { return cmp.Compare(a.Version, b.Version) }) {
 		if version.Group == key.Group {
-			return "", fmt.Errorf("discover %s: %w", version, err)
+			return "", fmt.Errorf("discover %s: %w", version, failed[version])
 		}
 	}
 	version, _ := k.Version(key)
 	return version, nil
 }
 
-// Version returns a version in which a resource was served when last asked.
+// Version returns the most stable version in which a resource was served when last asked.
 func (k *Kinds) Version(key manifest.Key) (latest string, known bool) {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	for version, resources := range k.served {
 		if version.Group == key.Group && slices.ContainsFunc(resources, func(r resource) bool { return r.name == key.Resource }) {
-			latest = max(latest, version.Version)
+			if latest == "" || kubeversion.CompareKubeAwareVersionStrings(version.Version, latest) > 0 {
+				latest = version.Version
+			}
 		}
 	}
 	return latest, latest != ""

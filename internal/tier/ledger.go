@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	workv1 "open-cluster-management.io/api/work/v1"
+
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -29,11 +31,21 @@ type Ledger struct {
 	mu     sync.Mutex
 	claims map[manifest.Key][]Claim
 	keys   map[string][]manifest.Key
+
+	works    map[string]*workv1.ManifestWork
+	expected uint64
+	progress Progress
+	// advanced is closed at the next Advance, and waiting are the works that gave up waiting for it.
+	advanced chan struct{}
+	waiting  map[string]wish
 }
 
 // NewLedger returns a Ledger that calls affected for each work whose rival's claim has changed.
 func NewLedger(affected func(work string)) *Ledger {
-	return &Ledger{affected: affected, claims: map[manifest.Key][]Claim{}, keys: map[string][]manifest.Key{}}
+	return &Ledger{
+		affected: affected, claims: map[manifest.Key][]Claim{}, keys: map[string][]manifest.Key{},
+		works: map[string]*workv1.ManifestWork{}, advanced: make(chan struct{}), waiting: map[string]wish{},
+	}
 }
 
 // Replace sets all of a work's claims. One that the ledger already has keeps its standing and, if
@@ -95,6 +107,14 @@ func (l *Ledger) SetAccess(work string, key manifest.Key, access Access) {
 		claim.Access, claim.Was = access, ""
 		l.notify(key, work)
 	}
+}
+
+// Denied reports whether a work's executor was refused the object.
+func (l *Ledger) Denied(work string, key manifest.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	claim := l.find(key, work)
+	return claim != nil && claim.Access == Denied
 }
 
 // Standing tells a work's standing for an object without changing anybody's. It is empty if the work

@@ -1,6 +1,9 @@
 package agent_test
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
 	"fmt"
 	"strings"
 
@@ -10,6 +13,14 @@ import (
 
 func bundleOf(text string) string {
 	return fmt.Sprintf("{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: b}, spec: {manifests: %q}}", text)
+}
+
+func zippedBundleOf(text string) string {
+	var zipped bytes.Buffer
+	writer := gzip.NewWriter(&zipped)
+	must(writer.Write([]byte(text)))
+	Expect(writer.Close()).To(Succeed())
+	return "{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: b}, spec: {gzip: " + base64.StdEncoding.EncodeToString(zipped.Bytes()) + "}}"
 }
 
 func nodePortService(name string, port int) string {

@@ -18,11 +18,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/utils/clock"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/agent"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
@@ -40,6 +42,7 @@ type scene struct {
 	config  agent.Config
 	metrics *prometheus.Registry
 	log     *gbytes.Buffer
+	agent   *agent.Agent
 	stopRun func()
 }
 
@@ -54,6 +57,7 @@ func (s *scene) begin() {
 	s.config = agent.Config{
 		ClusterName: s.ns, AgentID: s.ns, Hub: s.hubUser.Config, Spoke: s.spokeUser.Config, Workers: 4,
 		PollInterval: 200 * time.Millisecond, EvictionGrace: time.Hour, DataGrace: time.Hour, ReadGrace: time.Second,
+		Render: render.Work, RenderBudget: time.Minute, RenderMemory: 1 << 30, Clock: clock.RealClock{},
 		Health: health.Options{MaxRawLength: 1024, Patience: time.Hour, StatusGrace: time.Second},
 	}
 	s.start()
@@ -66,6 +70,7 @@ func (s *scene) start() {
 	config.Metrics = s.metrics
 	config.Log = funcr.New(func(_, line string) { fmt.Fprintln(out, line) }, funcr.Options{LogTimestamp: true})
 	a := must(agent.New(config))
+	s.agent = a
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- a.Run(ctx) }()

@@ -70,6 +70,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	Describe("under random changes", s.randomSpecs)
 	Describe("judging health", s.healthSpecs)
 	Describe("with a work that is slow to render", s.slowSpecs)
+	Describe("with a work that misbehaves", s.isolationSpecs)
 	Describe("at rest", s.restSpecs)
 	Describe("as a process", s.processSpecs)
 })

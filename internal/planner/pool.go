@@ -1,0 +1,172 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bespoke-agent/bespoke/hubclient"
+	"github.com/bespoke-agent/bespoke/internal/expression"
+	"github.com/bespoke-agent/bespoke/internal/panics"
+	"github.com/bespoke-agent/bespoke/internal/render"
+)
+
+const (
+	// Most renders take a millisecond. One that takes longer than quickRender needs one of the slow slots, so
+	// that however many there are, they keep no quick one waiting.
+	quickRender           = 100 * time.Millisecond
+	quickSlots, slowSlots = 4, 2
+)
+
+var errNoSlot = errors.New("the render needs a slow slot")
+
+// RenderFunc is render.Work.
+type RenderFunc func(context.Context, render.Input) (*render.Result, error)
+
+// result is the outcome of a job.
+type result struct {
+	// sets are the outcome of a scan.
+	sets []*render.Set
+	// One of rendered and hold is the outcome of a render. Listed and blamed go with a hold.
+	rendered *render.Result
+	hold     error
+	listed   []render.Object
+	blamed   []string
+}
+
+type budgetError struct{ budget time.Duration }
+
+func (e budgetError) Error() string {
+	return fmt.Sprintf("the work passes the limit of %s for a render", e.budget)
+}
+
+// timedOut reports whether the same render might succeed on a less busy machine.
+func (r *result) timedOut() bool {
+	_, overBudget := errors.AsType[budgetError](r.hold)
+	limit, limited := errors.AsType[*expression.LimitError](r.hold)
+	return overBudget || limited && limit.ByClock
+}
+
+// dependsOnKinds reports whether the render could come out differently with the kinds that are served now.
+func (r *result) dependsOnKinds(kinds render.Kinds) bool {
+	if r.rendered == nil {
+		_, tooLarge := errors.AsType[memoryError](r.hold)
+		return !r.timedOut() && !tooLarge
+	}
+	return len(r.rendered.Omitted) > 0 || slices.ContainsFunc(r.rendered.Objects, func(object render.Object) bool {
+		resource, namespaced, served := kinds.Resolve(object.Kind)
+		return object.Err != nil || !served || resource != object.Key.Resource || namespaced != (object.Key.Namespace != "")
+	})
+}
+
+func listedIn(rendered *render.Result) []render.Object {
+	return slices.DeleteFunc(slices.Clone(rendered.Objects), func(object render.Object) bool { return object.Err != nil })
+}
+
+// pool runs jobs, a few at a time.
+type pool struct {
+	render      RenderFunc
+	budget      time.Duration
+	quick, slow chan struct{}
+}
+
+func newPool(render RenderFunc, budget time.Duration) *pool {
+	return &pool{render: render, budget: budget, quick: make(chan struct{}, quickSlots), slow: make(chan struct{}, slowSlots)}
+}
+
+// run returns nil if the context ends or the job is stopped first.
+func (p *pool) run(ctx context.Context, j *job) *result {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-j.stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	if outcome := p.runQuick(ctx, j); outcome != nil {
+		return outcome
+	}
+	if !acquire(ctx, p.slow) {
+		return nil
+	}
+	defer func() { <-p.slow }()
+	return p.attempt(ctx, j)
+}
+
+// runQuick moves a job that takes long to a slow slot. If none is free, it stops the job and returns nil.
+func (p *pool) runQuick(ctx context.Context, j *job) *result {
+	if !acquire(ctx, p.quick) {
+		return nil
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	slot := p.quick
+	var moved sync.WaitGroup
+	moved.Add(1)
+	timer := time.AfterFunc(quickRender, func() {
+		defer moved.Done()
+		select {
+		case p.slow <- struct{}{}:
+			<-p.quick
+			slot = p.slow
+		default:
+			stop(errNoSlot)
+		}
+	})
+	outcome := p.attempt(ctx, j)
+	if !timer.Stop() {
+		moved.Wait()
+	}
+	<-slot
+	return outcome
+}
+
+func acquire(ctx context.Context, slots chan<- struct{}) bool {
+	select {
+	case slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// attempt returns nil if the context ends first.
+func (p *pool) attempt(ctx context.Context, j *job) (outcome *result) {
+	err := panics.Catch(func() error {
+		if j.scan {
+			outcome = &result{sets: slices.DeleteFunc(render.Carried(j.input.Work), func(set *render.Set) bool { return !set.Shared() })}
+		} else {
+			outcome = p.renderWork(ctx, j.input)
+		}
+		return nil
+	})
+	if err != nil {
+		return &result{hold: err}
+	}
+	return outcome
+}
+
+func (p *pool) renderWork(ctx context.Context, in render.Input) *result {
+	outcome := &result{hold: hubclient.DecodeError(in.Work)}
+	if outcome.hold == nil {
+		limited, cancel := context.WithTimeoutCause(ctx, p.budget, budgetError{p.budget})
+		defer cancel()
+		outcome.rendered, outcome.hold = p.render(limited, in)
+		if outcome.hold != nil && !temporary(outcome.hold) {
+			outcome.blamed, _ = render.Culprits(limited, in, outcome.hold) // past the budget, those found so far will do
+		}
+	}
+	switch {
+	case outcome.hold == nil:
+	case ctx.Err() != nil:
+		return nil
+	default:
+		outcome.rendered, outcome.listed = nil, render.Listed(in.Work, in.Kinds)
+	}
+	return outcome
+}

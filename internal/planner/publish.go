@@ -1,0 +1,81 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/tier"
+)
+
+// update is how one work differs between two snapshots.
+type update struct {
+	before, after Work
+	observation
+}
+
+// isNews reports whether the work, and its carriers, need a pass.
+func (u update) isNews() bool {
+	return u.before.Plan != u.after.Plan || u.before.Pending != u.after.Pending || !slices.Equal(u.before.Carriers, u.after.Carriers)
+}
+
+// advance makes the plans that can be made, and returns the snapshot that follows the given one.
+func (s *state) advance(previous *Snapshot) (*Snapshot, []update) {
+	s.retryDue()
+	if e := s.memory.fitting(); e != nil && e.job.running == nil {
+		s.jobs.retry(e)
+	}
+	s.makePlans()
+
+	next := &Snapshot{works: previous.works.Clone(), targets: previous.targets.Clone(), hubSets: s.hubSets}
+	next.settled = s.hubErr() == nil && s.hub.setsErr == nil && len(s.unplanned) == 0
+	updates := make([]update, 0, len(s.changed))
+	for e := range s.changed {
+		s.indexTargets(e)
+		u := update{before: previous.Work(e.name), after: s.published(e), observation: e.observation}
+		gone := e.work == nil && e.plan == nil
+		if gone {
+			delete(s.entries, e.name)
+		}
+		next.put(u.before, u.after, gone)
+		updates = append(updates, u)
+	}
+	s.changed = entrySet{}
+	return next, updates
+}
+
+func (s *state) published(e *entry) Work {
+	_, pending := s.behind[e]
+	work := Work{Name: e.name, Plan: e.plan, Pending: pending, sets: e.sets}
+	recorded := e.recordedCarriers()
+	for _, name := range e.carriedBy {
+		work.Carriers = append(work.Carriers, Carrier{Name: name, Patches: slices.Contains(recorded, name) || s.couldPatch(name, e)})
+	}
+	return work
+}
+
+func (s *state) couldPatch(carrier string, e *entry) bool {
+	if e.plan != nil && e.plan.Rendered != nil {
+		return slices.ContainsFunc(e.patchers, func(set render.SetID) bool { return set.Carrier == carrier })
+	}
+	if e.applied == nil || s.entries[carrier] == nil {
+		return false
+	}
+	for key := range e.applied.Items {
+		if slices.ContainsFunc(s.entries[carrier].sets, func(set *render.Set) bool { return set.CouldSelect(key) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// progress tells how far the plans have come, given the number of the last change that was taken in.
+func (s *state) progress(taken uint64, following bool) tier.Progress {
+	progress := tier.Progress{Reached: taken, Complete: following && s.hub.connected && len(s.unanswered) == 0}
+	for _, lag := range s.behind {
+		progress.Reached = min(progress.Reached, lag.change-1)
+		if progress.Behind.IsZero() || lag.since.Before(progress.Behind) {
+			progress.Behind = lag.since
+		}
+	}
+	return progress
+}
