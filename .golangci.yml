@@ -57,6 +57,7 @@ linters:
           - {pkg: github.com/bespoke-agent/bespoke/internal/executor, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/internal/inspect, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/internal/inventory, desc: *pure}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/kube, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/internal/mirror, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/internal/planner, desc: *pure}
           - {pkg: github.com/bespoke-agent/bespoke/internal/probe, desc: *pure}
@@ -71,7 +72,7 @@ linters:
           - {pkg: github.com/bespoke-agent/bespoke/internal/hub/, desc: *flow}
           - {pkg: github.com/bespoke-agent/bespoke/internal/plugin, desc: *flow}
         hubclient:
-          files: ["**/hubclient/**", "**/internal/mirror/**", "**/internal/manifest/**", "**/internal/expression/**", "!$test"]
+          files: ["**/hubclient/**", "**/internal/kube/**", "**/internal/mirror/**", "**/internal/manifest/**", "**/internal/expression/**", "!$test"]
           deny:
           - {pkg: github.com/bespoke-agent/bespoke/apply, desc: *flow}
           - {pkg: github.com/bespoke-agent/bespoke/health, desc: *flow}

@@ -7,18 +7,19 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"path"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
@@ -38,9 +39,8 @@ type Hub struct {
 	// Hash identifies the hub in AppliedManifestWorks.
 	Hash string
 
-	client                            rest.Interface
-	clusterName                       string
-	worksPath, setsPath, clustersPath string
+	clusterName                    string
+	worksAPI, setsAPI, clustersAPI kube.Collection
 
 	connected atomic.Bool
 	works     *mirror.Mirror[*workv1.ManifestWork]
@@ -60,16 +60,16 @@ type Set struct {
 
 // New prepares the view of the named cluster. It sends no request.
 func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) (*Hub, error) {
-	client, err := mirror.NewClient(config)
+	client, err := kube.NewClient(config, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("hub client: %w", err)
 	}
 	hash := sha256.Sum256([]byte(config.Host))
 	h := &Hub{
-		Hash: hex.EncodeToString(hash[:]), client: client, clusterName: clusterName,
-		worksPath:    path.Join("/apis", workv1.GroupName, "v1/namespaces", clusterName, "manifestworks"),
-		setsPath:     path.Join("/apis", v1alpha1.GroupName, "v1alpha1/namespaces", clusterName, "overridesets"),
-		clustersPath: path.Join("/apis", clusterv1.GroupName, "v1/managedclusters"),
+		Hash: hex.EncodeToString(hash[:]), clusterName: clusterName,
+		worksAPI:    client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"), clusterName),
+		setsAPI:     client.Collection(schema.GroupVersionResource{Group: v1alpha1.GroupName, Version: "v1alpha1", Resource: "overridesets"}, clusterName),
+		clustersAPI: client.Collection(schema.GroupVersion(clusterv1.GroupVersion).WithResource("managedclusters"), ""),
 	}
 	logged := func(what string, then func()) func(error) {
 		return func(err error) {
@@ -83,7 +83,7 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 	}
 	wasAway := false
 	h.works = mirror.New(mirror.Config[*workv1.ManifestWork]{
-		Client: client, Path: h.worksPath, Decode: decodeWork,
+		Client: client.REST, Path: h.worksAPI.Path(), Decode: decodeWork,
 		Changed: func(name types.NamespacedName) { on.Work(name.Name) }, WatchChanged: on.View,
 		Synced: logged("manifestworks", func() {
 			connected := h.works.Err() == nil
@@ -98,11 +98,11 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 		}),
 	})
 	h.sets = mirror.New(mirror.Config[*Set]{
-		Client: client, Path: h.setsPath, Decode: decodeSet,
+		Client: client.REST, Path: h.setsAPI.Path(), Decode: decodeSet,
 		Changed: func(types.NamespacedName) { on.View() }, Synced: logged("overridesets", on.View),
 	})
 	h.cluster = mirror.New(mirror.Config[*clusterv1.ManagedCluster]{
-		Client: client, Path: h.clustersPath, Decode: decodeCluster,
+		Client: client.REST, Path: h.clustersAPI.Path(), Decode: decodeCluster,
 		// OCM lets a cluster list only its own name.
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", clusterName).String(),
 		Changed:       func(types.NamespacedName) { on.View() }, Synced: logged("managedclusters", on.View),

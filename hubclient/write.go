@@ -2,7 +2,6 @@ package hubclient
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -13,21 +12,11 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/internal/mirror"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 )
 
 // requestTimeout is short because a worker that waits for the hub repairs no drift meanwhile.
 const requestTimeout = 10 * time.Second
-
-// guard makes a merge patch fail unless the object is still the one that was read.
-type guard struct {
-	UID             types.UID `json:"uid"`
-	ResourceVersion string    `json:"resourceVersion,omitempty"`
-}
-
-func guardOf(work *workv1.ManifestWork) guard {
-	return guard{UID: work.UID, ResourceVersion: work.ResourceVersion}
-}
 
 // AddFinalizer puts OCM's finalizer on the work, and returns the work as it is then.
 func (h *Hub) AddFinalizer(ctx context.Context, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
@@ -44,7 +33,7 @@ func (h *Hub) RemoveFinalizer(ctx context.Context, work *workv1.ManifestWork) er
 		return nil
 	}
 	_, err := h.setFinalizers(ctx, work, others)
-	if mirror.Gone(err) {
+	if kube.Gone(err) {
 		return nil
 	}
 	if err == nil && len(others) == 0 {
@@ -55,25 +44,22 @@ func (h *Hub) RemoveFinalizer(ctx context.Context, work *workv1.ManifestWork) er
 
 func (h *Hub) setFinalizers(ctx context.Context, work *workv1.ManifestWork, finalizers []string) (*workv1.ManifestWork, error) {
 	var patch struct {
-		Metadata struct {
-			guard
-			Finalizers []string `json:"finalizers"`
-		} `json:"metadata"`
+		Metadata kube.Metadata `json:"metadata"`
 	}
-	patch.Metadata.guard, patch.Metadata.Finalizers = guardOf(work), finalizers
-	sent := h.works.Now()
-	raw, err := mergePatch(ctx, h, patch, h.worksPath, work.Name)
+	patch.Metadata = kube.Unchanged(work)
+	patch.Metadata.Finalizers = &finalizers
+	written, err := kube.Observe(ctx, h.worksAPI.Patch(work.Name, types.MergePatchType, patch).WithoutWarnings(), h.works)
 	if err != nil {
 		return nil, fmt.Errorf("write the work's finalizers: %w", err)
 	}
-	return h.works.Observe(raw, sent)
+	return written, nil
 }
 
 // WriteStatus replaces the work's status, and returns the work as it is then.
 func (h *Hub) WriteStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus) (*workv1.ManifestWork, error) {
 	// The API's types omit empty lists, which in a merge patch would keep the old ones.
 	var patch struct {
-		Metadata guard `json:"metadata"`
+		Metadata kube.Metadata `json:"metadata"`
 		Status   struct {
 			Conditions     []metav1.Condition `json:"conditions"`
 			ResourceStatus struct {
@@ -81,20 +67,19 @@ func (h *Hub) WriteStatus(ctx context.Context, work *workv1.ManifestWork, status
 			} `json:"resourceStatus"`
 		} `json:"status"`
 	}
-	patch.Metadata = guardOf(work)
+	patch.Metadata = kube.Unchanged(work)
 	patch.Status.Conditions, patch.Status.ResourceStatus.Manifests = status.Conditions, status.ResourceStatus.Manifests
-	sent := h.works.Now()
-	raw, err := mergePatch(ctx, h, patch, h.worksPath, work.Name, "status")
+	written, err := kube.Observe(ctx, h.worksAPI.Patch(work.Name, types.MergePatchType, patch, "status").WithoutWarnings(), h.works)
 	if err != nil {
 		return nil, fmt.Errorf("write the work's status: %w", err)
 	}
-	return h.works.Observe(raw, sent)
+	return written, nil
 }
 
 // WriteSetStatus replaces the status of a set on the hub.
 func (h *Hub) WriteSetStatus(ctx context.Context, set *Set, status v1alpha1.OverrideSetStatus) error {
 	var patch struct {
-		Metadata guard `json:"metadata"`
+		Metadata kube.Metadata `json:"metadata"`
 		Status   struct {
 			Conditions     []metav1.Condition   `json:"conditions"`
 			Works          []v1alpha1.WorkMatch `json:"works"`
@@ -105,19 +90,17 @@ func (h *Hub) WriteSetStatus(ctx context.Context, set *Set, status v1alpha1.Over
 	patch.Metadata.UID = set.UID
 	patch.Status.Conditions, patch.Status.Works = status.Conditions, status.Works
 	patch.Status.MatchedWorks, patch.Status.UnmatchedRules = status.MatchedWorks, status.UnmatchedRules
-	sent := h.sets.Now()
-	raw, err := mergePatch(ctx, h, patch, h.setsPath, set.Name, "status")
+	_, err := kube.Observe(ctx, h.setsAPI.Patch(set.Name, types.MergePatchType, patch, "status").WithoutWarnings(), h.sets)
 	if err != nil {
 		return fmt.Errorf("write the status of OverrideSet %s: %w", set.Name, err)
 	}
-	_, err = h.sets.Observe(raw, sent)
-	return err
+	return nil
 }
 
 // ConfirmGone asks the hub itself whether a work is absent.
 func (h *Hub) ConfirmGone(ctx context.Context, name string) (bool, error) {
-	err := h.client.Get().AbsPath(h.worksPath, name).Timeout(requestTimeout).Do(ctx).Error()
-	if mirror.Gone(err) {
+	_, err := h.worksAPI.Get(name).Do(ctx)
+	if kube.Gone(err) {
 		return true, nil
 	}
 	if err != nil {
@@ -129,22 +112,12 @@ func (h *Hub) ConfirmGone(ctx context.Context, name string) (bool, error) {
 // FetchCluster asks the hub itself for the ManagedCluster, whose watch may lag behind that of the works.
 // It returns nil if there is none.
 func (h *Hub) FetchCluster(ctx context.Context) (*clusterv1.ManagedCluster, error) {
-	result := h.client.Get().AbsPath(h.clustersPath, h.clusterName).Timeout(requestTimeout).Do(ctx)
-	if err := result.Error(); mirror.Gone(err) {
+	raw, err := h.clustersAPI.Get(h.clusterName).Do(ctx)
+	if kube.Gone(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, &UnreadableError{What: "ManagedCluster " + h.clusterName, Err: err}
 	}
-	raw, _ := result.Raw()
 	return decodeCluster(raw, nil)
-}
-
-func mergePatch[T any](ctx context.Context, h *Hub, patch T, path ...string) ([]byte, error) {
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	result := mirror.WithoutWarnings(h.client.Patch(types.MergePatchType)).AbsPath(path...).Timeout(requestTimeout).Body(body).Do(ctx)
-	raw, _ := result.Raw()
-	return raw, result.Error()
 }

@@ -3,9 +3,9 @@ package executor
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"sync"
 	"time"
 
@@ -13,13 +13,13 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
@@ -40,7 +40,7 @@ func (e *DeniedError) Error() string { return e.Message }
 // Checker asks the spoke what executors may do.
 type Checker struct {
 	reviews authorizationclient.SubjectAccessReviewInterface
-	client  rest.Interface
+	client  *kube.Client
 	changed func()
 	// needed closes at the first check. A cluster without executors gets no watch on its RBAC.
 	needed chan struct{}
@@ -58,7 +58,7 @@ func New(config *rest.Config, changed func()) (*Checker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("authorization client: %w", err)
 	}
-	client, err := mirror.NewClient(config)
+	client, err := kube.NewClient(config, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("RBAC client: %w", err)
 	}
@@ -78,7 +78,7 @@ func (c *Checker) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, resource := range []string{"roles", "rolebindings", "clusterroles", "clusterrolebindings"} {
 		events := mirror.New(mirror.Config[struct{}]{
-			Client: c.client, Path: path.Join("/apis", rbacv1.GroupName, "v1", resource), Tracked: true,
+			Client: c.client.REST, Path: c.client.Collection(rbacv1.SchemeGroupVersion.WithResource(resource), "").Path(), Tracked: true,
 			Saw: func(name types.NamespacedName) { c.noteChange(name.Namespace) },
 			Synced: func(err error) {
 				if err == nil {
@@ -153,10 +153,9 @@ func (c *Checker) MayGrant(ctx context.Context, executor *workv1.ManifestWorkExe
 	if err != nil {
 		return err
 	}
-	err = c.client.Post().AbsPath("/apis", ref.Group, ref.Version).NamespaceIfScoped(ref.Namespace, ref.Namespace != "").
-		Resource(ref.Resource).Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", runtime.ContentTypeJSON).
-		// The server gives an impersonated service account its groups; naming them would take more rights.
-		SetHeader(transport.ImpersonateUserHeader, user).Timeout(requestTimeout).Body(object).Do(ctx).Error()
+	// The server gives an impersonated service account its groups; naming them would take more rights.
+	_, err = c.client.Collection(ref.GroupResource().WithVersion(ref.Version), ref.Namespace).
+		Create(json.RawMessage(object)).DryRun().Header(transport.ImpersonateUserHeader, user).Do(ctx)
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err):
 		return nil

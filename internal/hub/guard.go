@@ -12,10 +12,10 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/bespoke-agent/bespoke/internal/daemon"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 
 // guard keeps the hub from working where it would fight OCM's controllers, or has no API to serve.
 type guard struct {
-	client   rest.Interface
+	client   *kube.Client
 	log      logr.Logger
 	interval time.Duration
 }
@@ -61,12 +61,13 @@ func (g *guard) awaitRival(ctx context.Context) {
 // rival describes a live lease of OCM's: that of its placement or its work controller in any namespace,
 // or any lease in its own namespace.
 func (g *guard) rival(ctx context.Context) (string, error) {
+	all := g.client.Collection(coordinationv1.SchemeGroupVersion.WithResource("leases"), "")
 	for _, selector := range []string{
 		"metadata.name=placement-lock",
 		"metadata.name=work-manager-lock",
 		"metadata.namespace=" + ocmNamespace + ",metadata.name!=" + Lease,
 	} {
-		leases, err := list[coordinationv1.Lease](ctx, g.client, pathOf(coordinationv1.SchemeGroupVersion.WithResource("leases"), ""), "fieldSelector", selector)
+		leases, err := kube.List[coordinationv1.Lease](ctx, all, kube.ListOptions{FieldSelector: selector})
 		if err != nil {
 			return "", fmt.Errorf("cannot tell whether OCM's controllers are running: list leases: %w", err)
 		}
@@ -95,7 +96,7 @@ func (g *guard) missingAPIs(ctx context.Context) (string, error) {
 	for _, source := range unused.sources() {
 		api := source.API()
 		var served metav1.APIResourceList
-		raw, err := send(ctx, g.client.Get().AbsPath("/apis", api.Group, api.Version))
+		raw, err := g.client.Discover(api.GroupVersion()).Do(ctx)
 		if err == nil {
 			err = json.Unmarshal(raw, &served)
 		}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/bespoke-agent/bespoke/internal/mirror"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 )
 
 // Lease is the lease that the hub's replicas share.
@@ -38,7 +38,7 @@ type Config struct {
 // Run serves the APIs until the context ends, and stands by whenever it must not. It returns once
 // nothing more will be written.
 func Run(ctx context.Context, config Config) error {
-	client, err := mirror.NewClient(config.Server)
+	client, err := kube.NewClient(config.Server, requestTimeout)
 	if err != nil {
 		return fmt.Errorf("hub client: %w", err)
 	}
@@ -59,7 +59,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 // serve starts from fresh lists, since anything may have been written while it stood by.
-func serve(ctx context.Context, client rest.Interface, config Config, metrics *metrics) {
+func serve(ctx context.Context, client *kube.Client, config Config, metrics *metrics) {
 	s, log := &store{client: client}, config.Log
 	scheduler, roller := &scheduler{store: s, log: log}, newRoller(s, log, metrics, config.DepartureGrace)
 	placements := newController("placement", scheduler.reconcile, log, metrics)

@@ -5,14 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
@@ -26,7 +25,7 @@ const (
 type resource[T metav1.Object] struct {
 	*mirror.Mirror[T]
 	api    schema.GroupVersionResource
-	client rest.Interface
+	client *kube.Client
 	decode func([]byte) (T, error)
 	// changed is called for a reply as for an event, since the mirror sees no news in the event that follows.
 	changed func(types.NamespacedName)
@@ -34,13 +33,6 @@ type resource[T metav1.Object] struct {
 
 func nameOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
-func pathOf(api schema.GroupVersionResource, namespace string) string {
-	if namespace == "" {
-		return path.Join("/apis", api.Group, api.Version, api.Resource)
-	}
-	return path.Join("/apis", api.Group, api.Version, "namespaces", namespace, api.Resource)
 }
 
 // API is what the resource is called on the server.
@@ -54,14 +46,8 @@ func (r *resource[T]) unreadable() error {
 	return nil
 }
 
-func (r *resource[T]) at(request *rest.Request, name types.NamespacedName, subresource ...string) *rest.Request {
-	return request.AbsPath(append([]string{pathOf(r.api, name.Namespace), name.Name}, subresource...)...)
-}
-
-func send(ctx context.Context, request *rest.Request) ([]byte, error) {
-	result := request.Timeout(requestTimeout).Do(ctx)
-	raw, _ := result.Raw()
-	return raw, result.Error()
+func (r *resource[T]) in(namespace string) kube.Collection {
+	return r.client.Collection(r.api, namespace)
 }
 
 func (r *resource[T]) version(name types.NamespacedName) string {
@@ -71,13 +57,13 @@ func (r *resource[T]) version(name types.NamespacedName) string {
 	return ""
 }
 
-func (r *resource[T]) exchange(ctx context.Context, name types.NamespacedName, verb string, request *rest.Request) (object T, err error) {
+func (r *resource[T]) exchange(ctx context.Context, name types.NamespacedName, verb string, request kube.Request) (object T, err error) {
 	sent, before := r.Now(), r.version(name)
-	raw, err := send(ctx, request)
+	raw, err := request.Do(ctx)
 	switch {
 	case err == nil:
 		object, err = r.Observe(raw, sent)
-	case mirror.Gone(err):
+	case kube.Gone(err):
 		r.ObserveAbsent(name, sent)
 	}
 	// A reply without news queues nothing, or a pass that keeps failing would never back off.
@@ -92,8 +78,8 @@ func (r *resource[T]) exchange(ctx context.Context, name types.NamespacedName, v
 
 // refresh asks the server itself for an object, and returns the zero value if there is none.
 func (r *resource[T]) refresh(ctx context.Context, name types.NamespacedName) (T, error) {
-	object, err := r.exchange(ctx, name, "read", r.at(r.client.Get(), name))
-	if mirror.Gone(err) {
+	object, err := r.exchange(ctx, name, "read", r.in(name.Namespace).Get(name.Name))
+	if kube.Gone(err) {
 		return object, nil
 	}
 	return object, err
@@ -101,7 +87,7 @@ func (r *resource[T]) refresh(ctx context.Context, name types.NamespacedName) (T
 
 // fetch asks the server itself for the objects that match a label selector.
 func (r *resource[T]) fetch(ctx context.Context, namespace, selector string) ([]T, error) {
-	raws, err := list[json.RawMessage](ctx, r.client, pathOf(r.api, namespace), "labelSelector", selector)
+	raws, err := kube.List[json.RawMessage](ctx, r.in(namespace), kube.ListOptions{LabelSelector: selector})
 	objects := make([]T, len(raws))
 	for i := 0; err == nil && i < len(raws); i++ {
 		objects[i], err = r.decode(raws[i])
@@ -112,35 +98,8 @@ func (r *resource[T]) fetch(ctx context.Context, namespace, selector string) ([]
 	return objects, nil
 }
 
-func list[T any](ctx context.Context, client rest.Interface, path, selectorKind, selector string) ([]T, error) {
-	var items []T
-	for from, more := "", true; more; more = from != "" {
-		raw, err := send(ctx, client.Get().AbsPath(path).Param(selectorKind, selector).Param("limit", "500").Param("continue", from))
-		if err != nil {
-			return nil, err
-		}
-		var page struct {
-			Metadata metav1.ListMeta `json:"metadata"`
-			Items    []T             `json:"items"`
-		}
-		if err := json.Unmarshal(raw, &page); err != nil {
-			return nil, err
-		}
-		if page.Metadata.ResourceVersion == "" {
-			return nil, fmt.Errorf("the reply from %s is not a list", path)
-		}
-		items, from = append(items, page.Items...), page.Metadata.Continue
-	}
-	return items, nil
-}
-
-func (r *resource[T]) create(ctx context.Context, name types.NamespacedName, object any) (created T, err error) {
-	body, err := json.Marshal(object)
-	if err != nil {
-		return created, err
-	}
-	request := r.client.Post().AbsPath(pathOf(r.api, name.Namespace)).Param("fieldManager", fieldManager).Body(body)
-	return r.exchange(ctx, name, "create", request)
+func (r *resource[T]) create(ctx context.Context, name types.NamespacedName, object any) (T, error) {
+	return r.exchange(ctx, name, "create", r.in(name.Namespace).Create(object).Param("fieldManager", fieldManager))
 }
 
 // change sets one field of an object, by its JSON pointer.
@@ -154,14 +113,12 @@ func put(pointer string, value any) change { return change{"add", pointer, value
 
 // patch fails with a conflict unless the object is as it was read. It is a JSON patch because a merge
 // patch can't carry a null.
-func (r *resource[T]) patch(ctx context.Context, object T, changes []change, subresource ...string) (patched T, err error) {
-	body, err := json.Marshal(append(changes, put("/metadata/resourceVersion", object.GetResourceVersion())))
-	if err != nil {
-		return patched, err
-	}
+func (r *resource[T]) patch(ctx context.Context, object T, changes []change, subresource ...string) (T, error) {
 	name := nameOf(object)
-	request := r.at(r.client.Patch(types.JSONPatchType), name, subresource...).Param("fieldManager", fieldManager).Body(body)
-	if patched, err = r.exchange(ctx, name, "update", request); mirror.Gone(err) {
+	changes = append(changes, put("/metadata/resourceVersion", object.GetResourceVersion()))
+	request := r.in(name.Namespace).Patch(name.Name, types.JSONPatchType, changes, subresource...).Param("fieldManager", fieldManager)
+	patched, err := r.exchange(ctx, name, "update", request)
+	if kube.Gone(err) {
 		return patched, errStale
 	}
 	return patched, err
@@ -188,20 +145,15 @@ func (r *resource[T]) writeStatus(ctx context.Context, object T, status any) (T,
 
 // delete fails with a conflict unless the object is as it was read.
 func (r *resource[T]) delete(ctx context.Context, object T) error {
-	name, uid := nameOf(object), object.GetUID()
-	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid, ResourceVersion: new(object.GetResourceVersion())}})
-	if err != nil {
-		return err
-	}
-	sent := r.Now()
-	raw, err := send(ctx, r.at(r.client.Delete(), name).Body(body))
+	name, sent := nameOf(object), r.Now()
+	raw, err := r.in(name.Namespace).Delete(name.Name, object, nil).Do(ctx)
 	var reply metav1.TypeMeta
 	if err == nil {
 		err = json.Unmarshal(raw, &reply)
 	}
 	switch {
-	case mirror.Gone(err), err == nil && reply.Kind == "Status":
-		r.ObserveDeleted(name, uid)
+	case kube.Gone(err), err == nil && reply.Kind == "Status":
+		r.ObserveDeleted(name, object.GetUID())
 	case err != nil:
 		return fmt.Errorf("delete %s %s: %w", r.api.Resource, name, err)
 	default:

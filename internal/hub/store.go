@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
@@ -15,12 +14,13 @@ import (
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
 // store is the hub's copy of all that it reads.
 type store struct {
-	client      rest.Interface
+	client      *kube.Client
 	clusters    *resource[*clusterv1.ManagedCluster]
 	clusterSets *resource[*clusterv1beta2.ManagedClusterSet]
 	bindings    *resource[*clusterv1beta2.ManagedClusterSetBinding]
@@ -59,14 +59,14 @@ func (s *store) sources() []source {
 
 // wiring is what all of a store's resources share.
 type wiring struct {
-	client   rest.Interface
+	client   *kube.Client
 	log      logr.Logger
 	readable func()
 }
 
 func follow[T metav1.Object](w wiring, api schema.GroupVersionResource, decode func([]byte) (T, error), changed func(types.NamespacedName)) *resource[T] {
 	return &resource[T]{api: api, client: w.client, decode: decode, changed: changed, Mirror: mirror.New(mirror.Config[T]{
-		Client: w.client, Path: pathOf(api, ""), Changed: changed,
+		Client: w.client.REST, Path: w.client.Collection(api, "").Path(), Changed: changed,
 		Decode: func(raw []byte, _ T) (T, error) { return decode(raw) },
 		Synced: func(err error) {
 			if err != nil {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
-	"github.com/bespoke-agent/bespoke/internal/mirror"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 )
 
 // resolveDoubts reads the works whose copies can't be relied on. A write that timed out may have landed,
@@ -64,7 +64,7 @@ func refusal(err error) string {
 	switch {
 	case !answered:
 		return ""
-	case mirror.Gone(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
+	case kube.Gone(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
 		return "its namespace doesn't exist on the hub"
 	case apierrors.IsAlreadyExists(err):
 		return status.Error() + ", and lacks this set's label"

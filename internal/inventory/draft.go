@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +12,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -157,10 +157,8 @@ func (d *Draft) save(ctx context.Context) error {
 		return &RefusedError{fmt.Errorf("the work's inventory, with the objects that it has yet to prune, would pass the limit of %d KiB; "+
 			"shorten their names, split the work, or drop objects in a revision of their own", maxInventoryBytes>>10)}
 	}
-	sheet, err := send(ctx, d.store, http.MethodPatch, d.Sheet.Name+"/status", patch{
-		Metadata: metadataPatch{guard: guardOf(d.Sheet)},
-		Status:   &statusPatch{AppliedResources: listOf(d.Items), EvictionStartTime: d.EvictionStart},
-	})
+	status := &statusPatch{AppliedResources: listOf(d.Items), EvictionStartTime: d.EvictionStart}
+	sheet, err := d.store.patch(ctx, d.Sheet, patch{Status: status}, "status")
 	if err != nil {
 		return fmt.Errorf("write the AppliedManifestWork's inventory: %w", err)
 	}
@@ -176,7 +174,7 @@ func (d *Draft) saveRecord(ctx context.Context) error {
 	annotations := map[string]string{RecordKey: text}
 	var sheet *Sheet
 	if d.Sheet == nil {
-		sheet, err = send(ctx, d.store, http.MethodPost, "", workv1.AppliedManifestWork{
+		request := d.store.api.Create(workv1.AppliedManifestWork{
 			TypeMeta: metav1.TypeMeta{APIVersion: workv1.GroupVersion.String(), Kind: Kind},
 			ObjectMeta: metav1.ObjectMeta{
 				Name: d.store.nameFor(d.spec.ManifestWorkName), Labels: d.labels, Annotations: annotations,
@@ -184,6 +182,7 @@ func (d *Draft) saveRecord(ctx context.Context) error {
 			},
 			Spec: d.spec,
 		})
+		sheet, err = kube.Observe(ctx, request.WithoutWarnings(), d.store.sheets)
 	} else {
 		finalizers := d.Sheet.Finalizers
 		if d.Sheet.DeletionTimestamp == nil && !slices.Contains(finalizers, workv1.AppliedManifestWorkFinalizer) {
@@ -192,9 +191,7 @@ func (d *Draft) saveRecord(ctx context.Context) error {
 		if text == d.Sheet.Annotations[RecordKey] && d.spec == d.Sheet.Spec && len(finalizers) == len(d.Sheet.Finalizers) {
 			return nil
 		}
-		sheet, err = send(ctx, d.store, http.MethodPatch, d.Sheet.Name, patch{
-			Metadata: metadataPatch{guard: guardOf(d.Sheet), Annotations: annotations, Finalizers: &finalizers}, Spec: &d.spec,
-		})
+		sheet, err = d.store.patch(ctx, d.Sheet, patch{Metadata: kube.Metadata{Annotations: annotations, Finalizers: &finalizers}, Spec: &d.spec})
 	}
 	if err == nil {
 		d.Sheet = sheet

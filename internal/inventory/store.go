@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
-	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,19 +15,19 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 const (
-	collection     = "/apis/" + workv1.GroupName + "/v1/appliedmanifestworks"
 	requestTimeout = 30 * time.Second
 	// Kind is the kind of the owner reference on applied objects.
 	Kind = "AppliedManifestWork"
@@ -59,7 +57,7 @@ func (s *Sheet) Owner() metav1.OwnerReference {
 type Store struct {
 	identity Identity
 	log      logr.Logger
-	client   rest.Interface
+	api      kube.Collection
 	sheets   *mirror.Mirror[*Sheet]
 	// formerIDs are those that the agent had while the hub had other addresses.
 	formerIDs atomic.Pointer[[]string]
@@ -74,13 +72,14 @@ type Store struct {
 
 // NewStore returns a Store that calls changed for the work of each sheet that another writer changes.
 func NewStore(log logr.Logger, config *rest.Config, identity Identity, changed func(work string)) (*Store, error) {
-	client, err := mirror.NewClient(config)
+	client, err := kube.NewClient(config, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("spoke client: %w", err)
 	}
-	s := &Store{identity: identity, log: log, client: client, names: map[string][]string{}, works: map[string]string{}, away: map[string]bool{}}
+	api := client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("appliedmanifestworks"), "")
+	s := &Store{identity: identity, log: log, api: api, names: map[string][]string{}, works: map[string]string{}, away: map[string]bool{}}
 	s.sheets = mirror.New(mirror.Config[*Sheet]{
-		Client: client, Path: collection, Decode: s.decode,
+		Client: client.REST, Path: api.Path(), Decode: s.decode,
 		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name)) },
 		Synced: func(err error) {
 			if apierrors.IsNotFound(err) {
@@ -237,12 +236,17 @@ func (s *Store) Delete(ctx context.Context, sheet *Sheet) (*Sheet, error) {
 	if sheet.DeletionTimestamp != nil {
 		return sheet, nil
 	}
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &sheet.UID, ResourceVersion: &sheet.ResourceVersion}}
-	deleted, err := send(ctx, s, http.MethodDelete, sheet.Name, options)
+	sent := s.sheets.Now()
+	raw, err := s.api.Delete(sheet.Name, sheet, nil).Do(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("delete the AppliedManifestWork: %w", err)
 	}
-	return deleted, nil
+	var gone metav1.Status
+	if json.Unmarshal(raw, &gone) == nil && gone.Kind == "Status" && gone.Details != nil {
+		s.sheets.ObserveDeleted(types.NamespacedName{Name: sheet.Name}, gone.Details.UID)
+		return nil, nil
+	}
+	return s.sheets.Observe(raw, sent)
 }
 
 // Finish removes the finalizer of a sheet that is being deleted.
@@ -251,8 +255,8 @@ func (s *Store) Finish(ctx context.Context, sheet *Sheet) error {
 	if len(others) == len(sheet.Finalizers) {
 		return nil
 	}
-	_, err := send(ctx, s, http.MethodPatch, sheet.Name, patch{Metadata: metadataPatch{guard: guardOf(sheet), Finalizers: &others}})
-	if err != nil && !mirror.Gone(err) {
+	_, err := s.patch(ctx, sheet, patch{Metadata: kube.Metadata{Finalizers: &others}})
+	if err != nil && !kube.Gone(err) {
 		return fmt.Errorf("remove the AppliedManifestWork's finalizer: %w", err)
 	}
 	if len(others) == 0 {
@@ -261,24 +265,11 @@ func (s *Store) Finish(ctx context.Context, sheet *Sheet) error {
 	return nil
 }
 
-type guard struct {
-	UID             types.UID `json:"uid"`
-	ResourceVersion string    `json:"resourceVersion"`
-}
-
-func guardOf(sheet *Sheet) guard { return guard{sheet.UID, sheet.ResourceVersion} }
-
 // patch is a merge patch on an AppliedManifestWork.
 type patch struct {
-	Metadata metadataPatch                   `json:"metadata"`
+	Metadata kube.Metadata                   `json:"metadata"`
 	Spec     *workv1.AppliedManifestWorkSpec `json:"spec,omitempty"`
 	Status   *statusPatch                    `json:"status,omitempty"`
-}
-
-type metadataPatch struct {
-	guard
-	Annotations map[string]string `json:"annotations,omitempty"`
-	Finalizers  *[]string         `json:"finalizers,omitempty"`
 }
 
 type statusPatch struct {
@@ -303,29 +294,8 @@ func listOf(items map[manifest.Key]Item) []workv1.AppliedManifestResourceMeta {
 	return list
 }
 
-// send makes a request below the collection and takes in the reply. It returns nil for a sheet that is gone.
-func send[T any](ctx context.Context, s *Store, method, subpath string, body T) (*Sheet, error) {
-	raw, err := json.Marshal(body)
-	if err != nil {
-		return nil, err
-	}
-	contentType := runtime.ContentTypeJSON
-	if method == http.MethodPatch {
-		contentType = string(types.MergePatchType)
-	}
-	sent := s.sheets.Now()
-	result := mirror.WithoutWarnings(s.client.Verb(method)).AbsPath(path.Join(collection, subpath)).SetHeader("Content-Type", contentType).
-		Timeout(requestTimeout).Body(raw).Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	raw, _ = result.Raw()
-	if method == http.MethodDelete {
-		var gone metav1.Status
-		if json.Unmarshal(raw, &gone) == nil && gone.Kind == "Status" && gone.Details != nil {
-			s.sheets.ObserveDeleted(types.NamespacedName{Name: subpath}, gone.Details.UID)
-			return nil, nil
-		}
-	}
-	return s.sheets.Observe(raw, sent)
+// patch fails with a conflict unless the sheet is still as it was read.
+func (s *Store) patch(ctx context.Context, sheet *Sheet, body patch, subresource ...string) (*Sheet, error) {
+	body.Metadata.UID, body.Metadata.ResourceVersion = sheet.UID, sheet.ResourceVersion
+	return kube.Observe(ctx, s.api.Patch(sheet.Name, types.MergePatchType, body, subresource...).WithoutWarnings(), s.sheets)
 }

@@ -34,11 +34,6 @@ func Refused(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)
 }
 
-// Gone tells the server's own "no such object" from a 404 of something in between.
-func Gone(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
-}
-
 // Run lists and watches until the context ends. Every broken watch is followed by a new list: a server
 // restored from a backup would accept the old resource version and stay silent.
 func (m *Mirror[T]) Run(ctx context.Context) {

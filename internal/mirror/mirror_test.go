@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
@@ -51,10 +52,10 @@ func start(t *testing.T, tracked ...string) *scripted {
 			}
 		}
 	}))
-	client, err := mirror.NewClient(&rest.Config{Host: server.URL})
+	client, err := kube.NewClient(&rest.Config{Host: server.URL}, 0)
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Mirror = mirror.New(mirror.Config[string]{
-		Client: client, Path: "/things", Tracked: len(tracked) > 0, Changed: func(types.NamespacedName) {},
+		Client: client.REST, Path: "/things", Tracked: len(tracked) > 0, Changed: func(types.NamespacedName) {},
 		Decode: func(raw []byte, _ string) (string, error) { return string(raw), nil },
 		Saw: func(name types.NamespacedName) {
 			if name.Name == "marker" {

@@ -14,24 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 )
-
-// NewClient returns a client that exchanges JSON with any path of a server.
-func NewClient(config *rest.Config) (rest.Interface, error) {
-	config = dynamic.ConfigFor(config)
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
-	// A warning can quote the object, which may be a Secret.
-	config.WarningHandlerWithContext = rest.NoWarnings{}
-	return rest.UnversionedRESTClientFor(config)
-}
-
-// WithoutWarnings spares the server from looking for unknown fields in a write. It drops them either way,
-// and the warnings would go unread.
-func WithoutWarnings(request *rest.Request) *rest.Request {
-	return request.Param("fieldValidation", metav1.FieldValidationIgnore)
-}
 
 // Unmarshal decodes what a server sent, several times faster than encoding/json.
 func Unmarshal[T any](raw []byte, into *T) error {

@@ -2,22 +2,19 @@ package spoke
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
@@ -56,7 +53,7 @@ func (o *Objects) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured,
 		return live, nil
 	}
 	sent := o.watchOf(ref).Now()
-	live, err := o.send(ctx, ref, o.request(http.MethodGet, ref).Name(ref.Name))
+	live, err := o.send(ctx, ref, o.collection(ref).Get(ref.Name))
 	if apierrors.IsNotFound(err) {
 		o.watchOf(ref).ObserveAbsent(ref.name(), sent)
 		return nil, nil
@@ -66,17 +63,13 @@ func (o *Objects) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured,
 
 // Create creates an object.
 func (o *Objects) Create(ctx context.Context, ref Ref, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return o.write(ctx, ref, o.request(http.MethodPost, ref).Param("fieldManager", workv1.DefaultFieldManager), object.Object)
+	return o.write(ctx, ref, o.collection(ref).Create(object.Object).Param("fieldManager", workv1.DefaultFieldManager))
 }
 
 // Validate has the server check an object as a new one, without storing it.
 func (o *Objects) Validate(ctx context.Context, ref Ref, object *unstructured.Unstructured) error {
-	body, err := json.Marshal(object.Object)
-	if err != nil {
-		return err
-	}
 	// The server finds out that the name is taken only after all other checks.
-	err = o.request(http.MethodPost, ref).Param("dryRun", metav1.DryRunAll).Body(body).Do(ctx).Error()
+	_, err := o.collection(ref).Create(object.Object).DryRun().Do(ctx)
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -85,14 +78,13 @@ func (o *Objects) Validate(ctx context.Context, ref Ref, object *unstructured.Un
 
 // Update replaces an object, if its resource version is current.
 func (o *Objects) Update(ctx context.Context, ref Ref, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return o.write(ctx, ref, o.request(http.MethodPut, ref).Name(ref.Name).Param("fieldManager", workv1.DefaultFieldManager), object.Object)
+	return o.write(ctx, ref, o.collection(ref).Update(ref.Name, object.Object).Param("fieldManager", workv1.DefaultFieldManager))
 }
 
 // Apply applies an object server-side.
 func (o *Objects) Apply(ctx context.Context, ref Ref, object *unstructured.Unstructured, manager string, force bool) (*unstructured.Unstructured, error) {
-	request := o.request(http.MethodPatch, ref).Name(ref.Name).SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
-		Param("fieldManager", manager).Param("force", strconv.FormatBool(force))
-	return o.write(ctx, ref, request, object.Object)
+	request := o.collection(ref).Patch(ref.Name, types.ApplyYAMLPatchType, object.Object)
+	return o.write(ctx, ref, request.Param("fieldManager", manager).Param("force", strconv.FormatBool(force)))
 }
 
 // UpdateMetadata writes the named metadata fields of an object, if its resource version is current.
@@ -111,43 +103,17 @@ func (o *Objects) UpdateMetadata(ctx context.Context, ref Ref, object *unstructu
 
 // Patch sends a merge patch.
 func (o *Objects) Patch(ctx context.Context, ref Ref, patch map[string]any) (*unstructured.Unstructured, error) {
-	return o.write(ctx, ref, o.mergePatch(ref), patch)
+	return o.write(ctx, ref, o.mergePatch(ref, patch))
 }
 
 // ValidatePatch has the server check a merge patch, without storing the result.
 func (o *Objects) ValidatePatch(ctx context.Context, ref Ref, patch map[string]any) error {
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	return o.mergePatch(ref).Param("dryRun", metav1.DryRunAll).Body(body).Do(ctx).Error()
+	_, err := o.mergePatch(ref, patch).DryRun().Do(ctx)
+	return err
 }
 
-func (o *Objects) mergePatch(ref Ref) *rest.Request {
-	return o.request(http.MethodPatch, ref).Name(ref.Name).SetHeader("Content-Type", string(types.MergePatchType)).
-		Param("fieldManager", workv1.DefaultFieldManager)
-}
-
-// ListAs asks the server for the objects of the ref's resource and namespace that a label selector matches.
-func ListAs[T any](ctx context.Context, o *Objects, ref Ref, selector string) ([]T, error) {
-	var items []T
-	for next := ""; ; {
-		var page struct {
-			Metadata metav1.ListMeta `json:"metadata"`
-			Items    []T             `json:"items"`
-		}
-		raw, err := do(ctx, o.request(http.MethodGet, ref).Param("labelSelector", selector).Param("limit", "500").Param("continue", next))
-		if err == nil {
-			err = kjson.Unmarshal(raw, &page)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", ref.GroupResource(), err)
-		}
-		items, next = append(items, page.Items...), page.Metadata.Continue
-		if next == "" {
-			return items, nil
-		}
-	}
+func (o *Objects) mergePatch(ref Ref, patch map[string]any) kube.Request {
+	return o.collection(ref).Patch(ref.Name, types.MergePatchType, patch).Param("fieldManager", workv1.DefaultFieldManager)
 }
 
 // Delete deletes an object, only if it is still exactly as given. It returns the object if that
@@ -164,19 +130,12 @@ func (o *Objects) DeleteWithoutDependents(ctx context.Context, ref Ref, live *un
 }
 
 func (o *Objects) delete(ctx context.Context, ref Ref, live *unstructured.Unstructured, policy metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
-	body, err := json.Marshal(metav1.DeleteOptions{
-		PropagationPolicy: &policy,
-		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
-	})
-	if err != nil {
-		return nil, err
-	}
 	w := o.watchOf(ref)
 	sent := w.Now()
-	raw, err := do(ctx, o.request(http.MethodDelete, ref).Name(ref.Name).Body(body))
+	raw, err := o.collection(ref).Delete(ref.Name, live, &policy).Do(ctx)
 	if err != nil {
 		w.Doubt(ref.name())
-		return nil, err
+		return nil, asNotServed(err)
 	}
 	reply, err := decode(raw)
 	if err != nil {
@@ -189,29 +148,24 @@ func (o *Objects) delete(ctx context.Context, ref Ref, live *unstructured.Unstru
 	return reply, o.observe(w, ref, raw, sent)
 }
 
-func (o *Objects) request(method string, ref Ref) *rest.Request {
-	return o.client.Verb(method).AbsPath(prefix(ref.resource())).NamespaceIfScoped(ref.Namespace, ref.Namespace != "").
-		Resource(ref.Resource).SetHeader("Content-Type", runtime.ContentTypeJSON).Timeout(requestTimeout)
+func (o *Objects) collection(ref Ref) kube.Collection {
+	return o.client.Collection(ref.resource(), ref.Namespace)
 }
 
-func (o *Objects) write(ctx context.Context, ref Ref, request *rest.Request, object map[string]any) (*unstructured.Unstructured, error) {
-	body, err := json.Marshal(object)
-	if err != nil {
-		return nil, err
-	}
-	live, err := o.send(ctx, ref, mirror.WithoutWarnings(request).Body(body))
+func (o *Objects) write(ctx context.Context, ref Ref, request kube.Request) (*unstructured.Unstructured, error) {
+	live, err := o.send(ctx, ref, request.WithoutWarnings())
 	if err != nil && !Rejected(err) {
 		o.watchOf(ref).Doubt(ref.name())
 	}
 	return live, err
 }
 
-func (o *Objects) send(ctx context.Context, ref Ref, request *rest.Request) (*unstructured.Unstructured, error) {
+func (o *Objects) send(ctx context.Context, ref Ref, request kube.Request) (*unstructured.Unstructured, error) {
 	w := o.watchOf(ref)
 	sent := w.Now()
-	raw, err := do(ctx, request)
+	raw, err := request.Do(ctx)
 	if err != nil {
-		return nil, err
+		return nil, asNotServed(err)
 	}
 	if apierrors.IsNotFound(w.Err()) {
 		// The resource has appeared since the watch last asked for it.
@@ -223,17 +177,15 @@ func (o *Objects) send(ctx context.Context, ref Ref, request *rest.Request) (*un
 	return decode(raw)
 }
 
-func do(ctx context.Context, request *rest.Request) ([]byte, error) {
-	result := request.Do(ctx)
-	err := result.Error()
+// asNotServed turns a 404 about the path into ErrNotServed. Only a reply that names what is missing is
+// about an object.
+func asNotServed(err error) error {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
-		// Only a reply that names what is missing is about an object. Any other is about the path.
-		if details := status.ErrStatus.Details; details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err) {
-			return nil, ErrNotServed
+		if details := status.ErrStatus.Details; details == nil || details.Name == "" || !kube.Gone(err) {
+			return ErrNotServed
 		}
 	}
-	raw, _ := result.Raw()
-	return raw, err
+	return err
 }
 
 // Rejected reports whether the server refused a write for what it said, and so changed nothing.

@@ -10,7 +10,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
@@ -51,7 +51,7 @@ type Follower struct {
 // Objects is the spoke's objects, as far as works follow them.
 type Objects struct {
 	log          logr.Logger
-	client       rest.Interface
+	client       *kube.Client
 	pollInterval time.Duration
 	changed      func(work string)
 
@@ -74,7 +74,7 @@ type watch struct {
 // NewObjects returns Objects that call changed for each work that follows an object that changed.
 // Objects that can't be watched are read again every pollInterval.
 func NewObjects(log logr.Logger, config *rest.Config, pollInterval time.Duration, changed func(work string)) (*Objects, error) {
-	client, err := mirror.NewClient(config)
+	client, err := kube.NewClient(config, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("spoke client: %w", err)
 	}
@@ -171,7 +171,7 @@ func (o *Objects) untrack(follower Follower, ref Ref) {
 func (o *Objects) newWatch(resource schema.GroupVersionResource) *watch {
 	w := &watch{followers: map[types.NamespacedName][]Follower{}}
 	w.Mirror = mirror.New(mirror.Config[[]byte]{
-		Client: o.client, Path: path.Join(prefix(resource), resource.Resource), Tracked: true,
+		Client: o.client.REST, Path: o.client.Collection(resource, "").Path(), Tracked: true,
 		Decode:  func(raw, _ []byte) ([]byte, error) { return slices.Clone(raw), nil },
 		Changed: func(name types.NamespacedName) { o.notify(w, name) },
 		Synced: func(err error) {
@@ -252,11 +252,4 @@ func (w *watch) awaitFirstList(ctx context.Context) {
 	case <-ctx.Done():
 	case <-time.After(patience):
 	}
-}
-
-func prefix(resource schema.GroupVersionResource) string {
-	if resource.Group == "" {
-		return path.Join("/api", resource.Version)
-	}
-	return path.Join("/apis", resource.Group, resource.Version)
 }

@@ -1,0 +1,131 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
+
+	"github.com/bespoke-agent/bespoke/internal/mirror"
+)
+
+// Request is a request that has not been sent.
+type Request struct {
+	rest *rest.Request
+	err  error
+}
+
+// Param adds a query parameter.
+func (r Request) Param(name, value string) Request { return Request{r.rest.Param(name, value), r.err} }
+
+// Header sets a header.
+func (r Request) Header(name, value string) Request {
+	return Request{r.rest.SetHeader(name, value), r.err}
+}
+
+// DryRun has the server check a write without storing it.
+func (r Request) DryRun() Request { return r.Param("dryRun", metav1.DryRunAll) }
+
+// WithoutWarnings saves the server from looking for unknown fields in a write. It drops them either way,
+// and the warnings would go unread.
+func (r Request) WithoutWarnings() Request {
+	return r.Param("fieldValidation", metav1.FieldValidationIgnore)
+}
+
+// Do sends the request, and returns the body of the reply.
+func (r Request) Do(ctx context.Context) ([]byte, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	result := r.rest.Do(ctx)
+	// Raw's error lacks the Status that the server sent.
+	raw, _ := result.Raw()
+	return raw, result.Error()
+}
+
+// Observe sends a request and stores the reply in the mirror, so that no later read is older.
+func Observe[T any](ctx context.Context, request Request, into *mirror.Mirror[T]) (object T, err error) {
+	sent := into.Now()
+	raw, err := request.Do(ctx)
+	if err != nil {
+		return object, err
+	}
+	return into.Observe(raw, sent)
+}
+
+// Gone tells the server's own "no such object" from the 404 of a proxy or of an unknown path.
+func Gone(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// ListOptions say what to list. The zero value lists whole objects, 500 to a page.
+type ListOptions struct {
+	LabelSelector, FieldSelector string
+	PageSize                     int
+	// MetadataOnly is a wish: an aggregated API may send whole objects anyway.
+	MetadataOnly bool
+}
+
+// Items reads a collection from the server, one page at a time. An error ends the sequence.
+func Items[T any](ctx context.Context, c Collection, options ListOptions) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for next, more := "", true; more; more = next != "" {
+			var page struct {
+				Kind     string          `json:"kind"`
+				Metadata metav1.ListMeta `json:"metadata"`
+				Items    []T             `json:"items"`
+			}
+			raw, err := c.page(options, next).Do(ctx)
+			if err == nil {
+				err = kjson.Unmarshal(raw, &page)
+			}
+			// Any JSON object would decode as an empty list. An aggregated API's list may have no resource version.
+			if err == nil && page.Metadata.ResourceVersion == "" && !strings.HasSuffix(page.Kind, "List") {
+				err = fmt.Errorf("the reply from %s is not a list", c.Path())
+			}
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			next = page.Metadata.Continue
+		}
+	}
+}
+
+// List returns all that Items yields, or nothing and an error.
+func List[T any](ctx context.Context, c Collection, options ListOptions) (items []T, _ error) {
+	for item, err := range Items[T](ctx, c, options) {
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+func (c Collection) page(options ListOptions, from string) Request {
+	request := c.request(http.MethodGet).Param("limit", strconv.Itoa(cmp.Or(options.PageSize, 500)))
+	for name, value := range map[string]string{"labelSelector": options.LabelSelector, "fieldSelector": options.FieldSelector, "continue": from} {
+		if value != "" {
+			request.Param(name, value)
+		}
+	}
+	if options.MetadataOnly {
+		request.SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,"+runtime.ContentTypeJSON)
+	}
+	return Request{rest: request}
+}
