@@ -37,12 +37,21 @@ var _ = Describe("Both charts", func() {
 
 	It("render from a plain clone, and say how to get OCM's CRDs once those are needed", func(ctx SpecContext) {
 		clone := GinkgoT().TempDir()
+		Expect(os.CopyFS(filepath.Join(clone, "charts"), os.DirFS(filepath.Join(root, "charts")))).To(Succeed())
 		for chart, values := range map[string][2]string{helm.AgentChart: {edge, edge + "installCRD: Always"}, helm.HubChart: {"", "standalone: true"}} {
 			bare := filepath.Join(clone, chart)
-			Expect(os.CopyFS(bare, os.DirFS(filepath.Join(root, chart)))).To(Succeed())
 			Expect(os.RemoveAll(filepath.Join(bare, "ocm"))).To(Succeed())
 			Expect(render(ctx, bare, values[0])).NotTo(BeEmpty())
 			Expect(run(ctx, "", values[1], "template", bare)).Error().To(MatchError(ContainSubstring("run `make charts`")))
+		}
+	})
+
+	It("render the same once they are packaged", func(ctx SpecContext) {
+		for chart, values := range map[string]string{helm.AgentChart: edge, helm.HubChart: "standalone: true"} {
+			dist := GinkgoT().TempDir()
+			must(run(ctx, "", "", "package", chart, "--destination", dist))
+			archive := must(filepath.Glob(filepath.Join(dist, "*.tgz")))[0]
+			Expect(render(ctx, archive, values)).To(Equal(render(ctx, chart, values)))
 		}
 	})
 

@@ -73,7 +73,8 @@ func render(ctx context.Context, chart, values string) (objects release) {
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
-		if Expect(err).NotTo(HaveOccurred()); object != nil {
+		Expect(err).NotTo(HaveOccurred())
+		if object != nil {
 			objects = append(objects, object)
 		}
 	}

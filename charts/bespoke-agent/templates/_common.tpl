@@ -1,4 +1,4 @@
-{{/* What the agent's chart and the hub's have in common. A test keeps the two copies of this file the same. */}}
+{{/* What the agent's chart and the hub's have in common. The hub's chart has a link to this file, which Helm follows. */}}
 
 {{- define "bespoke.name" -}}
 {{- $name := printf "%s-%s" .Release.Name (trimPrefix "bespoke-" .Chart.Name) -}}
