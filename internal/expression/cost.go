@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"regexp/syntax"
 	"strconv"
 	"strings"
 
@@ -22,9 +21,13 @@ import (
 const (
 	// bytesPerCost is CEL's own rate for walking a string.
 	bytesPerCost = 10
+	// scannedBytesPerCost is the rate for reading a string without copying it.
+	scannedBytesPerCost = 100
 	// elementBytes is what a member of a list or map weighs, apart from its text.
 	elementBytes = 10
-	maxWeight    = CostLimit * bytesPerCost
+	// instructionBytes is what an instruction of a compiled regular expression weighs.
+	instructionBytes = 40
+	maxWeight        = CostLimit * bytesPerCost
 
 	// paid renames a call that payFirst guards, or the regex library would put its own in its place.
 	paid = "@paid."
@@ -50,10 +53,21 @@ func (e *estimator) CallCost(function, overload string, args []ref.Val, result r
 		if _, isMap := args[0].(traits.Mapper); isMap {
 			return new(length(args[0]))
 		}
-	case "bytes", "string", "strings.quote":
-		return new(1 + length(result)/bytesPerCost)
+	case "bytes", "string", "strings.quote", "reverse", "getEscapedPath", "getQuery", "optional.unwrap", "unwrapOpt":
+		return new(1 + weigh(result, maxWeight)/bytesPerCost)
 	}
-	return e.CostEstimator.CallCost(function, overload, args, result)
+	if cost := e.CostEstimator.CallCost(function, overload, args, result); cost != nil {
+		return cost
+	}
+	// Any other call may read through a string, as size() and int() do.
+	var scanned uint64
+	for _, arg := range args {
+		scanned += uint64(len(text(arg)))
+	}
+	if scanned >= scannedBytesPerCost {
+		return new(scanned / scannedBytesPerCost)
+	}
+	return nil
 }
 
 // pricing returns how many bytes a call reads or writes, for the functions where that can be far more
@@ -77,7 +91,10 @@ func pricing(function string) func(args []ref.Val) uint64 {
 	case "format", "isSorted", "sum", "min", "max", "includes":
 		return func(args []ref.Val) uint64 { return weigh(args[0], maxWeight) + weigh(args[len(args)-1], maxWeight) }
 	case "matches", "find", "findAll":
-		return func(args []ref.Val) uint64 { return (1 + length(args[0])) * (1 + regexSize(text(args[1]))/4) }
+		return func(args []ref.Val) uint64 {
+			size := uint64(RegexSize(text(args[1])))
+			return size*instructionBytes + (1+length(args[0]))*(1+size/4)
+		}
 	case "indexOf", "lastIndexOf":
 		return func(args []ref.Val) uint64 { return weigh(args[0], maxWeight) * (1 + length(args[1])/4) }
 	case "join":
@@ -89,7 +106,9 @@ func pricing(function string) func(args []ref.Val) uint64 {
 	case "split":
 		return func(args []ref.Val) uint64 { return length(args[0]) + occurrences(args)*elementBytes }
 	case "quantity", "isQuantity":
-		return func(args []ref.Val) uint64 { return length(args[0]) + exponentWeight(text(args[0])) }
+		return func(args []ref.Val) uint64 {
+			return length(args[0])*length(args[0])/bytesPerCost + exponentWeight(text(args[0]))
+		}
 	}
 	return nil
 }
@@ -151,7 +170,8 @@ func weigh(value ref.Val, limit uint64) uint64 {
 	}
 	var weight uint64
 	for element := range elements(collection) {
-		if weight += elementBytes; weight >= limit {
+		weight += elementBytes
+		if weight >= limit {
 			return limit
 		}
 		weight += weigh(element, limit-weight)
@@ -180,17 +200,6 @@ func text(value ref.Val) string {
 
 func occurrences(args []ref.Val) uint64 {
 	return uint64(max(strings.Count(text(args[0]), text(args[1])), 0))
-}
-
-// regexSize counts the instructions of a pattern, each of which may run for each byte of the text.
-// Its length won't do: a{1000} is short.
-func regexSize(pattern string) uint64 {
-	if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil {
-		if program, err := syntax.Compile(parsed.Simplify()); err == nil {
-			return uint64(len(program.Inst))
-		}
-	}
-	return 0
 }
 
 // exponentWeight prices a quantity such as 1e-999999999, which arithmetic writes out digit by digit.

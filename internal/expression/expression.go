@@ -22,12 +22,10 @@ const (
 	CostLimit = 1_000_000
 	// timeLimit stops the loops that are slower than their cost says.
 	timeLimit = 750 * time.Millisecond
-	// interruptCheckFrequency is the number of loop steps between looks at the clock.
-	interruptCheckFrequency = 100
 
-	// Type checking has no cost limit. Its time grows with the square of the length, and each {x: x}
-	// doubles the size of a type.
-	maxLength       = 10_000
+	// MaxLength limits an expression's characters, since the time of type checking grows with their square.
+	MaxLength = 10_000
+	// maxComputedKeys is there because each {x: x} doubles the size of a type.
 	maxComputedKeys = 10
 )
 
@@ -66,7 +64,7 @@ type Environment struct {
 func NewEnvironment(declarations ...cel.EnvOption) *Environment {
 	return &Environment{load: sync.OnceValues(func() (*cel.Env, error) {
 		return cel.NewEnv(append([]cel.EnvOption{
-			cel.ParserExpressionSizeLimit(maxLength),
+			cel.ParserExpressionSizeLimit(MaxLength),
 			cel.OptionalTypes(),
 			cel.CrossTypeNumericComparisons(true),
 			ext.Strings(),
@@ -90,7 +88,13 @@ type Program struct {
 }
 
 // Compile parses and checks an expression. Its error may quote a part of the source.
-func (e *Environment) Compile(source string) (*Program, error) {
+func (e *Environment) Compile(source string) (compiled *Program, err error) {
+	// cel-go recovers from its own panics while it evaluates, but not while it checks and plans.
+	defer func() {
+		if cause := recover(); cause != nil {
+			compiled, err = nil, fmt.Errorf("CEL failed on it: %v", cause)
+		}
+	}()
 	env, err := e.load()
 	if err != nil {
 		return nil, fmt.Errorf("setting up CEL: %w", err)
@@ -107,7 +111,7 @@ func (e *Environment) Compile(source string) (*Program, error) {
 	program, err := env.Program(checked,
 		cel.CostLimit(CostLimit),
 		cel.CostTracking(&estimator{}),
-		cel.InterruptCheckFrequency(interruptCheckFrequency),
+		cel.InterruptCheckFrequency(1),
 		cel.CustomDecoratorV2(payFirst(env)),
 	)
 	if err != nil {

@@ -76,15 +76,17 @@ func TestResults(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for source, want := range map[string]string{
-		`1 +`:                     "column 4: Syntax error",
-		`nope`:                    "undeclared reference to 'nope'",
-		`object.nope`:             "no such key: nope",
-		`object.nope != 1`:        "no such key: nope",
-		`object.big.matches('a')`: "no such overload",
-		`object.?nope`:            "empty optional",
-		`1.0 / 0.0`:               "not a finite number",
-		`{1: 2}`:                  "not a string",
-		`[duration('1s')]`:        "google.protobuf.Duration",
+		`1 +`:                          "column 4: Syntax error",
+		`nope`:                         "undeclared reference to 'nope'",
+		`object.nope`:                  "no such key: nope",
+		`object.nope != 1`:             "no such key: nope",
+		`object.big.matches('a')`:      "no such overload",
+		`object.?nope`:                 "empty optional",
+		`1.0 / 0.0`:                    "not a finite number",
+		`'%.999999999f'.format([1.0])`: "precision",
+		`{'a': b'', 'b': duration('1s'), 'c': type(1)}`: "of type bytes",
+		`{1: 2}`:           "not a string",
+		`[duration('1s')]`: "google.protobuf.Duration",
 	} {
 		t.Run(source, func(t *testing.T) {
 			_, err := evaluate(t, source, expression.NewBudget(expression.CostLimit))
@@ -109,6 +111,10 @@ func runaways() map[string]string {
 		"replace":           "object.text.replace('a', object.text)",
 		"join":              "object.text.split('').join(object.text)",
 		"search":            "(object.text + object.text).indexOf(object.text + 'b')",
+		"huge pattern":      "''.matches('(' + object.text.substring(0, 3000) + '){1000}')",
+		"long pattern":      "''.matches(object.text)",
+		"long quantity":     "isQuantity(object.text.replace('a', '1'))",
+		"repeated scans":    "object.text.substring(0, 2000).split('').all(x, object.text.size() > 0)",
 		"quantity":          "quantity('1e-999999999').isInteger()",
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/google/cel-go/common/types"
@@ -66,7 +67,8 @@ func convert(value ref.Val) (any, error) {
 
 func convertMap(mapping traits.Mapper) (map[string]any, error) {
 	fields := map[string]any{}
-	for key := range elements(mapping) {
+	// The keys are sorted so that the same fault is reported each time.
+	for _, key := range slices.SortedFunc(elements(mapping), compareKeys) {
 		name, ok := key.(types.String)
 		if !ok {
 			return nil, errors.New("the result is a map with a key that is not a string")
