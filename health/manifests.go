@@ -120,7 +120,7 @@ func (p *pass) readFeedback(r *row) (metav1.Condition, bool) {
 		return *last, true
 	default:
 		var problems []string
-		r.status.StatusFeedbacks.Values, problems = p.feedback.Read(o.Live, o.FeedbackRules)
+		r.status.StatusFeedbacks.Values, problems = p.reader.Read(o.Live, o.FeedbackRules)
 		if synced.Reason = reasonFeedback; len(problems) > 0 {
 			synced.Status, synced.Reason, synced.Message = metav1.ConditionFalse, reasonFeedbackFailed, Summarize(problems)
 		}

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/jsonpath"
 )
 
 const (
@@ -17,6 +20,13 @@ const (
 	maxBytes = 256 << 10
 	// valueOverhead is about what a value takes in the status besides its name and content.
 	valueOverhead = 64
+
+	// maxSteps limits one work's feedback. A step is about one value that a path visits.
+	maxSteps = 30_000_000
+	// What counts toward maxSteps besides: a path on one object, a character to parse, and text to encode.
+	lookupSteps  = 100
+	parseSteps   = 30
+	bytesPerStep = 8
 )
 
 // Reader reads feedback.
@@ -27,12 +37,26 @@ type Reader struct {
 	MaxRawLength int
 }
 
+// Run reads the feedback of one work, once, within that work's limit.
+type Run struct {
+	Reader
+	steps int
+	paths map[string]*jsonpath.Path
+}
+
+// Start begins a run.
+func (r Reader) Start() *Run { return &Run{Reader: r, paths: map[string]*jsonpath.Path{}} }
+
 // Read returns the values in rule order, and a problem for each that could not be had. A value that is
 // missing or null is neither. Problems never quote the object.
-func (r Reader) Read(live *unstructured.Unstructured, rules []workv1.FeedbackRule) (values []workv1.FeedbackValue, problems []string) {
+func (r *Run) Read(live *unstructured.Unstructured, rules []workv1.FeedbackRule) (values []workv1.FeedbackValue, problems []string) {
+	const exhausted = "the work's feedback passes the limit on the values that its paths may visit together; ask for less"
 	pathOf := map[string]string{}
 	room := maxBytes
 	for _, rule := range rules {
+		if !r.spend(lookupSteps) {
+			return values, slices.Insert(problems, 0, exhausted)
+		}
 		paths, err := pathsOf(live, rule)
 		if err != nil {
 			problems = append(problems, err.Error())
@@ -40,14 +64,17 @@ func (r Reader) Read(live *unstructured.Unstructured, rules []workv1.FeedbackRul
 		for _, path := range paths {
 			value, size, err := r.value(live, path)
 			size += len(path.Name) + valueOverhead
+			if !r.spend(lookupSteps + size/bytesPerStep) {
+				return values, slices.Insert(problems, 0, exhausted)
+			}
 			switch earlier, taken := pathOf[path.Name]; {
 			case err != nil:
-				problems = append(problems, fmt.Sprintf("%s: %v", path.Name, err))
+				problems = append(problems, fmt.Sprintf("%.100s: %v", path.Name, err))
 			case value == nil, taken && earlier == path.Path:
 			case taken:
-				problems = append(problems, path.Name+": an earlier value has this name")
+				problems = append(problems, fmt.Sprintf("%.100s: an earlier value has this name", path.Name))
 			case size > room:
-				problems = append(problems, fmt.Sprintf("%s: an object's values may take %d KiB together", path.Name, maxBytes>>10))
+				problems = append(problems, fmt.Sprintf("%.100s: an object's values may take %d KiB together", path.Name, maxBytes>>10))
 			default:
 				pathOf[path.Name], room = path.Path, room-size
 				values = append(values, workv1.FeedbackValue{Name: path.Name, Value: *value})
@@ -55,6 +82,28 @@ func (r Reader) Read(live *unstructured.Unstructured, rules []workv1.FeedbackRul
 		}
 	}
 	return values, problems
+}
+
+// spend reports whether the run is still within its limit.
+func (r *Run) spend(steps int) bool {
+	r.steps += steps
+	return r.steps <= maxSteps
+}
+
+func (r *Run) find(live *unstructured.Unstructured, text string) ([]any, error) {
+	path, parsed := r.paths[text]
+	if !parsed {
+		r.steps += parseSteps * len(text)
+		var err error
+		path, err = jsonpath.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		r.paths[text] = path
+	}
+	matches, steps, err := path.Find(live.Object, maxSteps-r.steps)
+	r.steps += steps + len(text)/bytesPerStep
+	return matches, err
 }
 
 func pathsOf(live *unstructured.Unstructured, rule workv1.FeedbackRule) ([]workv1.JsonPath, error) {
@@ -97,11 +146,11 @@ func wellKnown(live *unstructured.Unstructured) ([]workv1.JsonPath, error) {
 }
 
 // value returns what is at the path, and its size as JSON.
-func (r Reader) value(live *unstructured.Unstructured, path workv1.JsonPath) (*workv1.FieldValue, int, error) {
+func (r *Run) value(live *unstructured.Unstructured, path workv1.JsonPath) (*workv1.FieldValue, int, error) {
 	if version := live.GroupVersionKind().Version; path.Version != "" && path.Version != version {
-		return nil, 0, fmt.Errorf("the path is for version %s, and the object is of version %s", path.Version, version)
+		return nil, 0, fmt.Errorf("the path is for version %.100s, and the object is of version %s", path.Version, version)
 	}
-	matches, err := find(live.Object, path.Path)
+	matches, err := r.find(live, path.Path)
 	if err != nil || len(matches) == 0 {
 		return nil, 0, err
 	}
@@ -126,11 +175,37 @@ func (r Reader) value(live *unstructured.Unstructured, path workv1.JsonPath) (*w
 	if r.MaxRawLength > 0 {
 		limit = min(limit, r.MaxRawLength)
 	}
-	raw := encode(found)
-	if len(raw) > limit {
+	var raw string
+	// Matches may repeat a large value many times, so they are measured before they are encoded.
+	if roomAfter(found, limit) >= 0 {
+		raw = encode(found)
+	}
+	if raw == "" || len(raw) > limit {
+		r.steps += limit
 		return nil, 0, fmt.Errorf("the value is longer than the limit of %d bytes of JSON", limit)
 	}
 	return &workv1.FieldValue{Type: workv1.JsonRaw, JsonRaw: &raw}, len(encode(raw)), nil
+}
+
+// roomAfter subtracts at most the length of the value's JSON from room, and stops once that is negative.
+func roomAfter(value any, room int) int {
+	room--
+	switch value := value.(type) {
+	case string:
+		room -= len(value)
+	case []any:
+		for i := 0; i < len(value) && room >= 0; i++ {
+			room = roomAfter(value[i], room)
+		}
+	case map[string]any:
+		for key, field := range value {
+			if room < 0 {
+				break
+			}
+			room = roomAfter(field, room-len(key))
+		}
+	}
+	return room
 }
 
 func encode(value any) string {

@@ -51,7 +51,9 @@ func TestPaths(t *testing.T) {
 		{plain, workv1.JsonPath{Name: "v", Path: ".spec.huge"}, "", "256 KiB"},
 		{plain, workv1.JsonPath{Name: "v", Path: ".spec["}, "", "doesn't parse"},
 		{plain, workv1.JsonPath{Name: "v", Path: ".data[?(@.x==1)]"}, "", "doesn't fit"},
-		{plain, workv1.JsonPath{Name: "v", Path: ".spec" + strings.Repeat("[0,0]", 30)}, "", "too many"},
+		{plain, workv1.JsonPath{Name: "v", Path: "['spec','spec']" + strings.Repeat("[0,0]", 30)}, "", "doesn't fit"},
+		{plain, workv1.JsonPath{Name: "v", Path: "range .status.conditions[*]}{[0]}{end"}, "", "one expression"},
+		{raw, workv1.JsonPath{Name: "v", Path: "[" + strings.Repeat("'spec',", 250) + "'spec']"}, "", "1024"},
 		{plain, workv1.JsonPath{Name: "first", Path: ".spec.on"}, "", "earlier value"},
 		{plain, workv1.JsonPath{Name: "first", Path: ".status.replicas"}, "", ""},
 		{raw, workv1.JsonPath{Name: "v", Path: ".spec.ratio"}, "v:JsonRaw=0.5", ""},
@@ -60,7 +62,7 @@ func TestPaths(t *testing.T) {
 		{raw, workv1.JsonPath{Name: "v", Path: ".spec.long"}, "", "1024"},
 		{feedback.Reader{Raw: true, MaxRawLength: 4}, workv1.JsonPath{Name: "v", Path: ".spec.list"}, "", "limit of 4"},
 	} {
-		values, problems := test.reader.Read(live("v1", "Secret"), []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: []workv1.JsonPath{
+		values, problems := test.reader.Start().Read(live("v1", "Secret"), []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: []workv1.JsonPath{
 			{Name: "first", Path: ".status.replicas"}, test.path, {Name: "last", Path: ".status.phase"},
 		}}})
 		want := strings.Join(strings.Fields("first:Integer=3 "+test.want+" last:String=Running"), " ")
@@ -81,9 +83,41 @@ func TestWellKnownStatus(t *testing.T) {
 		"example.com/v1 Pod":  "",
 	} {
 		apiVersion, name, _ := strings.Cut(kind, " ")
-		values, problems := feedback.Reader{}.Read(live(apiVersion, name), []workv1.FeedbackRule{{Type: workv1.WellKnownStatusType}})
+		values, problems := feedback.Reader{}.Start().Read(live(apiVersion, name), []workv1.FeedbackRule{{Type: workv1.WellKnownStatusType}})
 		if describe(values) != want || (len(problems) > 0) != (want == "") {
 			t.Errorf("%s: got %s and %q, want %s", kind, describe(values), problems, want)
 		}
 	}
+}
+
+func TestAWorksFeedbackIsBoundedAsAWhole(t *testing.T) {
+	object := live("v1", "ConfigMap")
+	object.Object["list"] = make([]any, 100_000)
+	rules := []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: []workv1.JsonPath{{Name: "v", Path: ".list[*].a"}}}}
+	run := feedback.Reader{}.Start()
+	var problems [2000][]string
+	for i := range problems {
+		_, problems[i] = run.Read(object, rules)
+	}
+	if first, last := problems[0], problems[1999]; len(first) > 0 || len(last) != 1 || !strings.Contains(last[0], "work's feedback passes the limit") {
+		t.Fatalf("got %q, and in the end %q", first, last)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{".data.*", "..status", ".spec.list[-1:]", `.status.conditions[?(@.type!="Ready")]`, "range .a}{end"} {
+		f.Add(seed)
+	}
+	object := live("v1", "Secret")
+	f.Fuzz(func(t *testing.T, path string) {
+		rules := []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: []workv1.JsonPath{{Name: "v", Path: path}}}}
+		values, problems := feedback.Reader{Raw: true}.Start().Read(object, rules)
+		again, _ := feedback.Reader{Raw: true}.Start().Read(object, rules)
+		if describe(values) != describe(again) || len(values)+len(problems) > 1 {
+			t.Fatalf("got %s and %q, and then %s", describe(values), problems, describe(again))
+		}
+		if strings.Contains(fmt.Sprint(problems), "hunter2") && !strings.Contains(path, "hunter2") {
+			t.Fatalf("%q quotes the Secret", problems)
+		}
+	})
 }
