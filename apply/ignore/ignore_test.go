@@ -1,6 +1,7 @@
 package ignore_test
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -34,8 +35,9 @@ func TestStrip(t *testing.T) {
 		{field: field{JSONPointers: []string{"/metadata/name"}}, fault: "can't be ignored"},
 		{field: field{JQPathExpressions: []string{"."}}, fault: "exactly one object"},
 		{field: field{JQPathExpressions: []string{".spec |"}}, fault: "unexpected"},
-		{field: field{JQPathExpressions: []string{`.[reduce range(29) as $i ("x"; . + .) | until(false; .)]`}}, fault: "limit of 64 MiB"},
-		{field: field{JQPathExpressions: []string{`until(false; .)`}}, fault: "more than the limit"},
+		{field: field{JSONPaths: []string{"range .spec.list[*]}{[0]}{end.v"}}, fault: "one expression"},
+		{field: field{JSONPaths: []string{"['spec','spec'].list[0,0].v"}}, spec: `{` + big + `,"list":[{"name":"x"},{"name":"y","v":2}]}`},
+		{field: field{JSONPointers: []string{strings.Repeat("/a", 33)}}, fault: "limit of 32"},
 	} {
 		g, original := NewWithT(t), sample(t)
 		stripped, err := ignore.Strip(t.Context(), original, []field{c.field}, workv1.IgnoreFieldsConditionOnSpokePresent)

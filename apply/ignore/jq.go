@@ -1,81 +1,70 @@
 package ignore
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime/metrics"
-	"strings"
 	"time"
 
 	"github.com/itchyny/gojq"
 )
 
 const (
-	jqTimeLimit   = time.Second
-	jqMemoryLimit = 64 << 20
-	jqCheck       = 2 * time.Millisecond
+	jqTimeLimit = time.Second
+	// maxJQLength bounds the recursion of the parser and the compiler.
+	maxJQLength = 4096
 )
 
+// byJQ runs del(expression). gojq can be stopped only between two steps, so the expression is first
+// rewritten to one in which no step is large.
 func byJQ(ctx context.Context, object map[string]any, expression string) (map[string]any, error) {
-	query, err := gojq.Parse("del(" + expression + ")")
+	if len(expression) > maxJQLength {
+		return nil, fmt.Errorf("it passes the limit of %d characters", maxJQLength)
+	}
+	query, err := meteredDeletion(expression)
 	if err != nil {
 		return nil, err
 	}
-	raw, err := json.Marshal(object)
+	input, err := jqInput(object)
 	if err != nil {
-		return nil, err
-	}
-	// gojq takes json.Number but not int64.
-	var input any
-	decoder := json.NewDecoder(strings.NewReader(string(raw)))
-	decoder.UseNumber()
-	if err := decoder.Decode(&input); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	go enforceLimits(ctx, stop, heapBytes())
-	results := query.RunWithContext(ctx, input)
+	code, err := gojq.Compile(query, newMeter(input, stop).functions()...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, jqTimeLimit, fmt.Errorf("it ran for more than the limit of %s", jqTimeLimit))
+	defer cancel()
+	results := code.RunWithContext(ctx, input)
 	result, _ := results.Next()
-	_, more := results.Next()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	if err, failed := result.(error); failed {
 		return nil, err
 	}
-	if _, isMap := result.(map[string]any); !isMap || more {
+	if _, isMap := result.(map[string]any); !isMap {
 		return nil, errors.New("it must leave exactly one object")
 	}
-	if raw, err = gojq.Marshal(result); err != nil {
+	raw, err := gojq.Marshal(result)
+	if err != nil {
 		return nil, err
 	}
 	return decode(raw)
 }
 
-// enforceLimits stops an expression between two of its steps. gojq doesn't count what it allocates, so
-// the growth of the whole heap stands for that. A manifest that fails by another's doing is tried again.
-func enforceLimits(ctx context.Context, stop context.CancelCauseFunc, heapBefore uint64) {
-	began, ticker := time.Now(), time.NewTicker(jqCheck)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if heapBytes() > heapBefore+jqMemoryLimit {
-			stop(fmt.Errorf("it took more than the limit of %d MiB", jqMemoryLimit>>20))
-		} else if time.Since(began) > jqTimeLimit {
-			stop(fmt.Errorf("it ran for more than the limit of %s", jqTimeLimit))
-		}
+// jqInput converts numbers, since gojq takes json.Number but not int64.
+func jqInput(object map[string]any) (input any, err error) {
+	raw, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func heapBytes() uint64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	err = decoder.Decode(&input)
+	return input, err
 }
