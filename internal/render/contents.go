@@ -104,7 +104,7 @@ func (c *contents) add(ctx context.Context, at place, fields document.Fields, da
 	case ours && kind.Kind == v1alpha1.BundleKind:
 		c.consume(at, fields, "a Bundle, whose manifests are applied")
 		if err := c.addBundle(ctx, at, fields); err != nil {
-			return fmt.Errorf("%s: %w", strings.TrimSpace("Bundle "+document.Text(fields, "metadata", "name")), err)
+			return fmt.Errorf("%.300s: %w", strings.TrimSpace("Bundle "+document.Text(fields, "metadata", "name")), err)
 		}
 		return nil
 	case kind.Group == "" && kind.Kind == listKind:
@@ -202,8 +202,8 @@ func (c *contents) openBundle(fields document.Fields) ([]byte, Reference, error)
 	case err != nil:
 	case bundle.APIVersion != v1alpha1.APIVersion:
 		err = errors.New("apiVersion must be " + v1alpha1.APIVersion)
-	case reference.Name == "":
-		err = errors.New("metadata.name is required")
+	case reference.Name == "" || len(reference.Name) > maxNameLength:
+		err = fmt.Errorf("metadata.name is required, and may have at most %d characters", maxNameLength)
 	case reference.Tier < 1:
 		err = errors.New("spec.tier must be an integer from 1")
 	case plain == zipped:

@@ -97,17 +97,20 @@ func (d *draft) resolve(kinds Kinds) error {
 	resource, namespaced, found := kinds.Resolve(d.Kind)
 	if !found {
 		plural, _ := meta.UnsafeGuessKindToResource(d.Kind)
-		d.Key.Resource, d.guessed = plural.Resource, true
-		return nil
+		resource = plural.Resource
 	}
-	d.Key.Resource, d.namespaced = resource, namespaced
+	d.Key.Resource, d.namespaced, d.guessed = resource, namespaced, !found
+	needlessNamespace := d.clusterScoped() && d.Key.Namespace != ""
+	if needlessNamespace {
+		d.Key.Namespace = ""
+	}
+	d.checkNames()
 	if namespaced && d.Key.Namespace == "" && d.Err == nil {
 		d.Err = fmt.Errorf("%s has no namespace; a %s needs metadata.namespace, which is never defaulted", d.Key, d.Kind.Kind)
 	}
-	if namespaced || d.Key.Namespace == "" {
+	if !needlessNamespace || d.Key.Resource == "" {
 		return nil
 	}
-	d.Key.Namespace = ""
 	fields, err := document.DecodeObject(d.JSON)
 	if err != nil {
 		return err
@@ -168,6 +171,7 @@ func identityOf(kind schema.GroupKind, namespace, name string) manifest.Key {
 // finish completes the object for the later stages. Patches may have changed its version, or the CRD
 // that serves it, so its kind is looked up once more.
 func (d *draft) finish(kinds Kinds) {
+	d.checkNames()
 	resource, namespaced, found := kinds.Resolve(d.Kind)
 	if !found || resource != d.Key.Resource || namespaced != (d.Key.Namespace != "") && d.Err == nil {
 		d.Key.Resource, d.Source.Resource = "", ""

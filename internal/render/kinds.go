@@ -51,6 +51,9 @@ func (k *workKinds) define(crd []byte) {
 	if !strings.Contains(kind.Group, ".") || document.Text(fields, "metadata", "name") != resource+"."+kind.Group {
 		return
 	}
+	if checkSegment(resource, maxLabelLength) != nil {
+		return
+	}
 	for _, version := range document.Objects(spec, "versions") {
 		if version["served"] != false {
 			k.defined[kind.WithVersion(document.Text(version, "name"))] = definition{resource, spec["scope"] != "Cluster"}
