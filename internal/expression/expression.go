@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
 	"github.com/google/cel-go/interpreter"
@@ -23,10 +22,8 @@ const (
 	// timeLimit stops the loops that are slower than their cost says.
 	timeLimit = 750 * time.Millisecond
 
-	// MaxLength limits an expression's characters, since the time of type checking grows with their square.
+	// MaxLength limits the characters of an expression.
 	MaxLength = 10_000
-	// maxComputedKeys is there because each {x: x} doubles the size of a type.
-	maxComputedKeys = 10
 )
 
 // LimitError reports an evaluation that was stopped. It never quotes the expression or its data.
@@ -83,8 +80,9 @@ func NewEnvironment(declarations ...cel.EnvOption) *Environment {
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	program cel.Program
-	reads   map[string]bool
+	program   cel.Program
+	reads     map[string]bool
+	checkCost int
 }
 
 // Compile parses and checks an expression. Its error may quote a part of the source.
@@ -99,7 +97,7 @@ func (e *Environment) Compile(source string) (compiled *Program, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up CEL: %w", err)
 	}
-	checked, err := check(env, source)
+	checked, cost, err := check(env, source)
 	if err != nil {
 		return nil, err
 	}
@@ -117,35 +115,11 @@ func (e *Environment) Compile(source string) (compiled *Program, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{program: program, reads: reads}, nil
+	return &Program{program: program, reads: reads, checkCost: cost}, nil
 }
 
-func check(env *cel.Env, source string) (*cel.Ast, error) {
-	tree, issues := env.Parse(source)
-	if issues.Err() == nil {
-		if computedKeys(tree.NativeRep()) > maxComputedKeys {
-			return nil, &LimitError{Limit: fmt.Sprintf("limit of %d computed keys in map literals", maxComputedKeys)}
-		}
-		tree, issues = env.Check(tree)
-	}
-	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, fmt.Errorf("column %d: %s", first.Location.Column()+1, first.Message)
-	}
-	return tree, nil
-}
-
-func computedKeys(tree *ast.AST) int {
-	count := 0
-	for _, literal := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.MapKind)) {
-		for _, entry := range literal.AsMap().Entries() {
-			if entry.AsMapEntry().Key().Kind() != ast.LiteralKind {
-				count++
-			}
-		}
-	}
-	return count
-}
+// CheckCost returns the price of having checked the expression's types. A million takes about 0.25 s.
+func (p *Program) CheckCost() int { return p.checkCost }
 
 // Reads reports whether the expression mentions the variable.
 func (p *Program) Reads(variable string) bool { return p.reads[variable] }

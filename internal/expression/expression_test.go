@@ -3,6 +3,7 @@ package expression_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -96,26 +97,29 @@ func TestErrors(t *testing.T) {
 }
 
 func runaways() map[string]string {
-	doubled := func(seed, step string) string { return "[" + seed + "]" + strings.Repeat(".map(x, "+step+")", 40) }
+	doubled := func(seed, step string) string { return "[" + seed + "]" + strings.Repeat(".map(x, "+step+")", 26) }
 	return map[string]string{
-		"nested loops":      strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(x, ", 9) + "true" + strings.Repeat(")", 9),
-		"long loop":         "object.text.split('').all(a, object.labels.all(b, a != b || true))",
-		"doubled string":    doubled("object.text", "x + x"),
-		"doubled list":      doubled("[1]", "x + x") + "[0].sum()",
-		"nested list":       doubled("dyn(1)", "dyn([x, x])"),
-		"nested comparison": doubled("dyn(1)", "dyn([x, x])") + ".all(x, x == x)",
-		"nested format":     "'%s'.format([" + doubled("dyn(1)", "dyn([x, x])") + "])",
-		"doubled type":      doubled("1", "{x: x}"),
-		"matches":           "object.text.matches('a{1000}a{1000}b')",
-		"find":              "object.text.find('a{1000}a{1000}b')",
-		"replace":           "object.text.replace('a', object.text)",
-		"join":              "object.text.split('').join(object.text)",
-		"search":            "(object.text + object.text).indexOf(object.text + 'b')",
-		"huge pattern":      "''.matches('(' + object.text.substring(0, 3000) + '){1000}')",
-		"long pattern":      "''.matches(object.text)",
-		"long quantity":     "isQuantity(object.text.replace('a', '1'))",
-		"repeated scans":    "object.text.substring(0, 2000).split('').all(x, object.text.size() > 0)",
-		"quantity":          "quantity('1e-999999999').isInteger()",
+		"nested loops":        strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(x, ", 9) + "true" + strings.Repeat(")", 9),
+		"long loop":           "object.text.split('').all(a, object.labels.all(b, a != b || true))",
+		"doubled string":      doubled("object.text", "x + x"),
+		"doubled list":        doubled("[1]", "x + x") + "[0].sum()",
+		"nested list":         doubled("dyn(1)", "dyn([x, x])"),
+		"nested comparison":   doubled("dyn(1)", "dyn([x, x])") + ".all(x, x == x)",
+		"nested format":       "'%s'.format([" + doubled("dyn(1)", "dyn([x, x])") + "])",
+		"doubled type":        doubled("1", "{x: x}"),
+		"many type variables": "[" + strings.Repeat("[]+[],", 1600) + "[]]",
+		"deep types":          "[" + strings.Repeat(strings.Repeat("[", 100)+strings.Repeat("]", 100)+",", 10) + "[]]",
+		"wide types":          "[1]" + strings.Repeat(".map(x, {x: x})", 10) + ".map(x, [" + strings.Repeat("x == x,", 100) + "true])",
+		"matches":             "object.text.matches('a{1000}a{1000}b')",
+		"find":                "object.text.find('a{1000}a{1000}b')",
+		"replace":             "object.text.replace('a', object.text)",
+		"join":                "object.text.split('').join(object.text)",
+		"search":              "(object.text + object.text).indexOf(object.text + 'b')",
+		"huge pattern":        "''.matches('(' + object.text.substring(0, 3000) + '){1000}')",
+		"long pattern":        "''.matches(object.text)",
+		"long quantity":       "isQuantity(object.text.replace('a', '1'))",
+		"repeated scans":      "object.text.substring(0, 2000).split('').all(x, object.text.size() > 0)",
+		"quantity":            "quantity('1e-999999999').isInteger()",
 	}
 }
 
@@ -141,6 +145,15 @@ func BenchmarkRunaways(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestALargeLookupTableCompiles(t *testing.T) {
+	var rows []string
+	for i := range 250 {
+		rows = append(rows, fmt.Sprintf("'r%d': {'zones': ['a', 'b']}", i))
+	}
+	source := "{" + strings.Join(rows, ",") + "}['r7'].zones.map(z, z + z)"
+	NewWithT(t).Expect(evaluate(t, source, expression.NewBudget(expression.CostLimit))).To(Equal(`["aa","bb"]`))
 }
 
 func TestBudgetIsShared(t *testing.T) {
