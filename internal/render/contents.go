@@ -18,6 +18,8 @@ const (
 	MaxObjects = 2000
 	// maxManifests leaves room for overlays, which yield no object of their own.
 	maxManifests = 5 * MaxObjects
+	// maxSetBytes bounds the sets of one work, which stay in memory parsed and compiled.
+	maxSetBytes = 4 << 20
 	// maxListDepth bounds Lists in Lists.
 	maxListDepth = 8
 
@@ -38,8 +40,8 @@ type contents struct {
 	// consumed has, by ordinal, the manifests that are a Bundle, a List or a set.
 	consumed map[int]Entry
 
-	parser                    document.Parser
-	manifests, bundles, bytes int
+	parser                              document.Parser
+	manifests, bundles, bytes, setBytes int
 }
 
 // place says where in a work a manifest was found.
@@ -99,8 +101,7 @@ func (c *contents) add(ctx context.Context, at place, fields document.Fields, da
 	switch {
 	case ours && kind.Kind == v1alpha1.OverrideSetKind:
 		c.consume(at, fields, "an override set, which the agent reads and doesn't apply")
-		c.sets = append(c.sets, carriedSet{fields: fields, tier: at.reference.Tier})
-		return nil
+		return c.addSet(at, fields)
 	case ours && kind.Kind == v1alpha1.BundleKind:
 		c.consume(at, fields, "a Bundle, whose manifests are applied")
 		if err := c.addBundle(ctx, at, fields); err != nil {
@@ -127,6 +128,19 @@ func (c *contents) add(ctx context.Context, at place, fields document.Fields, da
 		}
 	}
 	return c.keep(newDraft(at, fields, data))
+}
+
+func (c *contents) addSet(at place, fields document.Fields) error {
+	data, err := document.Encode(fields)
+	if err != nil {
+		return err
+	}
+	c.setBytes += len(data)
+	if c.setBytes > maxSetBytes {
+		return fmt.Errorf("the work's override sets pass the limit of %d MiB", maxSetBytes>>20)
+	}
+	c.sets = append(c.sets, carriedSet{fields: fields, tier: at.reference.Tier})
+	return nil
 }
 
 func (c *contents) addItems(ctx context.Context, at place, items []any) error {

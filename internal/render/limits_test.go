@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -46,20 +47,42 @@ func excesses() map[string]excess {
 	}
 	megabyte := strings.Repeat("x", 1<<20)
 	return map[string]excess{
-		"gzip bomb":         {[]string{zippedBundle("b", bytes.Repeat(zipped(megabyte), 400))}, "limit of 32 MiB"},
-		"gzip bombs":        {slices.Repeat([]string{zippedBundle("b", bytes.Repeat(zipped(settings+"\n---\n#"+megabyte+"\n"), 3))}, 100), "limit of 32 MiB"},
-		"tiny elements":     {[]string{zippedBundle("b", zipped("a: ["+strings.Repeat("1,", 1<<20)+"]"))}, "limit of 500000 lines and elements"},
-		"blank lines":       {[]string{zippedBundle("b", zipped(strings.Repeat("\n", 8<<20)))}, "limit of 4000000 lines and elements"},
-		"empty documents":   {[]string{zippedBundle("b", zipped(strings.Repeat("---\n", 1<<20)))}, "limit of 10000 documents"},
-		"nested aliases":    {[]string{bundle("b", 1, laughs)}, "what YAML aliases expand to"},
-		"wide aliases":      {patched(merge(wide), settings), "what YAML aliases expand to"},
-		"circular alias":    {patched(merge("a: &a [*a]"), settings), "levels of nesting"},
-		"self-copying":      {patched(patches("JSONPatch", copies), settings), "limit of 3 MiB"},
-		"runaway":           {patched(merge("a: '${{ "+loops(9)+" }}'"), settings), "cost limit"},
-		"costly on many":    {patched(merge("a: '${{ "+loops(4)+" }}'"), configMaps(500)...), "that a work's expressions share"},
-		"repeated results":  {patched(merge("a: '"+strings.Repeat("${{ object.data.a }}", 1000)+"'"), configMap("c", megabyte)), "limit of 3 MiB"},
-		"patched too large": {patched(merge(`{"b": "`+megabyte+`"}`), configMap("c", megabyte+megabyte)), "limit of 3 MiB"},
-		"too many objects":  {[]string{bundle("b", 1, configMaps(2001)...)}, "limit of 2000 objects"},
+		"gzip bomb":           {[]string{zippedBundle("b", bytes.Repeat(zipped(megabyte), 400))}, "limit of 32 MiB"},
+		"gzip bombs":          {slices.Repeat([]string{zippedBundle("b", bytes.Repeat(zipped(settings+"\n---\n#"+megabyte+"\n"), 3))}, 100), "limit of 32 MiB"},
+		"tiny elements":       {[]string{zippedBundle("b", zipped("a: ["+strings.Repeat("1,", 1<<20)+"]"))}, "limit of 500000 lines and elements"},
+		"blank lines":         {[]string{zippedBundle("b", zipped(strings.Repeat("\n", 8<<20)))}, "limit of 4000000 lines and elements"},
+		"empty documents":     {[]string{zippedBundle("b", zipped(strings.Repeat("---\n", 1<<20)))}, "limit of 10000 documents"},
+		"nested aliases":      {[]string{bundle("b", 1, laughs)}, "what YAML aliases expand to"},
+		"wide aliases":        {patched(merge(wide), settings), "what YAML aliases expand to"},
+		"circular alias":      {patched(merge("a: &a [*a]"), settings), "levels of nesting"},
+		"self-copying":        {patched(patches("JSONPatch", copies), settings), "limit of 3 MiB"},
+		"runaway":             {patched(merge("a: '${{ "+loops(9)+" }}'"), settings), "cost limit"},
+		"costly on many":      {patched(merge("a: '${{ "+loops(4)+" }}'"), configMaps(500)...), "that a work's expressions share"},
+		"repeated results":    {patched(merge("a: '"+strings.Repeat("${{ object.data.a }}", 1000)+"'"), configMap("c", megabyte)), "limit of 3 MiB"},
+		"patched too large":   {patched(merge(`{"b": "`+megabyte+`"}`), configMap("c", megabyte+megabyte)), "limit of 3 MiB"},
+		"explicit keys":       {[]string{zippedBundle("b", zipped(strings.Repeat(strings.Repeat("? ", 150)+"a\n", 5000)))}, "limit of 500000 lines and elements"},
+		"Unicode line breaks": {[]string{zippedBundle("b", zipped(strings.Repeat("a: b\u0085", 600_000)))}, "limit of 500000 lines and elements"},
+		"UTF-16 in UTF-8":     {[]string{zippedBundle("b", zipped(settings+"\n---\n\xff\xfe-\x00 \x00a\x00"))}, "UTF-8"},
+		"large sets":          {[]string{zippedBundle("b", zipped(strings.Repeat(set("s", rule("r", onAllMaps, merge("a: "+megabyte)))+"\n---\n", 5)))}, "limit of 4 MiB"},
+		"many values":         {patched(merge(`{"a": [`+strings.Repeat("1,", 300_000)+"1]}"), settings), "limit of 250000 values"},
+		"long expressions": {patched(merge("a: '"+strings.Join(numbered(30, func(i int) string {
+			return fmt.Sprintf(`${{ "%s%d" }}`, megabyte[:9000], i)
+		}), "")+"'"), settings), "KiB of expressions"},
+		"many images":      {[]string{web, set("s", rule("r", "images: ["+strings.Repeat("{from: a, tag: b},", 257)+"]"))}, "limit of 256"},
+		"long wildcard":    {[]string{settings, set("s", rule("r", `resources: [{resource: configmaps, name: "`+strings.Repeat("*", 2000)+`"}]`, "omit: true"))}, "limit of 1024"},
+		"long class name":  {[]string{web, set("s", rule("r", onWeb, "nodePools: [{name: a, storage: {storageClassName: "+megabyte[:300]+"}}]"))}, "limit of 253"},
+		"long quantity":    {[]string{web, set("s", rule("r", onWeb, `nodePools: [{name: a, storage: {size: "`+strings.Repeat("1", 100)+`"}}]`))}, "out of range"},
+		"long Bundle name": {[]string{bundle(megabyte[:300], 1, settings)}, "at most 253"},
+		"many matches": {append(configMaps(2000), numbered(2, func(i int) string {
+			return set(fmt.Sprint("s", i), numbered(256, func(j int) string { return rule(fmt.Sprint("r", j), onAllMaps, "omit: false") })...)
+		})...), "limit of 1000000 matches"},
+		"wide merge": {patched(merge(`{"data": {`+strings.Join(numbered(20_000, func(i int) string { return fmt.Sprintf(`"k%d": ""`, i) }), ",")+"}}"), settings), "too costly"},
+		"deep merge": {patched(merge(strings.Repeat(`{"a":`, 190)+`"`+megabyte+`"`+strings.Repeat("}", 190)), settings), "too costly"},
+		"many inserts": {patched(patches("JSONPatch", `[{"op": "add", "path": "/l", "value": [`+strings.Repeat("1,", 100_000)+"1]}"+
+			strings.Repeat(`,{"op": "add", "path": "/l/0", "value": 1}`, 2000)+"]"), settings), "too costly"},
+		"long merged list": {patched(patches("StrategicMergePatch", "metadata: {finalizers: [a]}"), strings.Replace(settings, "name:",
+			"finalizers: ["+strings.Join(numbered(5000, strconv.Itoa), "f,")+"f], name:", 1)), "too costly"},
+		"too many objects": {[]string{bundle("b", 1, configMaps(2001)...)}, "limit of 2000 objects"},
 		"too many pools": {append(configMaps(1999), web, set("s", rule("r", onWeb, "nodePools: [{name: a}, {name: b}]"))),
 			"limit of 2000 objects"},
 	}
@@ -85,6 +108,13 @@ func BenchmarkRefusal(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestASelectorsFaultIsAlwaysTheSame(t *testing.T) {
+	in := input(settings, setWith("s", `works: {matchLabels: {"a a": x, "b b": x, "c c": x}}`))
+	for range 20 {
+		NewWithT(t).Expect(failure(in)).To(MatchError(ContainSubstring(`"a a"`)))
 	}
 }
 

@@ -43,18 +43,23 @@ func selectSets(ctx context.Context, in Input, own []*Set, objects []*draft) ([]
 		if err := stopped(ctx); err != nil {
 			return nil, err
 		}
-		if set.Err != nil && (set.ID.Carrier == in.Work.Name || set.couldPatch(in, objects)) {
+		if set.Err != nil && (set.ID.Carrier == in.Work.Name || set.couldPatch(ctx, in, objects)) {
 			return nil, &SetError{Set: set.ID, Err: set.Err}
 		}
 	}
 	return slices.DeleteFunc(sets, func(set *Set) bool { return !set.Selects(in.Work) }), nil
 }
 
-func (s *Set) couldPatch(in Input, objects []*draft) bool {
+func (s *Set) couldPatch(ctx context.Context, in Input, objects []*draft) bool {
 	return slices.ContainsFunc(s.rules, func(r *rule) bool {
 		selected, unknown := r.clusters.selects(in.Work, in.Cluster)
-		return (selected || unknown != nil) && slices.ContainsFunc(objects, r.couldSelect)
+		return (selected || unknown != nil) && anyObject(ctx, objects, r.couldSelect)
 	})
+}
+
+// anyObject gives up once ctx has ended. Work then discards the result.
+func anyObject(ctx context.Context, objects []*draft, test func(*draft) bool) bool {
+	return slices.ContainsFunc(objects, func(object *draft) bool { return ctx.Err() != nil || test(object) })
 }
 
 func checkRequired(names []string, sets []*Set) error {
@@ -84,9 +89,9 @@ func plan(ctx context.Context, in Input, sets []*Set, objects []*draft) (steps [
 			step := &step{rule: rule, id: RuleID{Set: set.ID, Name: rule.name}}
 			var lacking *target
 			if !set.Shared() {
-				lacking = rule.lacking(objects)
+				lacking = rule.lacking(ctx, objects)
 			}
-			matched := slices.ContainsFunc(objects, rule.couldSelect)
+			matched := anyObject(ctx, objects, rule.couldSelect)
 			switch {
 			case unknown != nil && (matched || lacking != nil):
 				return nil, nil, step.fail(": %w", unknown)
@@ -107,9 +112,9 @@ func plan(ctx context.Context, in Input, sets []*Set, objects []*draft) (steps [
 }
 
 // lacking returns a target that names, with no wildcard, an object that isn't there.
-func (r *rule) lacking(objects []*draft) *target {
+func (r *rule) lacking(ctx context.Context, objects []*draft) *target {
 	for i := range r.targets {
-		if target := &r.targets[i]; target.exact() && !slices.ContainsFunc(objects, target.couldSelect) {
+		if target := &r.targets[i]; target.exact() && !anyObject(ctx, objects, target.couldSelect) {
 			return target
 		}
 	}

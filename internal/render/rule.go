@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -46,7 +47,10 @@ func outlineRule(fields document.Fields) (*rule, error) {
 }
 
 // compileActions reads what a rule does.
-func (r *rule) compileActions(fields document.Fields, compiler *setCompiler) error {
+func (r *rule) compileActions(ctx context.Context, fields document.Fields, compiler *setCompiler) error {
+	if err := checkLengths(fields); err != nil {
+		return fmt.Errorf("rule %s: %w", r.name, err)
+	}
 	for i, spec := range document.Objects(fields, "patches") {
 		if _, isText := spec["patch"].(string); !isText && spec["patch"] != nil {
 			return fmt.Errorf(`rule %s, patch %d: patch must be text, so write "patch: |"; when the hub updates a work `+
@@ -65,6 +69,9 @@ func (r *rule) compileActions(fields document.Fields, compiler *setCompiler) err
 	}
 	r.omit, r.pools = spec.Omit, spec.NodePools
 	for i, text := range spec.Patches {
+		if err := stopped(ctx); err != nil {
+			return err
+		}
 		compiled, err := patch.Compile(text, &compiler.parser, &compiler.templates)
 		if err != nil {
 			return r.explain(fmt.Errorf("rule %s, patch %d: %w", r.name, i+1, err))
@@ -86,14 +93,30 @@ func (r *rule) checkPoolTargets(pools []v1alpha1.NodePool) error {
 	return nil
 }
 
+// checkLengths holds a carried set to the limits that the CRD puts on a set on the hub.
+func checkLengths(rule document.Fields) error {
+	for _, list := range []struct {
+		field string
+		limit int
+	}{{"resources", 1000}, {"patches", 256}, {"images", 256}, {"nodePools", 32}} {
+		if items, _ := rule[list.field].([]any); len(items) > list.limit {
+			return fmt.Errorf("%d %s pass the limit of %d for a rule", len(items), list.field, list.limit)
+		}
+	}
+	return nil
+}
+
 // checkQuantities runs before the pools are decoded, because decoding 1e-999999999 takes minutes.
 func checkQuantities(rule document.Fields) error {
+	const maxQuantityLength = 64
 	for _, pool := range document.Objects(rule, "nodePools") {
 		for _, path := range [][]string{{"resources", "requests"}, {"resources", "limits"}, {"storage"}} {
 			for name, value := range document.Object(pool, path...) {
-				_, exponent, _ := strings.Cut(strings.ToLower(strings.TrimSpace(fmt.Sprint(value))), "e")
-				if _, err := strconv.ParseInt(exponent, 10, 8); errors.Is(err, strconv.ErrRange) && name != "storageClassName" {
-					return errors.New("a node pool has a quantity whose exponent is out of range")
+				text := strings.ToLower(strings.TrimSpace(fmt.Sprint(value)))
+				_, exponent, _ := strings.Cut(text, "e")
+				_, err := strconv.ParseInt(exponent, 10, 8)
+				if name != "storageClassName" && (errors.Is(err, strconv.ErrRange) || len(text) > maxQuantityLength) {
+					return errors.New("a node pool has a quantity whose length or exponent is out of range")
 				}
 			}
 		}

@@ -94,6 +94,9 @@ func (c Cluster) unknown() error {
 	return fmt.Errorf("the ManagedCluster %s is not known: %w", c.Name, c.Err)
 }
 
+// maxPatternLength bounds the time of matching wildcards.
+const maxPatternLength = 1024
+
 // target is one of a rule's resources.
 type target struct {
 	pattern workv1.ResourceIdentifier
@@ -120,6 +123,9 @@ func compileTargets(rule document.Fields) (targets []target, err error) {
 		pattern, entryErr := document.Strict[workv1.ResourceIdentifier](element)
 		switch {
 		case entryErr != nil:
+		case len(pattern.Namespace)+len(pattern.Name) > maxPatternLength:
+			entryErr = fmt.Errorf("namespace and name pass the limit of %d characters", maxPatternLength)
+			pattern.Namespace, pattern.Name = "", ""
 		case pattern.Resource == "" || pattern.Name == "":
 			entryErr = errors.New(`resource and name are required; name "*" selects all`)
 		case strings.Contains(pattern.Group+pattern.Resource, "*"):

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -145,7 +147,7 @@ func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setComp
 		case outlineErr != nil:
 			err = fmt.Errorf("rule %s: %w", rule.name, outlineErr)
 		default:
-			err = rule.compileActions(fields, compiler)
+			err = rule.compileActions(ctx, fields, compiler)
 		}
 		names[rule.name] = true
 	}
@@ -155,13 +157,19 @@ func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setComp
 // compileSelector returns, with an error, a selector for all that the illegible one could have meant.
 func compileSelector(field string, value any) (labels.Selector, error) {
 	spec, err := document.Strict[metav1.LabelSelector](value)
-	if err == nil {
-		var selector labels.Selector
-		if selector, err = metav1.LabelSelectorAsSelector(&spec); err == nil {
-			return selector, nil
-		}
+	// The library would report one of several bad labels at random.
+	for _, key := range slices.Sorted(maps.Keys(spec.MatchLabels)) {
+		_, labelErr := labels.NewRequirement(key, selection.Equals, []string{spec.MatchLabels[key]})
+		err = cmp.Or(err, labelErr)
 	}
-	return labels.Everything(), fmt.Errorf("%s: %w", field, err)
+	var selector labels.Selector
+	if err == nil {
+		selector, err = metav1.LabelSelectorAsSelector(&spec)
+	}
+	if err != nil {
+		return labels.Everything(), fmt.Errorf("%s: %w", field, err)
+	}
+	return selector, nil
 }
 
 // validName keeps the overrides annotation, "set/rule,set/rule", unambiguous.

@@ -3,14 +3,17 @@ package render
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 	"github.com/bespoke-agent/bespoke/internal/render/image"
+	"github.com/bespoke-agent/bespoke/internal/render/patch"
 	"github.com/bespoke-agent/bespoke/internal/render/pool"
 	"github.com/bespoke-agent/bespoke/internal/render/template"
 )
+
+// maxMatches bounds the memory of Object.Rules.
+const maxMatches = 1_000_000
 
 // tailor applies the steps to one object after another.
 type tailor struct {
@@ -18,7 +21,7 @@ type tailor struct {
 	scope *template.Scope
 	trace bool
 	// objects and bytes are checked as they grow, so that a work is refused before it is built.
-	objects, bytes int
+	objects, bytes, matches int
 }
 
 // tailorAll fills in what each draft yields, and returns all of that in order.
@@ -53,6 +56,10 @@ func (t *tailor) tailor(ctx context.Context, object *draft) error {
 		if step.pools != nil {
 			object.splitBy = step
 		}
+	}
+	t.matches += len(matched)
+	if t.matches > maxMatches {
+		return fmt.Errorf("the work passes the limit of %d matches between rules and objects", maxMatches)
 	}
 	if object.omittedBy != nil && *object.omittedBy.omit {
 		object.splitBy = nil
@@ -109,9 +116,6 @@ func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
 			edited = true
 		}
 		if len(step.images) > 0 && image.HasPodSpec(object.Kind.GroupKind()) {
-			if err := stopped(ctx); err != nil {
-				return step.fail(": %w", err)
-			}
 			var changed bool
 			if current, changed, err = t.rewriteImages(object, step, current); err != nil {
 				return step.fail(": %s, %w", object.Key, document.Disclose(err))
@@ -129,7 +133,7 @@ func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
 }
 
 func (t *tailor) patch(object *draft, step *step, i int, current revision) (next revision, err error) {
-	if next.data, err = step.patches[i].Apply(kindOf(current.fields), current.data, t.scope); err != nil {
+	if next.data, err = step.patches[i].Apply(patch.Object{Kind: kindOf(current.fields), JSON: current.data, Fields: current.fields}, t.scope); err != nil {
 		return next, err
 	}
 	if next.fields, err = document.DecodeObject(next.data); err != nil {
@@ -156,6 +160,9 @@ func (t *tailor) rewriteImages(object *draft, step *step, current revision) (nex
 func (t *tailor) split(source *draft) error {
 	step := source.splitBy
 	for _, spec := range step.pools {
+		if err := t.scope.Err(); err != nil {
+			return err
+		}
 		fields, err := document.DecodeObject(source.JSON)
 		if err == nil {
 			err = pool.Shape(fields, spec)
@@ -165,7 +172,6 @@ func (t *tailor) split(source *draft) error {
 		}
 		object := &draft{Object: source.Object, guessed: source.guessed, namespaced: source.namespaced}
 		object.Source, object.Pool, object.Key.Name = source.Key, spec.Name, keyOf(fields).Name
-		object.Rules = slices.Clone(source.Rules)
 		if err := object.store(fields); err != nil {
 			return err
 		}

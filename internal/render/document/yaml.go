@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
@@ -20,10 +21,19 @@ const (
 
 // fromYAML converts one document the way that kubectl does. That conversion expands aliases however
 // large they are, and ignores whatever follows the first document, so the syntax tree is checked first.
-func (p *Parser) fromYAML(text []byte) ([]byte, error) {
+func (p *Parser) fromYAML(text []byte) (converted []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			converted, err = nil, Withhold("is not valid YAML", fmt.Errorf("%v", cause))
+		}
+	}()
+	// The libraries would take UTF-16 here, whose elements have not been counted.
+	if !utf8.Valid(text) {
+		return nil, errors.New("is not valid UTF-8")
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var root, next yaml.Node
-	err := decoder.Decode(&root)
+	err = decoder.Decode(&root)
 	if errors.Is(err, io.EOF) {
 		return []byte("null"), nil
 	}
@@ -36,7 +46,7 @@ func (p *Parser) fromYAML(text []byte) ([]byte, error) {
 	if err := p.inspect(&root, 0, false); err != nil {
 		return nil, err
 	}
-	converted, err := kubeyaml.YAMLToJSON(text)
+	converted, err = kubeyaml.YAMLToJSON(text)
 	if err != nil {
 		return nil, syntaxError(err)
 	}

@@ -74,6 +74,9 @@ func (r Rules) Apply(kind schema.GroupKind, object document.Fields, scope *templ
 	podSpec := document.Object(object, podSpecPath(kind)...)
 	for _, list := range []string{"initContainers", "containers", "ephemeralContainers"} {
 		for _, container := range document.Objects(podSpec, list) {
+			if err := scope.Err(); err != nil {
+				return false, err
+			}
 			image := document.Text(container, "image")
 			rewritten, err := r.Rewrite(image, scope)
 			if err != nil {

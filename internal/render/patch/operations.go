@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 	"github.com/bespoke-agent/bespoke/internal/render/template"
 )
+
+const maxOperations = 10_000
 
 // operation is one step of a JSON Patch.
 type operation struct {
@@ -29,6 +30,9 @@ func compileOperations(body any, compiler *template.Compiler) (applyFunc, error)
 	if !ok {
 		return nil, errors.New("must be a list of operations; an object needs type JSONMergePatch or StrategicMergePatch")
 	}
+	if len(list) > maxOperations {
+		return nil, fmt.Errorf("passes the limit of %d operations", maxOperations)
+	}
 	steps := make(operations, len(list))
 	for i, element := range list {
 		fields, _ := element.(document.Fields)
@@ -36,21 +40,7 @@ func compileOperations(body any, compiler *template.Compiler) (applyFunc, error)
 			return nil, fmt.Errorf("operation %d: %w", i+1, err)
 		}
 	}
-	decode := steps.decode
-	if !slices.ContainsFunc(steps, operation.varies) {
-		decoded, err := steps.decode(nil)
-		if err != nil {
-			return nil, err
-		}
-		decode = func(*template.Scope) (jsonpatch.Patch, error) { return decoded, nil }
-	}
-	return func(_ schema.GroupVersionKind, object []byte, scope *template.Scope) ([]byte, error) {
-		decoded, err := decode(scope)
-		if err != nil {
-			return nil, errExpression(err)
-		}
-		return steps.apply(decoded, object)
-	}, nil
+	return steps.apply, nil
 }
 
 func (o *operation) compile(fields document.Fields, compiler *template.Compiler) (err error) {
@@ -83,10 +73,6 @@ func (o *operation) compile(fields document.Fields, compiler *template.Compiler)
 	return err
 }
 
-func (o operation) varies() bool {
-	return !o.path.Constant() || o.from != nil && !o.from.Constant() || o.value != nil && !o.value.Constant()
-}
-
 func compilePointer(value any, compiler *template.Compiler) (*template.Text, error) {
 	source, ok := value.(string)
 	if !ok {
@@ -114,19 +100,24 @@ func expandPointer(text *template.Text, scope *template.Scope) (string, error) {
 	return pointer, nil
 }
 
-func (steps operations) decode(scope *template.Scope) (jsonpatch.Patch, error) {
+func (o *operation) expand(scope *template.Scope) (fields document.Fields, err error) {
+	fields = document.Fields{"op": o.op}
+	fields["path"], err = expandPointer(o.path, scope)
+	if err == nil && o.from != nil {
+		fields["from"], err = expandPointer(o.from, scope)
+	}
+	if err == nil && o.value != nil {
+		fields["value"], err = o.value.Expand(scope, nil)
+	}
+	return fields, err
+}
+
+func (steps operations) decode(object Object, scope *template.Scope) (jsonpatch.Patch, error) {
 	list := make([]any, len(steps))
-	for i, step := range steps {
-		fields := document.Fields{"op": step.op}
-		var err error
-		if fields["path"], err = expandPointer(step.path, scope); err == nil && step.from != nil {
-			fields["from"], err = expandPointer(step.from, scope)
-		}
-		if err == nil && step.value != nil {
-			fields["value"], err = step.value.Expand(scope, nil)
-		}
+	for i := range steps {
+		fields, err := steps[i].expand(scope)
 		if err != nil {
-			return nil, err
+			return nil, errExpression(err)
 		}
 		list[i] = fields
 	}
@@ -134,16 +125,23 @@ func (steps operations) decode(scope *template.Scope) (jsonpatch.Patch, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkOperationsCost(object, list, len(data)); err != nil {
+		return nil, err
+	}
 	decoded, err := jsonpatch.DecodePatch(data)
 	if err != nil {
-		return nil, document.Withhold("is not a valid JSON Patch", err)
+		return nil, errShape(err)
 	}
 	return decoded, nil
 }
 
-func (steps operations) apply(decoded jsonpatch.Patch, object []byte) ([]byte, error) {
+func (steps operations) apply(object Object, scope *template.Scope) ([]byte, error) {
+	decoded, err := steps.decode(object, scope)
+	if err != nil {
+		return nil, err
+	}
 	options := &jsonpatch.ApplyOptions{AccumulatedCopySizeLimit: document.MaxObjectBytes}
-	patched, err := decoded.ApplyWithOptions(object, options)
+	patched, err := decoded.ApplyWithOptions(object.JSON, options)
 	if err == nil {
 		return patched, nil
 	}
@@ -153,10 +151,15 @@ func (steps operations) apply(decoded jsonpatch.Patch, object []byte) ([]byte, e
 	// The library doesn't say which operation failed: it is the last of the shortest run that fails.
 	// Messages give pointers as they were written, since an expression's result may be a Secret's value.
 	step := steps[sort.Search(len(steps)-1, func(i int) bool {
-		_, err := decoded[:i+1].ApplyWithOptions(object, options)
+		if scope.Err() != nil {
+			return true
+		}
+		_, err := decoded[:i+1].ApplyWithOptions(object.JSON, options)
 		return err != nil
 	})]
 	switch {
+	case scope.Err() != nil:
+		return nil, errExpression(scope.Err())
 	case errors.Is(err, jsonpatch.ErrTestFailed):
 		return nil, fmt.Errorf("fails the test of %.300s", step.path.Source())
 	case step.from != nil:

@@ -18,7 +18,15 @@ type Patch struct {
 	apply applyFunc
 }
 
-type applyFunc func(kind schema.GroupVersionKind, object []byte, scope *template.Scope) ([]byte, error)
+// Object is what a patch is applied to. Applying changes none of it.
+type Object struct {
+	Kind schema.GroupVersionKind
+	// JSON and Fields have the same content.
+	JSON   []byte
+	Fields document.Fields
+}
+
+type applyFunc func(object Object, scope *template.Scope) ([]byte, error)
 
 // Compile parses a patch and checks all that doesn't depend on an object.
 func Compile(spec v1alpha1.Patch, parser *document.Parser, compiler *template.Compiler) (*Patch, error) {
@@ -64,7 +72,7 @@ func parse(text string, parser *document.Parser) (any, error) {
 }
 
 // Apply returns the patched object. An error reads on from the object's name: "has no /spec/replica".
-func (p *Patch) Apply(kind schema.GroupVersionKind, object []byte, scope *template.Scope) (patched []byte, err error) {
+func (p *Patch) Apply(object Object, scope *template.Scope) (patched []byte, err error) {
 	// The patch libraries panic on some shapes of input, such as a merge key that is a map, and one
 	// bad patch must not stop the agent.
 	defer func() {
@@ -72,21 +80,29 @@ func (p *Patch) Apply(kind schema.GroupVersionKind, object []byte, scope *templa
 			patched, err = nil, errShape(fmt.Errorf("%v", cause))
 		}
 	}()
-	scope.Bind(object)
-	if patched, err = p.apply(kind, object, scope); err == nil && len(patched) > document.MaxObjectBytes {
+	scope.Bind(object.JSON)
+	patched, err = p.apply(object, scope)
+	if err == nil && len(patched) > document.MaxObjectBytes {
 		return nil, errTooLarge()
 	}
 	return patched, err
 }
 
 func compileMerge(body any, compiler *template.Compiler) (applyFunc, error) {
-	expand, err := compileJSON(body, compiler)
-	return func(_ schema.GroupVersionKind, object []byte, scope *template.Scope) ([]byte, error) {
-		changes, err := expand(scope)
+	tree, err := compileObject(body, compiler)
+	return func(object Object, scope *template.Scope) ([]byte, error) {
+		changes, err := tree.Expand(scope, nil)
+		if err != nil {
+			return nil, errExpression(err)
+		}
+		data, err := document.Encode(changes)
 		if err != nil {
 			return nil, err
 		}
-		patched, err := jsonpatch.MergePatch(object, changes)
+		if err := checkMergeCost(object, shapeOf(changes), len(data)); err != nil {
+			return nil, err
+		}
+		patched, err := jsonpatch.MergePatch(object.JSON, data)
 		if err != nil {
 			return nil, errShape(err)
 		}
@@ -95,29 +111,14 @@ func compileMerge(body any, compiler *template.Compiler) (applyFunc, error) {
 }
 
 func compileReplace(body any, compiler *template.Compiler) (applyFunc, error) {
-	expand, err := compileJSON(body, compiler)
-	return func(_ schema.GroupVersionKind, _ []byte, scope *template.Scope) ([]byte, error) {
-		return expand(scope)
-	}, err
-}
-
-// compileJSON returns a function that gives the body as JSON, which is encoded once if it is constant.
-func compileJSON(body any, compiler *template.Compiler) (func(*template.Scope) ([]byte, error), error) {
 	tree, err := compileObject(body, compiler)
-	if err != nil {
-		return nil, err
-	}
-	if tree.Constant() {
-		data, err := document.Encode(body)
-		return func(*template.Scope) ([]byte, error) { return data, nil }, err
-	}
-	return func(scope *template.Scope) ([]byte, error) {
-		expanded, err := tree.Expand(scope, nil)
+	return func(_ Object, scope *template.Scope) ([]byte, error) {
+		replacement, err := tree.Expand(scope, nil)
 		if err != nil {
 			return nil, errExpression(err)
 		}
-		return document.Encode(expanded)
-	}, nil
+		return document.Encode(replacement)
+	}, err
 }
 
 func compileObject(body any, compiler *template.Compiler) (*template.Tree, error) {

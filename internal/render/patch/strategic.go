@@ -15,8 +15,8 @@ import (
 
 func compileStrategic(body any, compiler *template.Compiler) (applyFunc, error) {
 	tree, err := compileObject(body, compiler)
-	return func(kind schema.GroupVersionKind, object []byte, scope *template.Scope) ([]byte, error) {
-		strategies, err := strategiesOf(kind)
+	return func(object Object, scope *template.Scope) ([]byte, error) {
+		strategies, err := strategiesOf(object.Kind)
 		if err != nil {
 			return nil, err
 		}
@@ -26,7 +26,10 @@ func compileStrategic(body any, compiler *template.Compiler) (applyFunc, error) 
 			return nil, errExpression(err)
 		}
 		changes, _ := expanded.(document.Fields)
-		fields, err := document.DecodeObject(object)
+		if err := checkStrategicCost(object.Fields, changes); err != nil {
+			return nil, err
+		}
+		fields, err := document.DecodeObject(object.JSON)
 		if err != nil {
 			return nil, err
 		}

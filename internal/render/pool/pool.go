@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
@@ -33,6 +34,8 @@ func Validate(pools []v1alpha1.NodePool) error {
 			return fmt.Errorf("two node pools are named %s", pool.Name)
 		case pool.Replicas != nil && *pool.Replicas < 0:
 			return fmt.Errorf("node pool %s has negative replicas", pool.Name)
+		case pool.Storage != nil && len(ptr.Deref(pool.Storage.StorageClassName, "")) > validation.DNS1123SubdomainMaxLength:
+			return fmt.Errorf("node pool %s has a storageClassName past the limit of %d characters", pool.Name, validation.DNS1123SubdomainMaxLength)
 		}
 		names[pool.Name] = true
 	}

@@ -66,6 +66,14 @@ func NewScope(ctx context.Context, name string, managed *clusterv1.ManagedCluste
 	return scope
 }
 
+// Err returns an error once the rendering has been stopped.
+func (s *Scope) Err() error {
+	if s.ctx.Err() == nil {
+		return nil
+	}
+	return fmt.Errorf("rendering was stopped: %w", context.Cause(s.ctx))
+}
+
 // Bind sets the JSON that expressions see as object. It is parsed only if one of them reads it.
 func (s *Scope) Bind(object []byte) {
 	s.object, s.produced = object, 0
@@ -104,8 +112,8 @@ func (s *Scope) run(program *expression.Program) (ref.Val, error) {
 		s.variables[objectVariable] = object
 	}
 	value, err := program.Eval(s.ctx, s.variables, s.budget)
-	if s.ctx.Err() != nil {
-		return nil, fmt.Errorf("an expression was stopped: %w", context.Cause(s.ctx))
+	if err := s.Err(); err != nil {
+		return nil, err
 	}
 	if err != nil {
 		return nil, failure(err, readsObject)

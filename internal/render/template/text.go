@@ -20,12 +20,28 @@ const (
 	closing = "}}"
 	// maxExpressions bounds a set's memory: a compiled expression takes about 17 KiB.
 	maxExpressions = 2000
+	// maxExpressionBytes and maxCheckCost bound the time of compiling them.
+	maxExpressionBytes = 256 << 10
+	maxCheckCost       = 10_000_000
+	// maxValues bounds the memory of a set's parsed patches.
+	maxValues = 250_000
 )
 
 // Compiler compiles the templates of one set. The zero value is ready for use.
 type Compiler struct {
 	environment *expression.Environment
 	programs    map[string]*expression.Program
+
+	expressionBytes, checkCost, values int
+}
+
+// count is called for each value and each use of an expression.
+func (c *Compiler) count() error {
+	c.values++
+	if c.values > maxValues {
+		return fmt.Errorf("the set passes the limit of %d values in its patches", maxValues)
+	}
+	return nil
 }
 
 // Text is a string that may hold expressions.
@@ -59,11 +75,21 @@ func (c *Compiler) Text(source string) (*Text, error) {
 }
 
 func (c *Compiler) program(source string) (*expression.Program, error) {
+	if err := c.count(); err != nil {
+		return nil, err
+	}
 	if program, known := c.programs[source]; known {
 		return program, nil
 	}
 	if len(c.programs) == maxExpressions {
 		return nil, fmt.Errorf("the set passes the limit of %d different expressions", maxExpressions)
+	}
+	c.expressionBytes += len(source)
+	if c.expressionBytes > maxExpressionBytes {
+		return nil, fmt.Errorf("the set passes the limit of %d KiB of expressions", maxExpressionBytes>>10)
+	}
+	if c.checkCost > maxCheckCost {
+		return nil, errors.New("the set passes the limit on the complexity of its expressions together")
 	}
 	if c.environment == nil {
 		// Declaring each part of the cluster lets Program.Reads tell which ones an expression needs.
@@ -80,8 +106,11 @@ func (c *Compiler) program(source string) (*expression.Program, error) {
 	}
 	program, err := c.environment.Compile(source)
 	if err != nil {
+		// The price of a failed check isn't known, and a work may carry many invalid sets.
+		c.checkCost += maxCheckCost / 10
 		return nil, document.Withhold("an expression doesn't compile", fmt.Errorf("%.100s: %w", source, err))
 	}
+	c.checkCost += program.CheckCost()
 	c.programs[source] = program
 	return program, nil
 }

@@ -18,8 +18,7 @@ type Tree struct {
 	object []field
 	scalar any
 
-	pointer  string
-	constant bool
+	pointer string
 }
 
 type field struct {
@@ -36,16 +35,19 @@ func (c *Compiler) tree(value any, pointer string, depth int) (*Tree, error) {
 	if depth > document.MaxDepth {
 		return nil, fmt.Errorf("passes the limit of %d levels of nesting", document.MaxDepth)
 	}
+	if err := c.count(); err != nil {
+		return nil, err
+	}
 	// Each node has its own pointer, so a long key above many nodes would be stored many times.
 	pointer = fmt.Sprintf("%.300s", pointer)
-	tree := &Tree{pointer: pointer, constant: true}
+	tree := &Tree{pointer: pointer}
 	switch value := value.(type) {
 	case string:
 		text, err := c.Text(value)
 		if err != nil {
 			return nil, tree.locate(err)
 		}
-		tree.text, tree.constant = text, text.Constant()
+		tree.text = text
 	case []any:
 		tree.list = []*Tree{}
 		for i, element := range value {
@@ -53,7 +55,7 @@ func (c *Compiler) tree(value any, pointer string, depth int) (*Tree, error) {
 			if err != nil {
 				return nil, err
 			}
-			tree.list, tree.constant = append(tree.list, child), tree.constant && child.constant
+			tree.list = append(tree.list, child)
 		}
 	case document.Fields:
 		tree.object = []field{}
@@ -67,16 +69,12 @@ func (c *Compiler) tree(value any, pointer string, depth int) (*Tree, error) {
 				return nil, err
 			}
 			tree.object = append(tree.object, field{key, child})
-			tree.constant = tree.constant && key.Constant() && child.constant
 		}
 	default:
 		tree.scalar = value
 	}
 	return tree, nil
 }
-
-// Constant reports whether the document has no expression.
-func (t *Tree) Constant() bool { return t.constant }
 
 // Expand returns a new document in which a string that is one expression has become its result, of
 // whatever type. If reserved is not nil, it tells the keys that only the author may write.
