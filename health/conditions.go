@@ -57,6 +57,10 @@ func isVerdict(conditionType string) bool {
 	return conditionType == workv1.WorkProgressing || conditionType == workv1.WorkDegraded
 }
 
+func writtenByOthers(condition *metav1.Condition) bool {
+	return !reserved(condition.Type) && !isVerdict(condition.Type) && !byRule(condition)
+}
+
 func validReason(reason, fallback string) string {
 	if reason == "" || len(reason) > maxReason || len(validation.IsValidConditionReason(reason)) > 0 {
 		return fallback
@@ -102,7 +106,7 @@ func (p *pass) merge(previous, fresh []metav1.Condition, maxMessage int) []metav
 		}
 	}
 	for _, last := range previous {
-		if !reserved(last.Type) && !isVerdict(last.Type) && !byRule(&last) && meta.FindStatusCondition(fresh, last.Type) == nil {
+		if writtenByOthers(&last) && meta.FindStatusCondition(fresh, last.Type) == nil {
 			fresh = append(fresh, last)
 		}
 	}

@@ -112,6 +112,7 @@ type pass struct {
 	recalled  map[subject]record
 	records   map[subject]record
 	run       *rules.Run
+	usable    ruleLists
 	reader    *feedback.Run
 	questions []Question
 	after     time.Duration
@@ -122,7 +123,7 @@ func (j *Judge) start(in Input) *pass {
 	in.Memory = Begin(in.Memory, in.Memory.Revision, in.Previous, in.Now)
 	p := &pass{
 		Judge: j, Input: in, stamp: metav1.Unix(in.Now.Unix(), 0),
-		recalled: in.Memory.unpack(), records: map[subject]record{}, reader: j.feedback.Start(),
+		recalled: in.Memory.unpack(), records: map[subject]record{}, reader: j.feedback.Start(), usable: ruleLists{},
 	}
 	progressing := meta.FindStatusCondition(in.Previous.Conditions, workv1.WorkProgressing)
 	if progressing != nil && progressing.ObservedGeneration == in.Generation && progressing.LastTransitionTime.Unix() >= in.Memory.Earliest {

@@ -19,7 +19,7 @@ func (p *pass) evaluateRules(r *row) []metav1.Condition {
 	if len(o.ConditionRules) == 0 {
 		return nil
 	}
-	rules, refused := usableRules(o.ConditionRules)
+	rules, refused := p.usable.of(o.ConditionRules)
 	var conditions []metav1.Condition
 	if o.exists() {
 		conditions = p.run.Evaluate(o.Live, rules)
@@ -32,6 +32,9 @@ func (p *pass) evaluateRules(r *row) []metav1.Condition {
 		fresh := meta.FindStatusCondition(conditions, rule.Condition)
 		switch {
 		case fresh != nil && r.keepsFinalReport() && rule.Type == workv1.CelConditionExpressionsType:
+			*fresh = *last
+		case fresh != nil && isComplete(last) && fresh.Reason == workv1.ConditionRuleExpressionError && p.run.Limited():
+			// A busy machine must not thaw the work.
 			*fresh = *last
 		case !o.exists() && (last.ObservedGeneration == p.Generation || o.Outcome == Untouched || isComplete(last)):
 			// Dropping Complete from an object that is gone would thaw the work, and run it again.
@@ -53,6 +56,29 @@ func isComplete(condition *metav1.Condition) bool {
 	return condition.Type == workv1.ManifestComplete && condition.Status == metav1.ConditionTrue
 }
 
+// ruleLists remembers the result of usableRules, since one long list may select every object of a work.
+type ruleLists map[ruleListID]ruleList
+
+type ruleListID struct {
+	first  *workv1.ConditionRule
+	length int
+}
+
+type ruleList struct {
+	usable  []workv1.ConditionRule
+	refused []string
+}
+
+func (l ruleLists) of(rules []workv1.ConditionRule) (usable []workv1.ConditionRule, refused []string) {
+	id := ruleListID{&rules[0], len(rules)}
+	list, known := l[id]
+	if !known {
+		list.usable, list.refused = usableRules(rules)
+		l[id] = list
+	}
+	return list.usable, list.refused
+}
+
 // usableRules sets aside the rules whose conditions the hub would refuse, or that would pass for the agent's own.
 func usableRules(rules []workv1.ConditionRule) (usable []workv1.ConditionRule, refused []string) {
 	for _, rule := range rules {
@@ -60,7 +86,7 @@ func usableRules(rules []workv1.ConditionRule) (usable []workv1.ConditionRule, r
 		switch {
 		case rule.Type == workv1.WellKnownConditionsType && rule.Condition != workv1.ManifestComplete:
 			continue
-		case len(content.IsLabelKey(rule.Condition)) > 0 || len(rule.Condition) > maxConditionType:
+		case len(rule.Condition) > maxConditionType || len(content.IsLabelKey(rule.Condition)) > 0:
 			problem = "is not a valid condition type"
 		case reserved(rule.Condition) || rule.Condition == workv1.WorkDeleting:
 			problem = "is set by the agent"

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -10,11 +11,16 @@ import (
 )
 
 const (
-	// maxStatusBytes is what etcd's 1.5 MiB leaves beside 500 KiB of manifests, 256 KiB of annotations,
-	// and the rest of the work.
-	maxStatusBytes = 680 << 10
+	// DefaultMaxStatusBytes is what etcd's 1.5 MiB leaves beside 500 KiB of manifests, 256 KiB of
+	// annotations, and the rest of the work.
+	DefaultMaxStatusBytes = 680 << 10
+	// statusOverhead is for the status's own field names, and the note that counts the entries left out.
+	statusOverhead = 192
+	// deletingBytes is kept free for the condition that Deleting adds.
+	deletingBytes = 4096
 
 	maxWorkMessage     = 4096
+	minWorkMessage     = 128
 	maxManifestMessage = 1024
 	maxSummary         = 3072
 	maxItem            = 1024
@@ -45,6 +51,8 @@ func Summarize(items []string) string {
 // bound returns valid UTF-8 of at most limit bytes. Anything else would come back changed from the hub,
 // and be written again for ever.
 func bound(text string, limit int) string {
+	// Only the start matters, and a text of a megabyte may be passed in for each of many objects.
+	text = text[:min(len(text), limit+utf8.UTFMax)]
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, string(utf8.RuneError))
 	}
@@ -56,6 +64,30 @@ func bound(text string, limit int) string {
 		cut--
 	}
 	return text[:cut] + ellipsis
+}
+
+// boundEncoded is like bound, but limits the size of the text in JSON.
+func boundEncoded(text string, limit int) string {
+	for cut := limit; textSize(text) > limit; cut = cut * 3 / 4 {
+		text = bound(text, cut)
+	}
+	return text
+}
+
+// fitConditions shortens the messages of the work's conditions until they fit. If that isn't enough, it drops
+// the conditions that only sum up rules.
+func fitConditions(conditions []metav1.Condition, room int) []metav1.Condition {
+	for limit := maxWorkMessage; limit >= minWorkMessage && conditionsSize(conditions) > room; limit /= 2 {
+		for i := range conditions {
+			if !writtenByOthers(&conditions[i]) {
+				conditions[i].Message = boundEncoded(conditions[i].Message, limit)
+			}
+		}
+	}
+	if conditionsSize(conditions) <= room {
+		return conditions
+	}
+	return slices.DeleteFunc(conditions, func(c metav1.Condition) bool { return byRule(&c) && !steers(c.Type) })
 }
 
 // fit lists as many rows as there is room for, and counts the others. Room goes first to rows that the

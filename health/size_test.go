@@ -2,6 +2,7 @@ package health_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,6 +57,29 @@ func extremes(t *testing.T) map[string]*agent {
 	}
 }
 
+func TestAStatusShrinksToItsRoom(t *testing.T) {
+	for name, a := range extremes(t) {
+		for _, room := range []int{100 << 10, 20 << 10, 7 << 10, 1} {
+			a.MaxStatusBytes = room
+			status := a.sync().Previous
+			deleting := health.Deleting(status, a.Generation, slices.Repeat([]string{strings.Repeat("<", 2000)}, 20), a.Now)
+			if size := len(show(deleting)); size > max(room, 7<<10) {
+				t.Errorf("%s: a status of %d bytes is too large for %d", name, size, room)
+			}
+			if a.condition("Applied").Message == "" || a.condition("Progressing").Message == "" {
+				t.Errorf("%s: in %d bytes, the work's conditions are %s", name, room, show(status.Conditions))
+			}
+		}
+	}
+}
+
+func TestALimitDoesNotThawACompleteWork(t *testing.T) {
+	done := with(configMap("a"), rule("Complete", "!object.data.k.matches('x{1000}')"))
+	a := newAgent(t, done).sync().has("Complete=True/ConditionRulesAggregated")
+	done.Live.Object["data"] = map[string]any{"k": strings.Repeat("v", 1<<20)}
+	a.see(done).sync().has("Complete=True/ConditionRulesAggregated")
+}
+
 func TestTheHubTakesAnyStatusBesideTheLargestWork(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs an API server")
@@ -82,6 +106,16 @@ func TestTheHubTakesAnyStatusBesideTheLargestWork(t *testing.T) {
 		}
 		if len(a.names()) == 0 {
 			t.Errorf("%s: nothing is listed", name)
+		}
+
+		// A hub without OCM's webhook takes a far larger spec.
+		huge := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name + "-huge"}}
+		huge.Spec.Workload.Manifests = slices.Repeat(work.Spec.Workload.Manifests, 3)
+		must(0, hub.Create(t.Context(), huge))
+		a.MaxStatusBytes = 1536<<10 - len(show(huge)) - 4<<10
+		huge.Status = a.sync().Previous
+		if err := hub.Status().Update(t.Context(), huge); err != nil {
+			t.Fatalf("%s, beside a huge spec: %v", name, err)
 		}
 	}
 }

@@ -18,6 +18,9 @@ type Input struct {
 	Memory           Memory
 	Now              time.Time
 	ProgressDeadline time.Duration
+	// MaxStatusBytes is the room that the rest of the work leaves for its status, as JSON. Zero, or more
+	// than DefaultMaxStatusBytes, means that. The work's own conditions are kept even if there is no room.
+	MaxStatusBytes int
 
 	Objects []Object
 	Entries []Entry

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,7 +17,7 @@ import (
 func Deleting(previous workv1.ManifestWorkStatus, generation int64, blockers []string, now time.Time) workv1.ManifestWorkStatus {
 	message := "ManifestWork is being deleted"
 	if len(blockers) > 0 {
-		message += ": " + Summarize(blockers)
+		message += ": " + boundEncoded(Summarize(blockers), deletingBytes-2*conditionOverhead)
 	}
 	previous.Conditions = slices.Clone(previous.Conditions)
 	meta.SetStatusCondition(&previous.Conditions, metav1.Condition{
@@ -32,7 +33,9 @@ func (p *pass) status(overall Concern, rows []*row) workv1.ManifestWorkStatus {
 		p.workApplied(), []metav1.Condition{p.workAvailable(rows)}, p.workProgress(overall),
 		p.conflict(), p.drifted(), p.overridesApplied(), p.aggregateRules(rows),
 	), maxWorkMessage)
-	manifests, omitted := fit(rows, maxStatusBytes-conditionsSize(conditions))
+	room := min(cmp.Or(p.MaxStatusBytes, DefaultMaxStatusBytes), DefaultMaxStatusBytes) - statusOverhead - deletingBytes
+	conditions = fitConditions(conditions, room)
+	manifests, omitted := fit(rows, room-conditionsSize(conditions))
 	if omitted > 0 {
 		meta.FindStatusCondition(conditions, workv1.WorkAvailable).Message +=
 			fmt.Sprintf("; %d are left out of resourceStatus, which would be too large for the hub", omitted)

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -25,8 +28,12 @@ const (
 	workCost   = 50_000_000
 	// maxOverruns is how many of a work's expressions may pass a limit before the rest aren't tried.
 	maxOverruns = 8
+	// maxEvaluations and timeLimit stop a work whose expressions cost little, but are many or slow to compile.
+	maxEvaluations = 200_000
+	timeLimit      = 5 * time.Second
 	// cachedPrograms bounds each of the two caches.
-	cachedPrograms = 256
+	cachedPrograms  = 256
+	maxMessageBytes = 2048
 )
 
 // Evaluator compiles rules and keeps the recent ones. It is safe for concurrent use.
@@ -66,6 +73,9 @@ type compiled struct {
 }
 
 func (c compiler) compile(source string) (*expression.Program, error) {
+	if len(source) > utf8.UTFMax*expression.MaxLength {
+		return nil, fmt.Errorf("it passes the limit of %d characters", expression.MaxLength)
+	}
 	cached, _ := c.cache.Get(source)
 	result, found := cached.(compiled)
 	if !found {
@@ -79,12 +89,30 @@ func (c compiler) compile(source string) (*expression.Program, error) {
 type Run struct {
 	evaluator *Evaluator
 	share     uint64
-	overruns  int
+	deadline  time.Time
+
+	overruns, evaluations int
 }
 
 // Start begins a run over a work that has rules for the given number of objects.
 func (e *Evaluator) Start(objects int) *Run {
-	return &Run{evaluator: e, share: min(objectCost, workCost/uint64(max(objects, 1)))}
+	return &Run{evaluator: e, share: min(objectCost, workCost/uint64(max(objects, 1))), deadline: time.Now().Add(timeLimit)}
+}
+
+// Limited reports whether a limit has stopped one of the run's expressions.
+func (r *Run) Limited() bool { return r.overruns > 0 }
+
+// admit is called before each expression is compiled and evaluated.
+func (r *Run) admit() error {
+	r.evaluations++
+	switch {
+	case r.evaluations > maxEvaluations || time.Now().After(r.deadline):
+		r.overruns++
+		return fmt.Errorf("the work's rules pass the limit of %d evaluations or %s", maxEvaluations, timeLimit)
+	case r.overruns >= maxOverruns:
+		return errors.New("too many of the work's expressions have passed their cost limit")
+	}
+	return nil
 }
 
 // Evaluate returns the conditions that the rules yield, in their order, without generation or time.
@@ -128,7 +156,7 @@ func (s subject) evaluate(rule workv1.ConditionRule) (metav1.Condition, bool) {
 		}
 	default:
 		condition.Status, condition.Reason = metav1.ConditionUnknown, workv1.ConditionRuleInvalid
-		condition.Message = fmt.Sprintf("rules of type %q are not known", rule.Type)
+		condition.Message = fmt.Sprintf("rules of type %.100q are not known", rule.Type)
 		return condition, true
 	}
 	if result {
@@ -153,6 +181,9 @@ func complete(live *unstructured.Unstructured) (result, known bool) {
 
 func (s subject) all(sources []string) (bool, error) {
 	for i, source := range sources {
+		if err := s.admit(); err != nil {
+			return false, fmt.Errorf("expression %d failed: %w", i+1, err)
+		}
 		program, err := s.evaluator.tests.compile(source)
 		if err != nil {
 			return false, fmt.Errorf("expression %d doesn't compile: %w", i+1, err)
@@ -191,6 +222,9 @@ func (s subject) computeMessage(source string, result bool) (string, error) {
 	if source == "" {
 		return "", nil
 	}
+	if err := s.admit(); err != nil {
+		return "", fmt.Errorf("failed: %w", err)
+	}
 	program, err := s.evaluator.messages.compile(source)
 	if err != nil {
 		return "", fmt.Errorf("doesn't compile: %w", err)
@@ -206,13 +240,11 @@ func (s subject) computeMessage(source string, result bool) (string, error) {
 	if !isString {
 		return "", fmt.Errorf("gave a %s, not a string", value.Type().TypeName())
 	}
-	return string(message), nil
+	// The status keeps only the start of a message, and must not hold on to the rest.
+	return strings.Clone(string(message[:min(len(message), maxMessageBytes)])), nil
 }
 
 func (s subject) run(program *expression.Program, variables map[string]any) (ref.Val, error) {
-	if s.overruns >= maxOverruns {
-		return nil, errors.New("too many of the work's expressions have passed their cost limit")
-	}
 	value, err := program.Eval(context.Background(), variables, s.budget)
 	if _, overrun := errors.AsType[*expression.LimitError](err); overrun {
 		s.overruns++

@@ -70,3 +70,15 @@ func TestAWorkOfCostlyRulesIsCutShort(t *testing.T) {
 		t.Fatalf("got %q, and in the end %q", first, last)
 	}
 }
+
+func TestAWorkOfManyCheapRulesIsCutShort(t *testing.T) {
+	many := []workv1.ConditionRule{cel("", slices.Repeat([]string{"true"}, 1000)...)}
+	run := rules.NewEvaluator().Start(2000)
+	var last string
+	for range 2000 {
+		last = run.Evaluate(live("ConfigMap"), many)[0].Message
+	}
+	if !strings.Contains(last, "limit of 200000 evaluations") || !run.Limited() {
+		t.Fatalf("got %q", last)
+	}
+}
