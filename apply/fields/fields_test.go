@@ -163,3 +163,15 @@ func TestRetainSendsOnlyTheIgnoredValuesThatWouldBeLost(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(retained.Object["spec"]).To(Equal(thing(g, "{ours: 2, whole: [{x: 1, z: 2}]}").Object["spec"]))
 }
+
+func TestAHugeQuantityIsComparedAsText(t *testing.T) {
+	g := NewWithT(t)
+	quota := func(cpu, memory string) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "v1", "kind": "ResourceQuota", "metadata": map[string]any{"name": "a"},
+			"spec": map[string]any{"hard": map[string]any{"cpu": cpu, "memory": memory}},
+		}}
+	}
+	g.Expect(fields.Compare(quota("1e-999999999", "1Gi"), quota("1", "1Gi"))).To(HaveField("Path", ".spec.hard.cpu"))
+	g.Expect(fields.Compare(quota("12e4567", "1024Mi"), quota("12e4567", "1Gi"))).To(BeZero())
+}

@@ -2,6 +2,7 @@ package fields
 
 import (
 	"encoding/json"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -94,7 +95,7 @@ func isZero(v any) bool {
 // quantities in their canonical form, and without the zero values that its Go type omits.
 func asStored(want *unstructured.Unstructured) (stored map[string]any, builtIn bool) {
 	typed, err := scheme.Scheme.New(want.GroupVersionKind())
-	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(want.Object, typed) != nil {
+	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(withoutHugeNumbers(want.Object), typed) != nil {
 		return nil, false
 	}
 	all, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
@@ -103,6 +104,48 @@ func asStored(want *unstructured.Unstructured) (stored map[string]any, builtIn b
 	}
 	stored, builtIn = respell(want.Object, all).(map[string]any)
 	return stored, builtIn
+}
+
+// hugeNumber reports whether a value is text such as 1e-999999999, which takes minutes to parse as a quantity.
+func hugeNumber(v any) bool {
+	const maxDigits, maxExponentDigits = 1000, 3
+	text, _ := v.(string)
+	text = strings.TrimSpace(text)
+	suffix := strings.TrimLeft(text, "+-.0123456789")
+	if len(text)-len(suffix) > maxDigits {
+		return true
+	}
+	if !strings.HasPrefix(suffix, "e") && !strings.HasPrefix(suffix, "E") {
+		return false
+	}
+	exponent := strings.TrimLeft(suffix[1:], "+-0")
+	return len(exponent) > maxExponentDigits && strings.Trim(exponent, "0123456789") == ""
+}
+
+// withoutHugeNumbers returns a copy in which each is replaced by text that is both a quantity and base64.
+func withoutHugeNumbers(object map[string]any) map[string]any {
+	var replace func(v any) any
+	replace = func(v any) any {
+		switch v := v.(type) {
+		case map[string]any:
+			return withoutHugeNumbers(v)
+		case []any:
+			list := make([]any, len(v))
+			for i := range v {
+				list[i] = replace(v[i])
+			}
+			return list
+		}
+		if hugeNumber(v) {
+			return "0000"
+		}
+		return v
+	}
+	copied := make(map[string]any, len(object))
+	for name, v := range object {
+		copied[name] = replace(v)
+	}
+	return copied
 }
 
 func respell(want, stored any) any {
@@ -127,7 +170,7 @@ func respell(want, stored any) any {
 		}
 		return respelled
 	}
-	if want == nil || stored == nil {
+	if want == nil || stored == nil || hugeNumber(want) {
 		return want
 	}
 	return stored
