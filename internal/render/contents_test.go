@@ -209,12 +209,13 @@ func TestBadBundleHoldsTheWork(t *testing.T) {
 func FuzzBundle(f *testing.F) {
 	for _, seed := range []string{settings, configMap("a", "1") + configMap("b", "2"), "---\n" + web + "\n--- # x\n" + set("s", rule("r", onWeb, "nodePools: [{name: a}]")),
 		settings + "\n---\n" + set("s", rule("r", onSettings, patches("JSONPatch", "[{op: copy, from: /data, path: '/${{ 1 }}'}]"))),
-		"a: &a [*a]", "\ufeffkind: List\r\nitems: [1, {}]"} {
+		"a: &a [*a]", "\ufeffkind: List\r\nitems: [1, {}]", named("a.b/v1", "Gadget", "a", "c") + definition("a.b", "v1", "gadgets")} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		g := NewWithT(t)
 		in := input(zippedBundle("b", zipped(text)))
+		expectSound(t, in)
 		result, err := render.Work(t.Context(), in)
 		if err != nil {
 			return

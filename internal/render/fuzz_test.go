@@ -43,17 +43,6 @@ func expectSound(t *testing.T, in render.Input) {
 	}
 }
 
-func FuzzWork(f *testing.F) {
-	f.Add(settings + "\n---\n" + widget)
-	f.Add(configMap("a", "b") + configMap("c", "d"))
-	f.Add("apiVersion: v1\nkind: List\nitems:\n- &a {apiVersion: v1, kind: Namespace, metadata: {name: x}}\n- {<<: *a}\n")
-	f.Add(web + "\n---\n" + set("s", rule("r", onWeb, "nodePools: [{name: a, resources: {limits: {cpu: 1}}}]", "images: [{from: nginx, tag: x}]")))
-	f.Add(named("a.b/v1", "Gadget", "a", "c") + "\n---\n" + definition("a.b", "v1", "gadgets"))
-	f.Fuzz(func(t *testing.T, text string) {
-		expectSound(t, input(zippedBundle("b", zipped(text))))
-	})
-}
-
 func FuzzPatch(f *testing.F) {
 	types := []string{"JSONPatch", "JSONMergePatch", "StrategicMergePatch", "Replace"}
 	f.Add(uint8(0), `[{op: copy, from: /spec/replicas, path: "/metadata/${{ cluster.name }}"}, {op: test, path: /kind, value: Deployment}]`)
