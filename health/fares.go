@@ -35,7 +35,8 @@ func (p *pass) judgeObject(r *row) (shown Concern, show bool) {
 	}
 
 	shown = p.withDeadline(p.observe(r))
-	if r.fares = shown; o.Outcome == Untouched {
+	r.fares = shown
+	if o.Outcome == Untouched {
 		r.fares = p.untouched()
 	}
 	// What can't be seen goes on showing the failure that it last showed.

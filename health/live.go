@@ -52,7 +52,8 @@ func (o *Object) Name() string {
 func (p *pass) mayYetReport(o *Object) bool {
 	var written time.Time
 	if kinds.Silent(o.Live) {
-		if written = o.Live.GetCreationTimestamp().Time; written.IsZero() {
+		written = o.Live.GetCreationTimestamp().Time
+		if written.IsZero() {
 			written = p.Memory.began()
 		}
 	}
@@ -121,7 +122,8 @@ func (p *pass) afterRollout(r *row, subject subject, past record, reading kinds.
 		p.records[subject] = present
 		return Concern{}
 	}
-	if present.since = past.since; present.standing != past.standing {
+	present.since = past.since
+	if present.standing != past.standing {
 		present.since = time.UnixMilli(p.Now.UnixMilli())
 	}
 	p.records[subject] = present
@@ -140,7 +142,8 @@ func (p *pass) afterRollout(r *row, subject subject, past record, reading kinds.
 	limit := present.since.Add(p.patience)
 	inquiry.deadlines = []time.Time{limit, p.deadline()}
 	state := Progressing
-	switch late := p.reached(limit); {
+	late := p.reached(limit)
+	switch {
 	case moving && !late:
 		state = Healthy
 	case !moving && late:
@@ -159,7 +162,8 @@ func (p *pass) withPods(r *row, inquiry *inquiry, reading kinds.Reading, state S
 	if isStuck(pod) {
 		limit := later(pod.Created, inquiry.since).Add(p.patience)
 		inquiry.deadlines = append(inquiry.deadlines, limit)
-		if state = max(state, Progressing); p.reached(limit) {
+		state = max(state, Progressing)
+		if p.reached(limit) {
 			state = Degraded
 		}
 	}

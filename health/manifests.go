@@ -33,7 +33,8 @@ func (p *pass) describeObject(r *row) {
 		exists.Message = notRecreated
 	}
 	conditions = append(conditions, p.applied(r), exists)
-	if synced, known := p.readFeedback(r); known {
+	synced, known := p.readFeedback(r)
+	if known {
 		conditions = append(conditions, synced)
 	}
 	conditions = append(conditions, r.ruled...)
@@ -121,7 +122,8 @@ func (p *pass) readFeedback(r *row) (metav1.Condition, bool) {
 	default:
 		var problems []string
 		r.status.StatusFeedbacks.Values, problems = p.reader.Read(o.Live, o.FeedbackRules)
-		if synced.Reason = reasonFeedback; len(problems) > 0 {
+		synced.Reason = reasonFeedback
+		if len(problems) > 0 {
 			synced.Status, synced.Reason, synced.Message = metav1.ConditionFalse, reasonFeedbackFailed, Summarize(problems)
 		}
 	}
@@ -151,7 +153,8 @@ func (p *pass) describeEntries(rows []*row) {
 		}
 		var yields []*Object
 		for _, key := range r.entry.Yields {
-			if yields = append(yields, objects[key]...); len(objects[key]) == 0 {
+			yields = append(yields, objects[key]...)
+			if len(objects[key]) == 0 {
 				yields = append(yields, &Object{Key: key})
 			}
 		}
@@ -167,7 +170,8 @@ func (p *pass) entryApplied(r *row, yields []*Object) metav1.Condition {
 	reason := workv1.WorkProgressingReasonApplying
 	for _, o := range yields {
 		if o.Outcome.Blocks() {
-			if blocked = append(blocked, o.explanation()); o.Outcome != Waiting {
+			blocked = append(blocked, o.explanation())
+			if o.Outcome != Waiting {
 				reason = workv1.AppliedManifestFailed
 			}
 		}

@@ -94,7 +94,8 @@ func overwrite(want, live map[string]any, path ...string) {
 		if want[name] == nil {
 			want[name] = map[string]any{}
 		}
-		if want = child(want, name); want == nil {
+		want = child(want, name)
+		if want == nil {
 			return // the manifest is malformed, and the server will say so
 		}
 	}

@@ -97,7 +97,8 @@ func (m *merger) unstated(live any, s stakes, path fieldpath.Path) (rest any, st
 func (m *merger) object(want, live map[string]any, s stakes, path fieldpath.Path) map[string]any {
 	merged := make(map[string]any, len(want))
 	for _, name := range slices.Sorted(maps.Keys(want)) {
-		if merged[name] = nil; want[name] != nil {
+		merged[name] = nil
+		if want[name] != nil {
 			merged[name] = m.stated(want[name], live[name], s.child(field(name)), append(path, field(name)))
 		}
 	}
@@ -105,7 +106,8 @@ func (m *merger) object(want, live map[string]any, s stakes, path fieldpath.Path
 		if want[name] != nil {
 			continue
 		}
-		if rest, stays := m.unstated(live[name], s.child(field(name)), append(path, field(name))); stays {
+		rest, stays := m.unstated(live[name], s.child(field(name)), append(path, field(name)))
+		if stays {
 			merged[name] = rest
 		}
 	}
@@ -126,7 +128,10 @@ func (m *merger) list(want, live []any, s stakes, path fieldpath.Path) []any {
 		element := identify(item, keys)
 		if stated[j] {
 			anchor = j
-		} else if rest, stays := m.unstated(item, s.child(element), append(path, element)); stays {
+			continue
+		}
+		rest, stays := m.unstated(item, s.child(element), append(path, element))
+		if stays {
 			after[anchor] = append(after[anchor], rest)
 		}
 	}

@@ -142,7 +142,8 @@ func (m *merger) keys(want, live map[string]any, s stakes, path fieldpath.Path) 
 		at := slices.Concat(path, pathTo(name))
 		switch {
 		case remove:
-			if delete(merged, name); live[name] != nil {
+			delete(merged, name)
+			if live[name] != nil {
 				m.depart(at, live[name])
 			}
 		case want[name] != nil:

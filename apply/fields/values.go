@@ -36,7 +36,8 @@ func pair(want, live []any, keys []string) []int {
 	partners := make([]int, len(want))
 	for i, item := range want {
 		id := identity(item, keys)
-		if partners[i] = -1; len(free[id]) > 0 {
+		partners[i] = -1
+		if len(free[id]) > 0 {
 			partners[i], free[id] = free[id][0], free[id][1:]
 		}
 	}
@@ -67,7 +68,8 @@ func identity(item any, keys []string) string {
 		values := make([]any, len(keys))
 		for i, key := range keys {
 			// A port's protocol is the one key of a built-in kind that manifests often leave to its default.
-			if values[i] = fields[key]; values[i] == nil && key == "protocol" {
+			values[i] = fields[key]
+			if values[i] == nil && key == "protocol" {
 				values[i] = "TCP"
 			}
 		}

@@ -124,7 +124,8 @@ func (r *Run) Evaluate(live *unstructured.Unstructured, rules []workv1.Condition
 	}
 	var conditions []metav1.Condition
 	for _, rule := range rules {
-		if condition, yielded := subject.evaluate(rule); yielded {
+		condition, yielded := subject.evaluate(rule)
+		if yielded {
 			conditions = append(conditions, condition)
 		}
 	}
@@ -145,12 +146,14 @@ func (s subject) evaluate(rule workv1.ConditionRule) (metav1.Condition, bool) {
 	switch rule.Type {
 	case workv1.WellKnownConditionsType:
 		var known bool
-		if result, known = complete(s.live); !known || rule.Condition != workv1.ManifestComplete {
+		result, known = complete(s.live)
+		if !known || rule.Condition != workv1.ManifestComplete {
 			return condition, false
 		}
 	case workv1.CelConditionExpressionsType:
 		var err error
-		if result, err = s.all(rule.CelExpressions); err != nil {
+		result, err = s.all(rule.CelExpressions)
+		if err != nil {
 			condition.Reason, condition.Message = workv1.ConditionRuleExpressionError, err.Error()
 			return condition, true
 		}

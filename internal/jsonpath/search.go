@@ -105,7 +105,8 @@ func (s *search) children(value any) []any {
 func (s *search) descend(found, values []any) []any {
 	for _, value := range values {
 		text, _ := value.(string)
-		if children := s.children(value); len(children) > 0 || text != "" {
+		children := s.children(value)
+		if len(children) > 0 || text != "" {
 			found = s.descend(append(found, value), children)
 		}
 	}
@@ -189,7 +190,8 @@ func (s *search) test(node *jsonpath.FilterNode, item any) (bool, error) {
 	case len(right) > 1:
 		return false, errMismatch
 	}
-	if text, _ := left[0].(string); !s.spend(len(text) / bytesPerStep) {
+	text, _ := left[0].(string)
+	if !s.spend(len(text) / bytesPerStep) {
 		return false, ErrLimit
 	}
 	return compare(node.Operator, left[0], right[0])

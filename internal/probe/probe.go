@@ -57,7 +57,9 @@ func (p *Prober) Ask(ctx context.Context, question health.Question, now time.Tim
 	answer := question.Reply(now)
 	if question.Key.Is("persistentvolumeclaims") {
 		answer.AwaitsConsumer, answer.Err = p.awaitsConsumer(ctx, question.Live)
-	} else if err := p.surveyPods(ctx, question.Live, &answer); err != nil {
+		return answer
+	}
+	if err := p.surveyPods(ctx, question.Live, &answer); err != nil {
 		answer = question.Reply(now)
 		answer.Err = fmt.Errorf("its pods can't be read: %w", err)
 	}
@@ -98,7 +100,8 @@ func eachPage[L metav1.ListInterface](ctx context.Context, list func(context.Con
 			return err
 		}
 		visit(page)
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			return nil
 		}
 	}

@@ -123,7 +123,8 @@ func (c *contents) add(ctx context.Context, at place, fields document.Fields, da
 	}
 	if data == nil {
 		var err error
-		if data, err = document.Encode(fields); err != nil {
+		data, err = document.Encode(fields)
+		if err != nil {
 			return err
 		}
 	}
@@ -245,10 +246,12 @@ func (c *contents) consume(at place, fields document.Fields, note string) {
 }
 
 func (c *contents) keep(object *draft) error {
-	if c.bytes += len(object.JSON); c.bytes > document.MaxWorkBytes {
+	c.bytes += len(object.JSON)
+	if c.bytes > document.MaxWorkBytes {
 		return errWorkTooLarge()
 	}
-	if c.drafts = append(c.drafts, object); len(c.drafts) > maxManifests {
+	c.drafts = append(c.drafts, object)
+	if len(c.drafts) > maxManifests {
 		return errTooManyObjects()
 	}
 	return nil

@@ -26,7 +26,8 @@ func (k *workKinds) Resolve(kind schema.GroupVersionKind) (resource string, name
 	if kind.Kind == "" || kind.Version == "" {
 		return "", false, false
 	}
-	if resource, namespaced, found = k.cluster.Resolve(kind); found {
+	resource, namespaced, found = k.cluster.Resolve(kind)
+	if found {
 		return resource, namespaced, true
 	}
 	if k.defined == nil {

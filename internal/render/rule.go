@@ -78,7 +78,8 @@ func (r *rule) compileActions(ctx context.Context, fields document.Fields, compi
 		}
 		r.patches = append(r.patches, compiled)
 	}
-	if r.images, err = image.Compile(spec.Images, &compiler.templates); err != nil {
+	r.images, err = image.Compile(spec.Images, &compiler.templates)
+	if err != nil {
 		return document.Disclose(fmt.Errorf("rule %s, %w", r.name, err))
 	}
 	return nil

@@ -53,7 +53,8 @@ func compileClusterSelector(rule document.Fields) (selector clusterSelector, err
 		case level == byLabels:
 			selector.labels, err = compileSelector(level.field(), value)
 		default:
-			if selector.names, err = document.Strict[[]string](value); err != nil || len(selector.names) == 0 {
+			selector.names, err = document.Strict[[]string](value)
+			if err != nil || len(selector.names) == 0 {
 				err = errors.New(level.field() + " must be a list of one or more names")
 			}
 		}

@@ -27,7 +27,8 @@ func setting[T any](work *workv1.ManifestWork, key string, unset T, wanted strin
 	text, found := work.Labels[key]
 	if !found {
 		where = "annotation"
-		if text, found = work.Annotations[key]; !found {
+		text, found = work.Annotations[key]
+		if !found {
 			return unset, nil
 		}
 	}
@@ -50,7 +51,8 @@ func parseNames(text string) ([]string, bool) {
 	}
 	names := strings.Split(text, ",")
 	for i, name := range names {
-		if names[i] = strings.TrimSpace(name); !validName(names[i]) {
+		names[i] = strings.TrimSpace(name)
+		if !validName(names[i]) {
 			return nil, false
 		}
 	}

@@ -32,7 +32,8 @@ func NewStock(sets []*Set, carriers []string, try func(stock Stock, carrier stri
 			if stock.Held[carrier] != nil {
 				continue
 			}
-			if cause := try(stock, carrier); cause != nil {
+			cause := try(stock, carrier)
+			if cause != nil {
 				held[carrier] = cause
 			}
 		}

@@ -82,10 +82,12 @@ func (t *tailor) tailor(ctx context.Context, object *draft) error {
 
 func (t *tailor) yield(source, object *draft) error {
 	source.yields = append(source.yields, object)
-	if t.objects++; t.objects > MaxObjects {
+	t.objects++
+	if t.objects > MaxObjects {
 		return errTooManyObjects()
 	}
-	if t.bytes += len(object.JSON); t.bytes > document.MaxWorkBytes {
+	t.bytes += len(object.JSON)
+	if t.bytes > document.MaxWorkBytes {
 		return errWorkTooLarge()
 	}
 	return nil
@@ -110,14 +112,16 @@ func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
 			if err := stopped(ctx); err != nil {
 				return step.fail(", patch %d: %w", i+1, err)
 			}
-			if current, err = t.patch(object, step, i, current); err != nil {
+			current, err = t.patch(object, step, i, current)
+			if err != nil {
 				return step.fail("%w", step.explain(fmt.Errorf(", patch %d: %s %w", i+1, object.Key, err)))
 			}
 			edited = true
 		}
 		if len(step.images) > 0 && image.HasPodSpec(object.Kind.GroupKind()) {
 			var changed bool
-			if current, changed, err = t.rewriteImages(object, step, current); err != nil {
+			current, changed, err = t.rewriteImages(object, step, current)
+			if err != nil {
 				return step.fail(": %s, %w", object.Key, document.Disclose(err))
 			}
 			edited = edited || changed
@@ -133,10 +137,12 @@ func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
 }
 
 func (t *tailor) patch(object *draft, step *step, i int, current revision) (next revision, err error) {
-	if next.data, err = step.patches[i].Apply(patch.Object{Kind: kindOf(current.fields), JSON: current.data, Fields: current.fields}, t.scope); err != nil {
+	next.data, err = step.patches[i].Apply(patch.Object{Kind: kindOf(current.fields), JSON: current.data, Fields: current.fields}, t.scope)
+	if err != nil {
 		return next, err
 	}
-	if next.fields, err = document.DecodeObject(next.data); err != nil {
+	next.fields, err = document.DecodeObject(next.data)
+	if err != nil {
 		return next, fmt.Errorf("after the patch %w", err)
 	}
 	return next, object.checkIdentity(current.fields, next.fields)
@@ -146,12 +152,14 @@ func (t *tailor) rewriteImages(object *draft, step *step, current revision) (nex
 	next = current
 	if t.trace {
 		// Images are rewritten in place, and tracing compares with the content as it was.
-		if next.fields, err = document.DecodeObject(current.data); err != nil {
+		next.fields, err = document.DecodeObject(current.data)
+		if err != nil {
 			return next, false, err
 		}
 	}
 	t.scope.Bind(current.data)
-	if changed, err = step.images.Apply(object.Kind.GroupKind(), next.fields, t.scope); changed {
+	changed, err = step.images.Apply(object.Kind.GroupKind(), next.fields, t.scope)
+	if changed {
 		next.data, err = document.Encode(next.fields)
 	}
 	return next, changed, err

@@ -114,7 +114,8 @@ func finishAll(cluster Kinds, drafts []*draft) ([]Object, error) {
 	seen := make(map[manifest.Key]*draft, len(drafts))
 	for i, object := range drafts {
 		object.finish(kinds)
-		if objects[i] = object.Object; object.Err != nil {
+		objects[i] = object.Object
+		if object.Err != nil {
 			continue
 		}
 		if other := seen[object.Key]; other != nil {
@@ -149,7 +150,8 @@ func (c *contents) entries() []Entry {
 		entry, consumed := c.consumed[ordinal]
 		if !consumed {
 			plain := drafts[0]
-			if entry = (Entry{Meta: resourceMeta(ordinal, plain.Kind, plain.Key), Note: plain.fate()}); entry.Note == "" {
+			entry = Entry{Meta: resourceMeta(ordinal, plain.Kind, plain.Key), Note: plain.fate()}
+			if entry.Note == "" {
 				continue
 			}
 		}

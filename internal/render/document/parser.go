@@ -45,7 +45,8 @@ type Parser struct {
 func (p *Parser) Gunzip(zipped []byte) ([]byte, error) {
 	// The first pass only measures, so that a bomb takes no memory.
 	size, err := gunzip(io.Discard, zipped, int64(MaxWorkBytes-p.unzipped)+1)
-	if p.unzipped += size; p.unzipped > MaxWorkBytes {
+	p.unzipped += size
+	if p.unzipped > MaxWorkBytes {
 		return nil, fmt.Errorf("passes the limit of %d MiB for a work after expansion", MaxWorkBytes>>20)
 	}
 	if err != nil {
@@ -70,7 +71,8 @@ func gunzip(to io.Writer, zipped []byte, limit int64) (int, error) {
 // document that doesn't parse, and ends at any other error.
 func (p *Parser) Documents(text []byte, word string) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		if p.elements += countElements(text); p.elements > maxElements {
+		p.elements += countElements(text)
+		if p.elements > maxElements {
 			yield(nil, fmt.Errorf("passes the limit of %d lines and elements", maxElements))
 			return
 		}
@@ -127,7 +129,8 @@ func (p *Parser) section(text []byte, word string) ([][]byte, error) {
 }
 
 func (p *Parser) count(document []byte) error {
-	if p.documents++; p.documents > maxDocuments {
+	p.documents++
+	if p.documents > maxDocuments {
 		return fmt.Errorf("passes the limit of %d documents", maxDocuments)
 	}
 	if countElements(document) > maxDocumentElements {

@@ -58,7 +58,8 @@ func (p *Parser) inspect(node *yaml.Node, depth int, repeated bool) error {
 		return fmt.Errorf("passes the limit of %d levels of nesting", MaxDepth)
 	}
 	if repeated {
-		if p.aliasBytes += nodeBytes + len(node.Value); p.aliasBytes > maxAliasBytes {
+		p.aliasBytes += nodeBytes + len(node.Value)
+		if p.aliasBytes > maxAliasBytes {
 			return fmt.Errorf("passes the limit of %d MiB for what YAML aliases expand to", maxAliasBytes>>20)
 		}
 	}

@@ -114,7 +114,8 @@ func (e entry) rewrite(image, repository string, scope *template.Scope) (rewritt
 		if err != nil {
 			return "", false, err
 		}
-		if source, err = parseSource(from); err != nil {
+		source, err = parseSource(from)
+		if err != nil {
 			return "", false, err
 		}
 	}

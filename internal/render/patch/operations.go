@@ -59,11 +59,13 @@ func (o *operation) compile(fields document.Fields, compiler *template.Compiler)
 		return document.Withhold(o.op+" takes exactly the fields "+strings.Join(wanted, ", "),
 			errors.New("it has "+strings.Join(found, ", ")))
 	}
-	if o.path, err = compilePointer(fields["path"], compiler); err != nil {
+	o.path, err = compilePointer(fields["path"], compiler)
+	if err != nil {
 		return fmt.Errorf("path: %w", err)
 	}
 	if from, has := fields["from"]; has {
-		if o.from, err = compilePointer(from, compiler); err != nil {
+		o.from, err = compilePointer(from, compiler)
+		if err != nil {
 			return fmt.Errorf("from: %w", err)
 		}
 	}

@@ -85,7 +85,8 @@ func (s *Scope) evaluate(program *expression.Program) (any, error) {
 	value, known := s.results[program]
 	if !known {
 		var err error
-		if value, err = s.run(program); err != nil {
+		value, err = s.run(program)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -93,7 +93,8 @@ func (t *Tree) Expand(scope *Scope, reserved func(key string) bool) (any, error)
 		list := make([]any, len(t.list))
 		for i, element := range t.list {
 			var err error
-			if list[i], err = element.Expand(scope, reserved); err != nil {
+			list[i], err = element.Expand(scope, reserved)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -117,7 +118,8 @@ func (t *Tree) expandObject(scope *Scope, reserved func(key string) bool) (docum
 		if _, taken := object[key]; taken {
 			return nil, t.locate(errors.New("an expression gives a key that is already there"))
 		}
-		if object[key], err = field.value.Expand(scope, reserved); err != nil {
+		object[key], err = field.value.Expand(scope, reserved)
+		if err != nil {
 			return nil, err
 		}
 	}
