@@ -11,8 +11,8 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
 
-// keepLastOutcomes leaves unapplied what wasn't applied when the work became Complete. One finished Job
-// completes a work, however its other objects fared, and no apply pass follows to put them right.
+// keepLastOutcomes keeps the outcome of each object that wasn't applied when the work became Complete. One
+// finished Job completes a work even if other objects failed, and those are never applied again.
 func (p *pass) keepLastOutcomes(rows []*row) {
 	if p.Hold != nil || p.Frozen || !meta.IsStatusConditionTrue(p.Previous.Conditions, workv1.WorkComplete) {
 		return
@@ -44,7 +44,7 @@ func (p *pass) keepLastOutcomes(rows []*row) {
 }
 
 // goneAfterCompletion reports whether an object is absent only because nothing Complete is recreated.
-// One that was missing, or still rolling out, when some other manifest completed the work has no such excuse.
+// That is false of one that was missing, or still rolling out, when another manifest completed the work.
 func (p *pass) goneAfterCompletion(r *row) bool {
 	if own := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestComplete); own != nil && own.Status == metav1.ConditionTrue {
 		return r.object.Outcome == Untouched || own.ObservedGeneration == p.Generation
@@ -53,15 +53,15 @@ func (p *pass) goneAfterCompletion(r *row) bool {
 		return false
 	}
 	if meta.FindStatusCondition(p.Previous.Conditions, workv1.WorkProgressing) == nil {
-		// The stock agent kept no account of this.
+		// OCM's agent wrote this status, and it doesn't record what was rolling out.
 		return true
 	}
 	last := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestAvailable)
 	wasMissing := last != nil && last.Status == metav1.ConditionFalse && last.Message != notRecreated
-	return !wasMissing && !r.wasUnderway()
+	return !wasMissing && !r.wasRollingOut()
 }
 
-func (r *row) wasUnderway() bool {
+func (r *row) wasRollingOut() bool {
 	return meta.IsStatusConditionTrue(r.previous.Conditions, workv1.ManifestProgressing) &&
 		!meta.IsStatusConditionTrue(r.previous.Conditions, workv1.ManifestDegraded)
 }

@@ -72,7 +72,7 @@ func (p *pass) condition(conditionType string, status metav1.ConditionStatus, re
 	return metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message, ObservedGeneration: p.Generation}
 }
 
-// progress spells a state as the hub reads it. The hub takes Progressing=False for success whatever
+// progress returns the conditions by which the hub reads a state. The hub takes Progressing=False for success whatever
 // Degraded says, so Degraded comes only with Progressing=True.
 func (p *pass) progress(concern Concern) []metav1.Condition {
 	switch concern.State {

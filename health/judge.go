@@ -59,25 +59,27 @@ func (j *Judge) Work(in Input) Verdict {
 	rows := p.rows()
 	p.keepLastOutcomes(rows)
 	p.startClock()
+	assessor := &assessor{pass: p, lastRecords: p.Memory.unpack(), records: map[recordKey]record{}}
+	writer := newRowWriter(p, assessor)
 	objects := make(map[manifest.Key]Concern, len(in.Objects))
 	for _, row := range rows {
 		if row.object == nil {
 			continue
 		}
-		p.describeObject(row)
-		if other, found := objects[row.object.Key]; !found || row.fares.State > other.State {
-			objects[row.object.Key] = row.fares
+		writer.describeObject(row)
+		if other, found := objects[row.object.Key]; !found || row.health.State > other.State {
+			objects[row.object.Key] = row.health
 		}
 	}
-	p.describeEntries(rows)
+	writer.describeEntries(rows)
 
 	overall := p.overall(rows)
-	p.remember(overall.State, rows)
+	assessor.remember(overall.State, rows)
 	return Verdict{
-		Status:    p.status(overall, rows),
+		Status:    (&workWriter{p}).status(overall, rows),
 		Memory:    p.Memory,
 		Objects:   objects,
-		Questions: p.questions,
+		Questions: assessor.questions,
 		After:     p.after,
 	}
 }
@@ -95,7 +97,7 @@ func JobOutcome(live *unstructured.Unstructured) (finished, failed bool, reason 
 	return kinds.JobOutcome(live)
 }
 
-// pass is one judgement in the making.
+// pass is what the stages of one judgement share: the input, the revision's past, and the time.
 type pass struct {
 	*Judge
 	Input
@@ -104,46 +106,29 @@ type pass struct {
 	stamp metav1.Time
 	// reported is the work's Progressing condition on the hub, if it was written about this revision.
 	reported *metav1.Condition
-	// succeeded says that this revision has been healthy, and relapsed that it has been unhealthy since.
-	succeeded, relapsed bool
+	// succeeded says that this revision has been healthy, and regressed that it has been unhealthy since.
+	succeeded, regressed bool
 	// since is when the progress deadline started to run, or starts to if anything is progressing.
 	since time.Time
-
-	recalled  map[subject]record
-	records   map[subject]record
-	run       *rules.Run
-	usable    ruleLists
-	reader    *feedback.Run
-	questions []Question
-	after     time.Duration
+	// after is when the verdict may change with nothing but time passing.
+	after time.Duration
 }
 
 func (j *Judge) start(in Input) *pass {
 	in.ProgressDeadline = cmp.Or(in.ProgressDeadline, v1alpha1.DefaultProgressDeadline)
 	in.Memory = Begin(in.Memory, in.Memory.Revision, in.Previous, in.Now)
-	p := &pass{
-		Judge: j, Input: in, stamp: metav1.Unix(in.Now.Unix(), 0),
-		recalled: in.Memory.unpack(), records: map[subject]record{}, reader: j.feedback.Start(), usable: ruleLists{},
-	}
+	p := &pass{Judge: j, Input: in, stamp: metav1.Unix(in.Now.Unix(), 0)}
 	progressing := meta.FindStatusCondition(in.Previous.Conditions, workv1.WorkProgressing)
 	if progressing != nil && progressing.ObservedGeneration == in.Generation && progressing.LastTransitionTime.Unix() >= in.Memory.Earliest {
 		p.reported = progressing
 	}
 	p.succeeded = in.Memory.Succeeded || p.reported != nil && p.reported.Status == metav1.ConditionFalse
-	p.relapsed = p.succeeded && in.Memory.Restarted != 0
-
-	withRules := 0
-	for i := range in.Objects {
-		if len(in.Objects[i].ConditionRules) > 0 {
-			withRules++
-		}
-	}
-	p.run = j.rules.Start(withRules)
+	p.regressed = p.succeeded && in.Memory.Restarted != 0
 	return p
 }
 
-// reached reports whether the moment has come. If it hasn't, the verdict lasts only until then.
-func (p *pass) reached(moment time.Time) bool {
+// hasReached reports whether the moment has come. If it hasn't, the verdict lasts only until then.
+func (p *pass) hasReached(moment time.Time) bool {
 	wait := moment.Sub(p.Now)
 	if wait > 0 && (p.after == 0 || wait < p.after) {
 		p.after = wait
@@ -151,11 +136,13 @@ func (p *pass) reached(moment time.Time) bool {
 	return wait <= 0
 }
 
+func (p *pass) empty() bool { return len(p.Objects)+len(p.Entries) == 0 }
+
 func (p *pass) deadline() time.Time { return p.since.Add(p.ProgressDeadline) }
 
 // withDeadline turns progress that has lasted too long into failure.
 func (p *pass) withDeadline(concern Concern) Concern {
-	if concern.State == Progressing && p.reached(p.deadline()) {
+	if concern.State == Progressing && p.hasReached(p.deadline()) {
 		return Concern{Degraded, concern.Message + " (past the progress deadline of " + p.ProgressDeadline.String() + ")"}
 	}
 	return concern

@@ -7,15 +7,15 @@ import (
 	"github.com/bespoke-agent/bespoke/health/kinds"
 )
 
-// builtIn judges a live object in the light of its past, and of what has been answered about it.
-func (p *pass) builtIn(r *row, reading kinds.Reading) Concern {
+// builtIn judges a live object by its kind, its record and its latest probe.
+func (a *assessor) builtIn(r *row, reading kinds.Reading) Concern {
 	o := r.object
 	switch {
 	case reading.Replicas != nil || reading.HasPods:
-		return p.workload(r, reading)
+		return a.workload(r, reading)
 	case reading.Unbound:
-		return p.claim(o, reading)
-	case reading.Phase == kinds.Ready && o.HasStatus && kinds.Custom(o.Live) && p.mayYetReport(o):
+		return a.claim(o, reading)
+	case reading.Phase == kinds.Ready && o.HasStatus && kinds.Custom(o.Live) && a.mayYetReport(o):
 		return o.concern(Progressing, "its controller has not reported yet")
 	}
 	return o.concern(stateOf(reading.Phase), reading.Detail)
@@ -31,7 +31,7 @@ func stateOf(phase kinds.Phase) State {
 	return Degraded
 }
 
-// concern puts the object's name to a state.
+// concern returns a state with a message that names the object.
 func (o *Object) concern(state State, detail string) Concern {
 	if state == Healthy {
 		return Concern{}
@@ -49,100 +49,100 @@ func (o *Object) Name() string {
 }
 
 // mayYetReport reports whether a custom resource's controller is still within its time to react.
-func (p *pass) mayYetReport(o *Object) bool {
+func (a *assessor) mayYetReport(o *Object) bool {
 	var written time.Time
 	if kinds.Silent(o.Live) {
 		written = o.Live.GetCreationTimestamp().Time
 		if written.IsZero() {
-			written = p.Memory.began()
+			written = a.Memory.began()
 		}
 	}
-	if !p.succeeded {
+	if !a.succeeded {
 		written = later(written, kinds.UnansweredSince(o.Live))
 	}
 	// The server cuts its times down to the second.
-	return !p.reached(written.Add(time.Second + p.statusGrace))
+	return !a.hasReached(written.Add(time.Second + a.statusGrace))
 }
 
-func (p *pass) claim(o *Object, reading kinds.Reading) Concern {
-	subject := subjectOf(o)
-	inquiry := p.newInquiry(o, subject, p.since)
-	answer := inquiry.answer()
-	if p.recalled[subject].standing == awaitsConsumer || answer != nil && answer.AwaitsConsumer {
-		p.records[subject] = record{standing: awaitsConsumer}
+func (a *assessor) claim(o *Object, reading kinds.Reading) Concern {
+	key := recordKeyOf(o)
+	schedule := a.newProbeSchedule(o, key, a.since)
+	answer := schedule.answer()
+	if a.lastRecords[key].readiness == awaitsConsumer || answer != nil && answer.AwaitsConsumer {
+		a.records[key] = record{readiness: awaitsConsumer}
 		return Concern{}
 	}
-	inquiry.urgent = true
+	schedule.urgent = true
 	if answer != nil && answer.Err != nil {
-		// The event that tells may be only a moment away.
-		inquiry.shortest /= 8
+		// The event that says why the claim waits may come soon, so the next probe does too.
+		schedule.shortest /= 8
 		reading.Detail += "; " + answer.Err.Error()
 	}
-	inquiry.deadlines = []time.Time{p.deadline()}
-	p.inquire(inquiry)
+	schedule.deadlines = []time.Time{a.deadline()}
+	a.requestProbe(schedule)
 	return o.concern(Progressing, reading.Detail)
 }
 
 // workload judges something that runs pods, or a Pod.
-func (p *pass) workload(r *row, reading kinds.Reading) Concern {
+func (a *assessor) workload(r *row, reading kinds.Reading) Concern {
 	o, replicas := r.object, reading.Replicas
-	subject := subjectOf(o)
+	key := recordKeyOf(o)
 	if reading.Phase == kinds.Ready {
 		if o.Outcome == Applied {
-			p.records[subject] = record{standing: whole, size: replicas.Want}
+			a.records[key] = record{readiness: fullyAvailable, size: replicas.Want}
 		}
 		return Concern{}
 	}
-	if past, rolledOut := p.recalled[subject]; rolledOut && replicas != nil && reading.Phase == kinds.Pending && !replicas.Outdated {
-		return p.afterRollout(r, subject, past, reading)
+	if past, rolledOut := a.lastRecords[key]; rolledOut && replicas != nil && reading.Phase == kinds.Pending && !replicas.Outdated {
+		return a.afterRollout(r, key, past, reading)
 	}
 
 	// A Deployment can carry the failure of its last spec into the first status of the next.
-	inherited := !reading.FailedAt.IsZero() && reading.FailedAt.Unix() < p.Memory.began().Unix()
-	if inherited && !p.reached(p.Memory.began().Add(p.patience)) {
+	inherited := !reading.FailedAt.IsZero() && reading.FailedAt.Unix() < a.Memory.began().Unix()
+	if inherited && !a.hasReached(a.Memory.began().Add(a.patience)) {
 		reading.Phase = kinds.Pending
 	}
-	inquiry := p.newInquiry(o, subject, p.since)
-	inquiry.urgent = reading.Phase == kinds.Failed
-	inquiry.deadlines = []time.Time{p.deadline()}
-	return p.withPods(r, inquiry, reading, stateOf(reading.Phase))
+	schedule := a.newProbeSchedule(o, key, a.since)
+	schedule.urgent = reading.Phase == kinds.Failed
+	schedule.deadlines = []time.Time{a.deadline()}
+	return a.withPods(r, schedule, reading, stateOf(reading.Phase))
 }
 
-// afterRollout judges a workload that was whole on this template and now isn't. Growing and moving
-// are a workload's ordinary life, and must not disturb a rollout; dying must.
-func (p *pass) afterRollout(r *row, subject subject, past record, reading kinds.Reading) Concern {
+// afterRollout judges a workload that was fully available on this template and now isn't. Scaling up
+// and rescheduling a pod must not disturb a rollout, but failing pods must.
+func (a *assessor) afterRollout(r *row, key recordKey, past record, reading kinds.Reading) Concern {
 	replicas := reading.Replicas
 	present := record{size: min(past.size, replicas.Want)}
 	switch {
 	case replicas.BelowMinimum(present.size):
-		present.standing = belowMinimum
+		present.readiness = belowMinimum
 	case replicas.Available < replicas.Want:
-		present.standing = short
+		present.readiness = partlyAvailable
 	default:
-		p.records[subject] = present
+		a.records[key] = present
 		return Concern{}
 	}
 	present.since = past.since
-	if present.standing != past.standing {
-		present.since = time.UnixMilli(p.Now.UnixMilli())
+	if present.readiness != past.readiness {
+		present.since = time.UnixMilli(a.Now.UnixMilli())
 	}
-	p.records[subject] = present
+	a.records[key] = present
 
-	inquiry := p.newInquiry(r.object, subject, present.since)
+	schedule := a.newProbeSchedule(r.object, key, present.since)
 	if reading.HasPods {
 		reading.Detail = fmt.Sprintf("%d of %d pods are available", replicas.Available, replicas.Want)
 	}
-	if present.standing == short {
-		return p.withPods(r, inquiry, reading, Healthy)
+	if present.readiness == partlyAvailable {
+		return a.withPods(r, schedule, reading, Healthy)
 	}
 
-	// A small Deployment is below its minimum whenever one pod moves. Only the pods can tell that from a death.
-	inquiry.urgent = replicas.Available > 0 && replicas.Available == present.size-1
-	moving := inquiry.urgent && inquiry.current() && inquiry.answer().Viable >= present.size
-	limit := present.since.Add(p.patience)
-	inquiry.deadlines = []time.Time{limit, p.deadline()}
+	// A small Deployment is below its minimum whenever one pod moves. Only a probe tells that from a failure.
+	schedule.urgent = replicas.Available > 0 && replicas.Available == present.size-1
+	moving := schedule.urgent && schedule.current() && schedule.answer().Viable >= present.size
+	limit := present.since.Add(a.patience)
+	schedule.deadlines = []time.Time{limit, a.deadline()}
 	state := Progressing
-	late := p.reached(limit)
+	late := a.hasReached(limit)
 	switch {
 	case moving && !late:
 		state = Healthy
@@ -150,36 +150,36 @@ func (p *pass) afterRollout(r *row, subject subject, past record, reading kinds.
 		state = Degraded
 	}
 	reading.Detail = "it lost its minimum availability: " + reading.Detail
-	return p.withPods(r, inquiry, reading, state)
+	return a.withPods(r, schedule, reading, state)
 }
 
-// withPods adds what the pods say to a workload's own state, and asks about them when that is due.
-func (p *pass) withPods(r *row, inquiry *inquiry, reading kinds.Reading, state State) Concern {
-	pod, answer := reading.Pod, inquiry.answer()
+// withPods adds what the pods say to a workload's own state, and requests a probe of them when one is due.
+func (a *assessor) withPods(r *row, schedule *probeSchedule, reading kinds.Reading, state State) Concern {
+	pod, answer := reading.Pod, schedule.answer()
 	if answer != nil {
 		pod = answer.Worst
 	}
 	if isStuck(pod) {
-		limit := later(pod.Created, inquiry.since).Add(p.patience)
-		inquiry.deadlines = append(inquiry.deadlines, limit)
+		limit := later(pod.Created, schedule.since).Add(a.patience)
+		schedule.deadlines = append(schedule.deadlines, limit)
 		state = max(state, Progressing)
-		if p.reached(limit) {
+		if a.hasReached(limit) {
 			state = Degraded
 		}
 	}
 	// Until the controller has seen the spec, there is no telling which pods are current.
 	if reading.HasPods && !reading.Lagging {
-		p.inquire(inquiry)
+		a.requestProbe(schedule)
 	}
 
 	switch {
 	case answer == nil:
 	case answer.Err != nil:
-		if last, degraded := p.wasDegraded(r); degraded && state != Degraded {
+		if last, degraded := a.wasDegraded(r); degraded && state != Degraded {
 			return last
 		}
 		reading.Detail += "; " + answer.Err.Error()
-	case pod != nil && (pod.Ailment >= kinds.Unschedulable || state == Degraded || !p.Now.Before(p.deadline())):
+	case pod != nil && (pod.Ailment >= kinds.Unschedulable || state == Degraded || !a.Now.Before(a.deadline())):
 		reading.Detail += "; pod " + pod.Name + ": " + pod.Detail
 	}
 	return r.object.concern(state, reading.Detail)

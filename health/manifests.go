@@ -10,6 +10,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/health/feedback"
+	"github.com/bespoke-agent/bespoke/health/rules"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -22,66 +24,85 @@ const (
 	notRecreated = "Resource is not available, and is not recreated after completion"
 )
 
-// describeObject fills in an object's row.
-func (p *pass) describeObject(r *row) {
-	r.ruled = p.evaluateRules(r)
-	shown, show := p.judgeObject(r)
+// rowWriter writes the conditions and the feedback of each manifest.
+type rowWriter struct {
+	*pass
+	assessor *assessor
+	run      *rules.Run
+	usable   ruleLists
+	reader   *feedback.Run
+}
 
-	conditions := make([]metav1.Condition, 0, 5+len(r.ruled))
+func newRowWriter(p *pass, assessor *assessor) *rowWriter {
+	withRules := 0
+	for i := range p.Objects {
+		if len(p.Objects[i].ConditionRules) > 0 {
+			withRules++
+		}
+	}
+	return &rowWriter{pass: p, assessor: assessor, run: p.rules.Start(withRules), usable: ruleLists{}, reader: p.feedback.Start()}
+}
+
+// describeObject fills in an object's row.
+func (w *rowWriter) describeObject(r *row) {
+	r.ruleConditions = w.evaluateRules(r)
+	shown, show := w.assessor.assessObject(r)
+
+	conditions := make([]metav1.Condition, 0, 5+len(r.ruleConditions))
 	exists := available(r.object)
-	if exists.Status == metav1.ConditionFalse && p.goneAfterCompletion(r) {
+	if exists.Status == metav1.ConditionFalse && w.goneAfterCompletion(r) {
 		exists.Message = notRecreated
 	}
-	conditions = append(conditions, p.applied(r), exists)
-	synced, known := p.readFeedback(r)
+	conditions = append(conditions, w.applied(r), exists)
+	synced, known := w.readFeedback(r)
 	if known {
 		conditions = append(conditions, synced)
 	}
-	conditions = append(conditions, r.ruled...)
+	conditions = append(conditions, r.ruleConditions...)
 	if show {
-		for _, condition := range p.progress(shown) {
-			if meta.FindStatusCondition(r.ruled, condition.Type) == nil {
+		for _, condition := range w.progress(shown) {
+			if meta.FindStatusCondition(r.ruleConditions, condition.Type) == nil {
 				conditions = append(conditions, condition)
 			}
 		}
 	}
-	p.finishRow(r, conditions)
+	w.finishRow(r, conditions)
 }
 
-func (p *pass) finishRow(r *row, conditions []metav1.Condition) {
-	r.status.Conditions = p.merge(r.previous.Conditions, conditions, maxManifestMessage)
+func (w *rowWriter) finishRow(r *row, conditions []metav1.Condition) {
+	r.status.Conditions = w.merge(r.previous.Conditions, conditions, maxManifestMessage)
 }
 
-func (p *pass) applied(r *row) metav1.Condition {
+func (w *rowWriter) applied(r *row) metav1.Condition {
 	o := r.object
 	switch o.Outcome {
 	case Applied:
-		return p.stampApplied(r, metav1.ConditionTrue, workv1.AppliedManifestComplete, manifestApplied)
+		return w.stampApplied(r, metav1.ConditionTrue, workv1.AppliedManifestComplete, manifestApplied)
 	case Waiting:
-		return p.stampApplied(r, metav1.ConditionFalse, workv1.WorkProgressingReasonApplying, o.explanation())
+		return w.stampApplied(r, metav1.ConditionFalse, workv1.WorkProgressingReasonApplying, o.explanation())
 	case Outranked:
-		return p.stampApplied(r, metav1.ConditionFalse, v1alpha1.ReasonOutranked, o.explanation())
+		return w.stampApplied(r, metav1.ConditionFalse, v1alpha1.ReasonOutranked, o.explanation())
 	case Tied:
-		return p.stampApplied(r, metav1.ConditionFalse, v1alpha1.ReasonTierTie, o.explanation())
+		return w.stampApplied(r, metav1.ConditionFalse, v1alpha1.ReasonTierTie, o.explanation())
 	case Untouched:
-		return p.lastApplied(r)
+		return w.lastApplied(r)
 	}
-	return p.stampApplied(r, metav1.ConditionFalse, validReason(o.Reason, workv1.AppliedManifestFailed),
+	return w.stampApplied(r, metav1.ConditionFalse, validReason(o.Reason, workv1.AppliedManifestFailed),
 		manifestFailed+o.explanation())
 }
 
-func (p *pass) lastApplied(r *row) metav1.Condition {
+func (w *rowWriter) lastApplied(r *row) metav1.Condition {
 	if last := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestApplied); last != nil {
 		return *last
 	}
-	return p.stampApplied(r, metav1.ConditionFalse, workv1.AppliedManifestFailed, "The work is held or frozen, so nothing is applied")
+	return w.stampApplied(r, metav1.ConditionFalse, workv1.AppliedManifestFailed, "The work is held or frozen, so nothing is applied")
 }
 
 // stampApplied makes a manifest's Applied condition, whose time moves with each generation, as under OCM.
-func (p *pass) stampApplied(r *row, status metav1.ConditionStatus, reason, message string) metav1.Condition {
-	applied := p.condition(workv1.ManifestApplied, status, reason, message)
-	if last := meta.FindStatusCondition(r.previous.Conditions, applied.Type); last != nil && last.ObservedGeneration != p.Generation {
-		applied.LastTransitionTime = p.stamp
+func (w *rowWriter) stampApplied(r *row, status metav1.ConditionStatus, reason, message string) metav1.Condition {
+	applied := w.condition(workv1.ManifestApplied, status, reason, message)
+	if last := meta.FindStatusCondition(r.previous.Conditions, applied.Type); last != nil && last.ObservedGeneration != w.Generation {
+		applied.LastTransitionTime = w.stamp
 	}
 	return applied
 }
@@ -108,7 +129,7 @@ func noFeedback() metav1.Condition {
 }
 
 // readFeedback fills in the row's values, and returns the condition that goes with them, if any is known.
-func (p *pass) readFeedback(r *row) (metav1.Condition, bool) {
+func (w *rowWriter) readFeedback(r *row) (metav1.Condition, bool) {
 	o := r.object
 	last := meta.FindStatusCondition(r.previous.Conditions, conditionFeedback)
 	synced := noFeedback()
@@ -121,7 +142,7 @@ func (p *pass) readFeedback(r *row) (metav1.Condition, bool) {
 		return *last, true
 	default:
 		var problems []string
-		r.status.StatusFeedbacks.Values, problems = p.reader.Read(o.Live, o.FeedbackRules)
+		r.status.StatusFeedbacks.Values, problems = w.reader.Read(o.Live, o.FeedbackRules)
 		synced.Reason = reasonFeedback
 		if len(problems) > 0 {
 			synced.Status, synced.Reason, synced.Message = metav1.ConditionFalse, reasonFeedbackFailed, Summarize(problems)
@@ -129,23 +150,23 @@ func (p *pass) readFeedback(r *row) (metav1.Condition, bool) {
 	}
 	if values, before := r.status.StatusFeedbacks.Values, r.previous.StatusFeedbacks.Values; len(values)+len(before) > 0 &&
 		!reflect.DeepEqual(values, before) {
-		synced.LastTransitionTime = p.stamp
+		synced.LastTransitionTime = w.stamp
 	}
 	return synced, true
 }
 
 // keepsFinalReport reports whether the object is a remembered Job whose entry was written after it
 // finished. That entry says more than what is left of the Job.
-func (r *row) keepsFinalReport() bool { return r.object.Remembered && !r.wasUnderway() }
+func (r *row) keepsFinalReport() bool { return r.object.Remembered && !r.wasRollingOut() }
 
 // describeEntries fills in the rows of consumed manifests from those of the objects that they yield.
-func (p *pass) describeEntries(rows []*row) {
-	if len(p.Entries) == 0 {
+func (w *rowWriter) describeEntries(rows []*row) {
+	if len(w.Entries) == 0 {
 		return
 	}
-	objects := make(map[manifest.Key][]*Object, len(p.Objects))
-	for i := range p.Objects {
-		objects[p.Objects[i].Key] = append(objects[p.Objects[i].Key], &p.Objects[i])
+	objects := make(map[manifest.Key][]*Object, len(w.Objects))
+	for i := range w.Objects {
+		objects[w.Objects[i].Key] = append(objects[w.Objects[i].Key], &w.Objects[i])
 	}
 	for _, r := range rows {
 		if r.entry == nil {
@@ -158,13 +179,13 @@ func (p *pass) describeEntries(rows []*row) {
 				yields = append(yields, &Object{Key: key})
 			}
 		}
-		p.finishRow(r, []metav1.Condition{p.entryApplied(r, yields), entryAvailable(yields), noFeedback()})
+		w.finishRow(r, []metav1.Condition{w.entryApplied(r, yields), entryAvailable(yields), noFeedback()})
 	}
 }
 
-func (p *pass) entryApplied(r *row, yields []*Object) metav1.Condition {
-	if p.Hold != nil || slices.ContainsFunc(yields, func(o *Object) bool { return o.Outcome == Untouched }) {
-		return p.lastApplied(r)
+func (w *rowWriter) entryApplied(r *row, yields []*Object) metav1.Condition {
+	if w.Hold != nil || slices.ContainsFunc(yields, func(o *Object) bool { return o.Outcome == Untouched }) {
+		return w.lastApplied(r)
 	}
 	var blocked []string
 	reason := workv1.WorkProgressingReasonApplying
@@ -177,9 +198,9 @@ func (p *pass) entryApplied(r *row, yields []*Object) metav1.Condition {
 		}
 	}
 	if len(blocked) > 0 {
-		return p.stampApplied(r, metav1.ConditionFalse, reason, Summarize(blocked))
+		return w.stampApplied(r, metav1.ConditionFalse, reason, Summarize(blocked))
 	}
-	return p.stampApplied(r, metav1.ConditionTrue, workv1.AppliedManifestComplete, cmp.Or(r.entry.Note, manifestApplied))
+	return w.stampApplied(r, metav1.ConditionTrue, workv1.AppliedManifestComplete, cmp.Or(r.entry.Note, manifestApplied))
 }
 
 func entryAvailable(yields []*Object) metav1.Condition {

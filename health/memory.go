@@ -16,12 +16,12 @@ import (
 )
 
 // Memory is what must outlive the agent for deadlines to hold. Storing it costs a write, so it changes
-// only when a work's fortunes do.
+// only when the work's health does.
 type Memory struct {
 	Revision string `json:"revision,omitempty"`
 	// Began is when the revision began, in Unix milliseconds.
 	Began int64 `json:"began,omitempty"`
-	// Paused says that a Concern was, when the revision was last judged.
+	// Paused says that a Concern was Paused when the revision was last judged.
 	Paused bool `json:"paused,omitempty"`
 	// Earliest is the earliest transition time that Progressing may have, in Unix seconds. A condition
 	// with an earlier one was written about something else.
@@ -73,48 +73,48 @@ func (p *pass) unblocked() bool {
 }
 
 // remember brings Memory up to date with the verdict.
-func (p *pass) remember(overall State, rows []*row) {
+func (a *assessor) remember(overall State, rows []*row) {
 	rolling, unreadable := false, false
 	for _, row := range rows {
-		rolling = rolling || row.fares.State == Progressing || row.fares.State == Paused
+		rolling = rolling || row.health.State == Progressing || row.health.State == Paused
 		unreadable = unreadable || row.object != nil && row.object.ReadErr != nil
 	}
-	for subject, record := range p.records {
+	for key, record := range a.records {
 		// Workloads that finish one after another are recorded in one write, after the last.
-		if _, known := p.recalled[subject]; rolling && !known && record.standing != awaitsConsumer {
-			delete(p.records, subject)
+		if _, known := a.lastRecords[key]; rolling && !known && record.readiness != awaitsConsumer {
+			delete(a.records, key)
 		}
 	}
 	if unreadable {
 		// Which records are those of the unreadable objects can't be told without reading them.
-		for _, subject := range slices.Sorted(maps.Keys(p.recalled)) {
-			if _, fresh := p.records[subject]; !fresh && len(p.records) < len(p.Objects) {
-				p.records[subject] = p.recalled[subject]
+		for _, key := range slices.Sorted(maps.Keys(a.lastRecords)) {
+			if _, fresh := a.records[key]; !fresh && len(a.records) < len(a.Objects) {
+				a.records[key] = a.lastRecords[key]
 			}
 		}
 	}
-	p.Memory.pack(p.records)
+	a.Memory.pack(a.records)
 
 	if overall != Healthy {
-		p.Memory.Succeeded = p.succeeded
+		a.Memory.Succeeded = a.succeeded
 		return
 	}
-	if p.relapsed {
-		// The hub may never have heard of the relapse. Its soak must start again all the same.
-		p.Memory.Earliest = max(p.Memory.Earliest, p.Now.Unix())
+	if a.regressed {
+		// The hub may not have seen the unhealthy status, and its soak time must start again anyway.
+		a.Memory.Earliest = max(a.Memory.Earliest, a.Now.Unix())
 	}
-	progressed := p.reported != nil && p.reported.Status == metav1.ConditionTrue
-	p.Memory.Succeeded = p.Memory.Succeeded || progressed || len(p.records) > 0
-	p.Memory.Restarted = 0
+	progressed := a.reported != nil && a.reported.Status == metav1.ConditionTrue
+	a.Memory.Succeeded = a.Memory.Succeeded || progressed || len(a.records) > 0
+	a.Memory.Restarted = 0
 }
 
-// subject identifies one incarnation of an object with one pod template. A record lapses when either
-// changes, so that what was learnt about old pods never vouches for new ones.
-type subject string
+// recordKey identifies an object by its UID and its pod template. A record lapses when either
+// changes, so that a record of old pods is never applied to new ones.
+type recordKey string
 
-const subjectBytes = 6
+const recordKeyBytes = 6
 
-func subjectOf(o *Object) subject {
+func recordKeyOf(o *Object) recordKey {
 	identity := []any{o.Key, o.Live.GetUID()}
 	for _, name := range []string{"template", "updateStrategy", "containers"} {
 		value, _, _ := unstructured.NestedFieldNoCopy(o.Live.Object, "spec", name)
@@ -123,53 +123,53 @@ func subjectOf(o *Object) subject {
 	hash := sha256.New()
 	// The values were decoded from JSON, so this can't fail.
 	_ = json.NewEncoder(hash).Encode(identity)
-	return subject(hash.Sum(nil)[:subjectBytes])
+	return recordKey(hash.Sum(nil)[:recordKeyBytes])
 }
 
-// standing is how an object that has been healthy is doing.
-type standing uint64
+// readiness is the state of an object that has been healthy.
+type readiness uint64
 
 const (
-	whole standing = iota
-	// short workloads lack some pods, but have their minimum availability.
-	short
+	fullyAvailable readiness = iota
+	// partlyAvailable workloads lack some pods, but have their minimum availability.
+	partlyAvailable
 	belowMinimum
 	// awaitsConsumer is for claims.
 	awaitsConsumer
-	standings
+	readinessCount
 )
 
 // record is kept of a workload once it has rolled out, and of a claim that waits for a consumer.
 type record struct {
-	standing standing
-	// size is the number of replicas with which the workload was last whole.
+	readiness readiness
+	// size is the number of replicas with which the workload was last fully available.
 	size int
-	// since is when it became short or fell below its minimum.
+	// since is when it became partly available or fell below its minimum.
 	since time.Time
 }
 
-// pack stores each record as its subject and two varints: 14 bytes or so at the most.
-func (m *Memory) pack(records map[subject]record) {
+// pack stores each record as its recordKey and two varints: 14 bytes or so at the most.
+func (m *Memory) pack(records map[recordKey]record) {
 	var packed []byte
-	for _, subject := range slices.Sorted(maps.Keys(records)) {
-		record := records[subject]
-		packed = append(packed, subject...)
-		packed = binary.AppendUvarint(packed, uint64(record.size)*uint64(standings)+uint64(record.standing))
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		record := records[key]
+		packed = append(packed, key...)
+		packed = binary.AppendUvarint(packed, uint64(record.size)*uint64(readinessCount)+uint64(record.readiness))
 		packed = binary.AppendUvarint(packed, uint64(max(record.since.UnixMilli()-m.Began, 0)))
 	}
 	m.Records = base64.RawStdEncoding.EncodeToString(packed)
 }
 
-// unpack returns nothing if the records are damaged. Their workloads must then be wholly healthy again.
-func (m Memory) unpack() map[subject]record {
+// unpack returns nothing if the records are damaged. Their workloads must then become fully available again.
+func (m Memory) unpack() map[recordKey]record {
 	packed, err := base64.RawStdEncoding.DecodeString(m.Records)
 	if err != nil || len(packed) == 0 {
 		return nil
 	}
-	records := map[subject]record{}
-	for len(packed) > subjectBytes {
-		subject := subject(packed[:subjectBytes])
-		packed = packed[subjectBytes:]
+	records := map[recordKey]record{}
+	for len(packed) > recordKeyBytes {
+		key := recordKey(packed[:recordKeyBytes])
+		packed = packed[recordKeyBytes:]
 		var numbers [2]uint64
 		for i := range numbers {
 			number, length := binary.Uvarint(packed)
@@ -178,10 +178,10 @@ func (m Memory) unpack() map[subject]record {
 			}
 			numbers[i], packed = number, packed[length:]
 		}
-		records[subject] = record{
-			standing: standing(numbers[0]) % standings,
-			size:     int(numbers[0] / uint64(standings)),
-			since:    time.UnixMilli(m.Began + int64(numbers[1])),
+		records[key] = record{
+			readiness: readiness(numbers[0]) % readinessCount,
+			size:      int(numbers[0] / uint64(readinessCount)),
+			since:     time.UnixMilli(m.Began + int64(numbers[1])),
 		}
 	}
 	return records

@@ -11,7 +11,7 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
 
-// row is one entry of the status in the making: an Object, an Entry, or neither if it is carried over.
+// row is one entry of the status that is being built: an Object, an Entry, or neither if it is carried over.
 type row struct {
 	object *Object
 	entry  *Entry
@@ -19,9 +19,9 @@ type row struct {
 	previous, status workv1.ManifestCondition
 	// matched says that the status on the hub has this row.
 	matched bool
-	// ruled holds the conditions that the object's rules yield.
-	ruled []metav1.Condition
-	fares Concern
+	// ruleConditions holds the conditions that the object's rules yield.
+	ruleConditions []metav1.Condition
+	health         Concern
 }
 
 // rows pairs the work's entries and objects with their previous status, in ordinal order.
@@ -104,8 +104,8 @@ func boundMeta(m workv1.ManifestResourceMeta) workv1.ManifestResourceMeta {
 	return m
 }
 
-// troubled reports whether the row shows anything wrong.
-func (r *row) troubled() bool {
+// unhealthy reports whether the row shows anything wrong.
+func (r *row) unhealthy() bool {
 	return !meta.IsStatusConditionTrue(r.status.Conditions, workv1.ManifestApplied) ||
 		!meta.IsStatusConditionTrue(r.status.Conditions, workv1.ManifestAvailable) ||
 		meta.IsStatusConditionTrue(r.status.Conditions, workv1.ManifestProgressing) ||
@@ -128,5 +128,5 @@ func (r *row) listed() bool {
 	case r.object.Outcome == Untouched:
 		return r.matched || !r.object.exists()
 	}
-	return r.troubled()
+	return r.unhealthy()
 }

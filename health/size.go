@@ -87,7 +87,7 @@ func fitConditions(conditions []metav1.Condition, room int) []metav1.Condition {
 	if conditionsSize(conditions) <= room {
 		return conditions
 	}
-	return slices.DeleteFunc(conditions, func(c metav1.Condition) bool { return byRule(&c) && !steers(c.Type) })
+	return slices.DeleteFunc(conditions, func(c metav1.Condition) bool { return byRule(&c) && !affectsRollout(c.Type) })
 }
 
 // fit lists as many rows as there is room for, and counts the others. Room goes first to rows that the
@@ -107,9 +107,9 @@ func fit(rows []*row, room int) (manifests []workv1.ManifestCondition, omitted i
 			}
 		}
 	}
-	keep(room/2, (*row).troubled)
+	keep(room/2, (*row).unhealthy)
 	keep(room, (*row).requested)
-	keep(room, (*row).troubled)
+	keep(room, (*row).unhealthy)
 	keep(room, func(*row) bool { return true })
 
 	for i, row := range rows {

@@ -114,7 +114,7 @@ type Entry struct {
 	Yields []manifest.Key
 }
 
-// State is how something fares.
+// State is the health of an object or a work.
 type State int
 
 // The states, from best to worst.
@@ -137,7 +137,7 @@ type Verdict struct {
 	Status workv1.ManifestWorkStatus
 	// Memory must be stored, and handed back as Input.Memory.
 	Memory Memory
-	// Objects tells how each object fares, with how it was applied taken into account.
+	// Objects has the health of each object, which takes its Outcome into account.
 	Objects map[manifest.Key]Concern
 	// Questions need an Answer: judge again with those before using this verdict.
 	Questions []Question

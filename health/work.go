@@ -27,13 +27,18 @@ func Deleting(previous workv1.ManifestWorkStatus, generation int64, blockers []s
 	return previous
 }
 
+// workWriter writes the conditions of the work itself.
+type workWriter struct {
+	*pass
+}
+
 // status puts the work's conditions and its rows together.
-func (p *pass) status(overall Concern, rows []*row) workv1.ManifestWorkStatus {
-	conditions := p.merge(p.Previous.Conditions, slices.Concat(
-		p.workApplied(), []metav1.Condition{p.workAvailable(rows)}, p.workProgress(overall),
-		p.conflict(), p.drifted(), p.overridesApplied(), p.aggregateRules(rows),
+func (w *workWriter) status(overall Concern, rows []*row) workv1.ManifestWorkStatus {
+	conditions := w.merge(w.Previous.Conditions, slices.Concat(
+		w.workApplied(), []metav1.Condition{w.workAvailable(rows)}, w.workProgress(overall),
+		w.conflict(), w.drifted(), w.overridesApplied(), w.aggregateRules(rows),
 	), maxWorkMessage)
-	room := min(cmp.Or(p.MaxStatusBytes, DefaultMaxStatusBytes), DefaultMaxStatusBytes) - statusOverhead - deletingBytes
+	room := min(cmp.Or(w.MaxStatusBytes, DefaultMaxStatusBytes), DefaultMaxStatusBytes) - statusOverhead - deletingBytes
 	conditions = fitConditions(conditions, room)
 	manifests, omitted := fit(rows, room-conditionsSize(conditions))
 	if omitted > 0 {
@@ -43,25 +48,23 @@ func (p *pass) status(overall Concern, rows []*row) workv1.ManifestWorkStatus {
 	return workv1.ManifestWorkStatus{Conditions: conditions, ResourceStatus: workv1.ManifestResourceStatus{Manifests: manifests}}
 }
 
-func (p *pass) empty() bool { return len(p.Objects)+len(p.Entries) == 0 }
-
-func (p *pass) workApplied() []metav1.Condition {
+func (w *workWriter) workApplied() []metav1.Condition {
 	var blocked []string
-	for i := range p.Objects {
-		if o := &p.Objects[i]; o.Outcome.Blocks() {
+	for i := range w.Objects {
+		if o := &w.Objects[i]; o.Outcome.Blocks() {
 			blocked = append(blocked, o.explanation())
 		}
 	}
-	applied := p.condition(workv1.WorkApplied, metav1.ConditionFalse, reasonWorkNotApplied, "")
+	applied := w.condition(workv1.WorkApplied, metav1.ConditionFalse, reasonWorkNotApplied, "")
 	switch {
-	case p.Hold != nil:
-		applied.Message = p.Hold.Message
-	case p.empty() && !p.Frozen:
-		if last := meta.FindStatusCondition(p.Previous.Conditions, workv1.WorkApplied); last != nil {
+	case w.Hold != nil:
+		applied.Message = w.Hold.Message
+	case w.empty() && !w.Frozen:
+		if last := meta.FindStatusCondition(w.Previous.Conditions, workv1.WorkApplied); last != nil {
 			return []metav1.Condition{*last}
 		}
 		return nil
-	case len(blocked) > 0 && !p.Frozen:
+	case len(blocked) > 0 && !w.Frozen:
 		applied.Message = "Failed to apply manifest work: " + Summarize(blocked)
 	default:
 		applied.Status, applied.Reason, applied.Message = metav1.ConditionTrue, reasonWorkApplied, "Apply manifest work complete"
@@ -69,7 +72,7 @@ func (p *pass) workApplied() []metav1.Condition {
 	return []metav1.Condition{applied}
 }
 
-func (p *pass) workAvailable(rows []*row) metav1.Condition {
+func (w *workWriter) workAvailable(rows []*row) metav1.Condition {
 	var tally tally
 	for _, row := range rows {
 		if available := meta.FindStatusCondition(row.status.Conditions, workv1.ManifestAvailable); available != nil {
@@ -80,25 +83,25 @@ func (p *pass) workAvailable(rows []*row) metav1.Condition {
 	}
 	switch status, count := tally.worst(); {
 	case status == metav1.ConditionTrue:
-		return p.condition(workv1.WorkAvailable, status, reasonWorkAvailable, "All resources are available")
+		return w.condition(workv1.WorkAvailable, status, reasonWorkAvailable, "All resources are available")
 	case status == metav1.ConditionFalse:
-		return p.condition(workv1.WorkAvailable, status, reasonWorkNotAvailable,
+		return w.condition(workv1.WorkAvailable, status, reasonWorkNotAvailable,
 			fmt.Sprintf("%d of %d resources are not available", count, tally.total))
 	case tally.total == 0:
-		return p.condition(workv1.WorkAvailable, status, reasonWorkUnknown, "There are no resources")
+		return w.condition(workv1.WorkAvailable, status, reasonWorkUnknown, "There are no resources")
 	default:
-		return p.condition(workv1.WorkAvailable, status, reasonWorkUnknown,
+		return w.condition(workv1.WorkAvailable, status, reasonWorkUnknown,
 			fmt.Sprintf("%d of %d resources have unknown status", count, tally.total))
 	}
 }
 
 // workProgress gives Progressing and Degraded. The hub's soak and its timeouts run from their times, so
 // a revision inherits neither.
-func (p *pass) workProgress(overall Concern) []metav1.Condition {
-	conditions := p.progress(overall)
+func (w *workWriter) workProgress(overall Concern) []metav1.Condition {
+	conditions := w.progress(overall)
 	progressing := &conditions[0]
 	var notes []string
-	for _, concern := range p.Concerns {
+	for _, concern := range w.Concerns {
 		if concern.State == Healthy && concern.Message != "" {
 			notes = append(notes, concern.Message)
 		}
@@ -107,12 +110,12 @@ func (p *pass) workProgress(overall Concern) []metav1.Condition {
 		progressing.Message += separator + Summarize(notes)
 	}
 
-	moment := max(p.Now.Unix(), p.Memory.Earliest)
-	switch last := meta.FindStatusCondition(p.Previous.Conditions, workv1.WorkProgressing); {
+	moment := max(w.Now.Unix(), w.Memory.Earliest)
+	switch last := meta.FindStatusCondition(w.Previous.Conditions, workv1.WorkProgressing); {
 	case last == nil:
-	case p.reported == nil:
+	case w.reported == nil:
 		moment = max(moment, last.LastTransitionTime.Unix()+1)
-	case last.Status == progressing.Status && last.LastTransitionTime.Unix() >= p.Memory.Earliest:
+	case last.Status == progressing.Status && last.LastTransitionTime.Unix() >= w.Memory.Earliest:
 		moment = last.LastTransitionTime.Unix()
 	default:
 		moment = max(moment, last.LastTransitionTime.Unix())
@@ -121,34 +124,34 @@ func (p *pass) workProgress(overall Concern) []metav1.Condition {
 
 	if overall.State == Degraded {
 		degraded := &conditions[1]
-		if p.Frozen && p.Hold == nil {
+		if w.Frozen && w.Hold == nil {
 			degraded.Reason = v1alpha1.ReasonFrozen
 		}
-		if p.reported == nil {
-			degraded.LastTransitionTime = p.stamp
+		if w.reported == nil {
+			degraded.LastTransitionTime = w.stamp
 		}
 	}
 	return conditions
 }
 
-func (p *pass) conflict() []metav1.Condition {
+func (w *workWriter) conflict() []metav1.Condition {
 	var tied, outranked []string
-	for i := range p.Objects {
-		switch o := &p.Objects[i]; o.Outcome {
+	for i := range w.Objects {
+		switch o := &w.Objects[i]; o.Outcome {
 		case Tied:
 			tied = append(tied, o.explanation())
 		case Outranked:
 			outranked = append(outranked, o.explanation())
 		}
 	}
-	return p.flag(v1alpha1.ConditionConflict, v1alpha1.ReasonTierTie, tied, v1alpha1.ReasonOutranked, outranked)
+	return w.flag(v1alpha1.ConditionConflict, v1alpha1.ReasonTierTie, tied, v1alpha1.ReasonOutranked, outranked)
 }
 
-func (p *pass) drifted() []metav1.Condition {
+func (w *workWriter) drifted() []metav1.Condition {
 	var contested, paused []string
-	drifts := slices.Clone(p.Drifts)
-	for i := range p.Objects {
-		if drift := p.Objects[i].Drift; drift != nil {
+	drifts := slices.Clone(w.Drifts)
+	for i := range w.Objects {
+		if drift := w.Objects[i].Drift; drift != nil {
 			drifts = append(drifts, *drift)
 		}
 	}
@@ -159,11 +162,11 @@ func (p *pass) drifted() []metav1.Condition {
 			contested = append(contested, drift.Message)
 		}
 	}
-	return p.flag(v1alpha1.ConditionDrifted, v1alpha1.ReasonContested, contested, v1alpha1.ReasonPaused, paused)
+	return w.flag(v1alpha1.ConditionDrifted, v1alpha1.ReasonContested, contested, v1alpha1.ReasonPaused, paused)
 }
 
-// flag gives a condition that is present only while True. What needs fixing goes before what was meant.
-func (p *pass) flag(conditionType, faultReason string, faults []string, intentReason string, intents []string) []metav1.Condition {
+// flag gives a condition that is present only while True. Faults are listed before intended states.
+func (w *workWriter) flag(conditionType, faultReason string, faults []string, intentReason string, intents []string) []metav1.Condition {
 	reason := faultReason
 	switch {
 	case len(faults)+len(intents) == 0:
@@ -171,18 +174,18 @@ func (p *pass) flag(conditionType, faultReason string, faults []string, intentRe
 	case len(faults) == 0:
 		reason = intentReason
 	}
-	return []metav1.Condition{p.condition(conditionType, metav1.ConditionTrue, reason, Summarize(slices.Concat(faults, intents)))}
+	return []metav1.Condition{w.condition(conditionType, metav1.ConditionTrue, reason, Summarize(slices.Concat(faults, intents)))}
 }
 
-func (p *pass) overridesApplied() []metav1.Condition {
-	if p.Overrides == nil {
+func (w *workWriter) overridesApplied() []metav1.Condition {
+	if w.Overrides == nil {
 		return nil
 	}
 	status, reason := metav1.ConditionFalse, v1alpha1.ReasonOverrideFailed
-	if p.Overrides.Applied {
+	if w.Overrides.Applied {
 		status, reason = metav1.ConditionTrue, v1alpha1.ReasonOverridesApplied
 	}
 	return []metav1.Condition{
-		p.condition(v1alpha1.ConditionOverridesApplied, status, validReason(p.Overrides.Reason, reason), p.Overrides.Message),
+		w.condition(v1alpha1.ConditionOverridesApplied, status, validReason(w.Overrides.Reason, reason), w.Overrides.Message),
 	}
 }

@@ -13,7 +13,7 @@ import (
 // mergeFinalizers returns the live finalizers without those that only the agent wrote and the manifest
 // no longer states, and with those that it states.
 //
-// A missing one is no departure, so it comes back only with a write that has another cause: the
+// A missing one is no mismatch, so it comes back only with a write that has another cause: the
 // controller that removed it may be done with the object, and would remove it again.
 func mergeFinalizers(want, live *unstructured.Unstructured, entries []entry) any {
 	given := child(want.Object, "metadata")["finalizers"]
@@ -54,7 +54,7 @@ func droppable(live *unstructured.Unstructured, name string) bool {
 	return !protective(name) && live.GroupVersionKind().GroupKind() != schema.GroupKind{Kind: "Namespace"}
 }
 
-// protective finalizers can look like the agent's without being its to remove. A work agent whose hub is
+// protective reports whether a finalizer must stay even if the agent is recorded as its writer. A work agent whose hub is
 // this cluster writes OCM's under the same field manager, and an exported manifest states those of volumes.
 func protective(name string) bool {
 	return slices.Contains([]string{

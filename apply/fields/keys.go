@@ -114,7 +114,7 @@ func withoutKeys(live, want *unstructured.Unstructured, keys []dataKey) *unstruc
 
 // leaveForeignKeys changes a configuration so that applying it neither owns nor removes a foreign key
 // that the manifest doesn't state.
-func leaveForeignKeys(config, stated, live *unstructured.Unstructured, entries []entry, own stake) {
+func leaveForeignKeys(config, stated, live *unstructured.Unstructured, entries []entry, own ownedFields) {
 	if !hasDataKeys(live) {
 		return
 	}

@@ -14,7 +14,7 @@ import (
 // registration agent write under that name too, and generate keys.
 const singletonManager = "registration-operator"
 
-// ours covers OCM's agent too, whose early releases wrote as "work".
+// ours reports whether a work agent wrote the fields. Early releases of OCM's agent wrote as "work".
 func (e entry) ours() bool {
 	return e.Subresource == "" && (strings.HasPrefix(e.Manager, workv1.DefaultFieldManager) || e.Manager == "work" || e.singleton)
 }
@@ -22,15 +22,15 @@ func (e entry) ours() bool {
 // wroteWorkOwner reports whether the fields include an owner reference to an AppliedManifestWork, which
 // only a work agent writes.
 func wroteWorkOwner(set *fieldpath.Set, live *unstructured.Unstructured) bool {
-	owners := stake{below: set}.at(pathTo("metadata", "ownerReferences"))
+	owners := ownedFields{below: set}.at(pathTo("metadata", "ownerReferences"))
 	return slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
 		element := identify(map[string]any{"uid": string(owner.UID)}, []string{"uid"})
 		return owner.Kind == "AppliedManifestWork" && owners.child(element).any()
 	})
 }
 
-// byHand reports whether a person wrote the fields with kubectl, other than to restart a workload.
-func (e entry) byHand() bool { return e.kubectl() && e.Manager != "kubectl-rollout" }
+// manual reports whether a person wrote the fields with kubectl, other than to restart a workload.
+func (e entry) manual() bool { return e.kubectl() && e.Manager != "kubectl-rollout" }
 
 func (e entry) kubectl() bool {
 	return strings.HasPrefix(e.Manager, "kubectl") && (e.Subresource == "" || e.Subresource == scaleSubresource)

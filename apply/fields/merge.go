@@ -19,37 +19,37 @@ type merger struct {
 
 	// taken are the stated fields that others own.
 	taken      *fieldpath.Set
-	departures []departure
+	mismatches []mismatch
 }
 
-// departure is a place where the live object isn't as the manifest says.
-type departure struct {
+// mismatch is a place where the live object isn't as the manifest says.
+type mismatch struct {
 	path fieldpath.Path
 	live any
 }
 
-func (m *merger) depart(path fieldpath.Path, live any) {
-	m.departures = append(m.departures, departure{path.Copy(), live})
+func (m *merger) recordMismatch(path fieldpath.Path, live any) {
+	m.mismatches = append(m.mismatches, mismatch{path.Copy(), live})
 }
 
-// fingerprint is empty without departures, and otherwise the same for the same ones.
-func fingerprint(departures []departure) string {
-	if len(departures) == 0 {
+// fingerprint is empty without mismatches, and equal for equal ones.
+func fingerprint(mismatches []mismatch) string {
+	if len(mismatches) == 0 {
 		return ""
 	}
 	hash := sha256.New()
-	for _, d := range departures {
+	for _, d := range mismatches {
 		_, _ = fmt.Fprintf(hash, "%s=%#v\n", d.path, d.live)
 	}
 	return string(hash.Sum(nil))
 }
 
 // stated merges a value that the manifest states.
-func (m *merger) stated(want, live any, s stakes, path fieldpath.Path) any {
+func (m *merger) stated(want, live any, s ownership, path fieldpath.Path) any {
 	if s.others.here {
 		m.taken.Insert(path.Copy())
 	}
-	if !s.whole() {
+	if !s.atomic() {
 		wantMap, wantsMap := want.(map[string]any)
 		if liveMap, isMap := live.(map[string]any); wantsMap && isMap {
 			return m.object(wantMap, liveMap, s, path)
@@ -60,23 +60,23 @@ func (m *merger) stated(want, live any, s stakes, path fieldpath.Path) any {
 		}
 	}
 	// What the live value has beyond the manifest is the server's defaults, unless someone else wrote it.
-	rewritten := s.whole() && !s.ours.here
+	rewritten := s.atomic() && !s.ours.here
 	if !m.covers(want, live) || rewritten && !m.covers(live, want) {
-		m.depart(path, live)
+		m.recordMismatch(path, live)
 	}
 	return want
 }
 
 // unstated returns what stays of a live value that the manifest doesn't state.
-func (m *merger) unstated(live any, s stakes, path fieldpath.Path) (rest any, stays bool) {
-	if !s.ours.any() && !s.stray.any() {
+func (m *merger) unstated(live any, s ownership, path fieldpath.Path) (rest any, stays bool) {
+	if !s.ours.any() && !s.reverted.any() {
 		return live, !m.untracked
 	}
-	// What others added to a list item makes no sense without the item.
+	// When a list item goes, the fields that others added to it go too.
 	isItem := path[len(path)-1].FieldName == nil
-	if !s.others.any() || isItem && (s.ours.here || s.stray.here) && !s.others.here {
-		if s.stray.any() {
-			m.depart(path, live)
+	if !s.others.any() || isItem && (s.ours.here || s.reverted.here) && !s.others.here {
+		if s.reverted.any() {
+			m.recordMismatch(path, live)
 		}
 		return nil, false
 	}
@@ -94,7 +94,7 @@ func (m *merger) unstated(live any, s stakes, path fieldpath.Path) (rest any, st
 	return live, true
 }
 
-func (m *merger) object(want, live map[string]any, s stakes, path fieldpath.Path) map[string]any {
+func (m *merger) object(want, live map[string]any, s ownership, path fieldpath.Path) map[string]any {
 	merged := make(map[string]any, len(want))
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		merged[name] = nil
@@ -114,7 +114,7 @@ func (m *merger) object(want, live map[string]any, s stakes, path fieldpath.Path
 	return merged
 }
 
-func (m *merger) list(want, live []any, s stakes, path fieldpath.Path) []any {
+func (m *merger) list(want, live []any, s ownership, path fieldpath.Path) []any {
 	keys := s.listKeys()
 	partners := pair(want, live, keys)
 	stated := make(map[int]bool, len(want))
@@ -138,12 +138,12 @@ func (m *merger) list(want, live []any, s stakes, path fieldpath.Path) []any {
 	merged, previous := append([]any{}, after[-1]...), -1
 	for i, j := range partners {
 		if j < 0 {
-			m.depart(append(path, identify(want[i], keys)), nil)
+			m.recordMismatch(append(path, identify(want[i], keys)), nil)
 			merged = append(merged, want[i])
 			continue
 		}
 		if j < previous {
-			m.depart(path, j)
+			m.recordMismatch(path, j)
 		}
 		previous = j
 		element := identify(live[j], keys)

@@ -65,33 +65,33 @@ func pathTo(names ...string) fieldpath.Path {
 
 func field(name string) fieldpath.PathElement { return fieldpath.FieldNameElement(name) }
 
-// stake is what some managers own at one place in an object.
-type stake struct {
+// ownedFields is what some managers own at one place in an object.
+type ownedFields struct {
 	here  bool
 	below *fieldpath.Set
 }
 
-func (s stake) child(element fieldpath.PathElement) stake {
+func (s ownedFields) child(element fieldpath.PathElement) ownedFields {
 	if s.below == nil {
-		return stake{}
+		return ownedFields{}
 	}
 	below, _ := s.below.Children.Get(element)
-	return stake{here: s.below.Members.Has(element), below: below}
+	return ownedFields{here: s.below.Members.Has(element), below: below}
 }
 
-func (s stake) at(path fieldpath.Path) stake {
+func (s ownedFields) at(path fieldpath.Path) ownedFields {
 	for _, element := range path {
 		s = s.child(element)
 	}
 	return s
 }
 
-func (s stake) deep() bool { return s.below != nil && !s.below.Empty() }
+func (s ownedFields) deep() bool { return s.below != nil && !s.below.Empty() }
 
-func (s stake) any() bool { return s.here || s.deep() }
+func (s ownedFields) any() bool { return s.here || s.deep() }
 
 // listKeys returns the fields that identify the items of the list here, or nil if it has none.
-func (s stake) listKeys() []string {
+func (s ownedFields) listKeys() []string {
 	if s.below == nil {
 		return nil
 	}
@@ -108,23 +108,25 @@ func (s stake) listKeys() []string {
 	return keys
 }
 
-// stakes divides one place in an object between the agent, writers whose additions are undone, and
+// ownership divides one place in an object between the agent, writers whose additions are undone, and
 // writers whose additions stay.
-type stakes struct {
-	ours, stray, others stake
+type ownership struct {
+	ours, reverted, others ownedFields
 }
 
-func (s stakes) child(element fieldpath.PathElement) stakes {
-	return stakes{s.ours.child(element), s.stray.child(element), s.others.child(element)}
+func (s ownership) child(element fieldpath.PathElement) ownership {
+	return ownership{s.ours.child(element), s.reverted.child(element), s.others.child(element)}
 }
 
-func (s stakes) deep() bool { return s.ours.deep() || s.stray.deep() || s.others.deep() }
+func (s ownership) deep() bool { return s.ours.deep() || s.reverted.deep() || s.others.deep() }
 
-// whole reports whether the value here is owned as one piece.
-func (s stakes) whole() bool { return (s.ours.here || s.stray.here || s.others.here) && !s.deep() }
+// atomic reports whether the value here is owned as one piece.
+func (s ownership) atomic() bool {
+	return (s.ours.here || s.reverted.here || s.others.here) && !s.deep()
+}
 
-func (s stakes) listKeys() []string {
-	for _, side := range []stake{s.ours, s.stray, s.others} {
+func (s ownership) listKeys() []string {
+	for _, side := range []ownedFields{s.ours, s.reverted, s.others} {
 		if keys := side.listKeys(); keys != nil {
 			return keys
 		}
@@ -140,7 +142,7 @@ func writerOf(entries []entry, path fieldpath.Path) string {
 		if e.ours() || e.Subresource == "status" {
 			continue
 		}
-		if (stake{below: e.set}).at(path).any() {
+		if (ownedFields{below: e.set}).at(path).any() {
 			return e.Manager
 		}
 		if latest.Time == nil || latest.Time.Before(e.Time) {

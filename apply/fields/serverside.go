@@ -30,8 +30,8 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 		return nil, err
 	}
 	index := slices.IndexFunc(entries, func(e entry) bool { return e.appliedBy(s.Manager) })
-	newcomer := index < 0
-	if newcomer {
+	firstApply := index < 0
+	if firstApply {
 		index = len(entries)
 		entries = append(entries, entry{set: fieldpath.NewSet(), ManagedFieldsEntry: metav1.ManagedFieldsEntry{
 			Manager: s.Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: want.GetAPIVersion(),
@@ -41,21 +41,21 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 	for _, name := range s.Annotations {
 		annotations.Insert(pathTo("metadata", "annotations", name))
 	}
-	spared := fieldpath.NewSet(pathTo("metadata", "ownerReferences"), pathTo("metadata", "finalizers"))
+	excluded := fieldpath.NewSet(pathTo("metadata", "ownerReferences"), pathTo("metadata", "finalizers"))
 	replicas := fieldpath.NewSet(replicasPath())
 	if child(want.Object, "spec")["replicas"] == nil {
-		spared.Insert(replicasPath())
+		excluded.Insert(replicasPath())
 	}
 	moved := false
 	for i, e := range entries {
 		take := fieldpath.NewSet()
 		switch {
-		case s.Holder && e.ours() && s.supersedes(e, newcomer):
-			take = e.set.RecursiveDifference(spared).Union(e.set.Intersection(droppableFinalizers(live)))
+		case s.Holder && e.ours() && s.supersedes(e, firstApply):
+			take = e.set.RecursiveDifference(excluded).Union(e.set.Intersection(droppableFinalizers(live)))
 		case s.Holder:
 			take = e.set.Intersection(annotations)
 		case e.ours() && !e.applied():
-			take = e.set.Intersection(replicas).Difference(spared)
+			take = e.set.Intersection(replicas).Difference(excluded)
 		}
 		if i != index && !take.Empty() {
 			entries[i].set, entries[index].set, moved = e.set.Difference(take), entries[index].set.Union(take), true
@@ -68,8 +68,8 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 }
 
 // supersedes reports whether the holder's manager takes the place of a work agent's entry.
-func (s Succession) supersedes(e entry, newcomer bool) bool {
-	previousHolder := newcomer && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
+func (s Succession) supersedes(e entry, firstApply bool) bool {
+	previousHolder := firstApply && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
 	return !e.applied() || !slices.Contains(s.Standing, e.Manager) && (previousHolder || slices.Contains(s.Displaced, e.Manager))
 }
 
@@ -85,7 +85,7 @@ func Retain(full, stripped, live *unstructured.Unstructured, manager string) (*u
 	if err != nil {
 		return nil, err
 	}
-	var s stakes
+	var s ownership
 	s.ours.below, s.others.below = fieldpath.NewSet(), fieldpath.NewSet()
 	for _, e := range entries {
 		if e.appliedBy(manager) {
@@ -101,8 +101,8 @@ func Retain(full, stripped, live *unstructured.Unstructured, manager string) (*u
 }
 
 // retain is told when it is inside a value that is owned as one piece, where every field must be sent.
-func retain(full, stripped, live any, s stakes, inWhole bool) any {
-	inWhole = inWhole || s.whole()
+func retain(full, stripped, live any, s ownership, inAtomic bool) any {
+	inAtomic = inAtomic || s.atomic()
 	switch stripped := stripped.(type) {
 	case map[string]any:
 		fullMap, _ := full.(map[string]any)
@@ -111,8 +111,8 @@ func retain(full, stripped, live any, s stakes, inWhole bool) any {
 		for name := range fullMap {
 			at := s.child(field(name))
 			if kept, has := stripped[name]; has {
-				retained[name] = retain(fullMap[name], kept, liveMap[name], at, inWhole)
-			} else if liveMap[name] != nil && (inWhole || at.ours.any()) {
+				retained[name] = retain(fullMap[name], kept, liveMap[name], at, inAtomic)
+			} else if liveMap[name] != nil && (inAtomic || at.ours.any()) {
 				retained[name] = owned(liveMap[name], at.ours)
 			}
 		}
@@ -128,19 +128,19 @@ func retain(full, stripped, live any, s stakes, inWhole bool) any {
 		}
 		retained := slices.Clone(stripped)
 		for i := range min(len(fullList), len(stripped), len(liveList)) {
-			retained[i] = retain(fullList[i], stripped[i], liveList[i], stakes{}, true)
+			retained[i] = retain(fullList[i], stripped[i], liveList[i], ownership{}, true)
 		}
 		return retained
 	}
 	return stripped
 }
 
-func retainKeyed(full, stripped, live []any, keys []string, s stakes) []any {
+func retainKeyed(full, stripped, live []any, keys []string, s ownership) []any {
 	inStripped, inLive := pair(full, stripped, keys), pair(full, live, keys)
 	retained := []any{}
 	for i := range full {
 		var liveItem any
-		var at stakes
+		var at ownership
 		if inLive[i] >= 0 {
 			liveItem = live[inLive[i]]
 			at = s.child(identify(liveItem, keys))
@@ -165,8 +165,8 @@ func retainItems(full, stripped, live []any) []any {
 	return retained
 }
 
-// owned returns the part of a live value that a stake covers.
-func owned(live any, s stake) any {
+// owned returns the part of a live value that the fields cover.
+func owned(live any, s ownedFields) any {
 	if !s.deep() {
 		return live
 	}
@@ -191,7 +191,7 @@ func owned(live any, s stake) any {
 	return live
 }
 
-func ownedItem(live any, keys []string, s stake) any {
+func ownedItem(live any, keys []string, s ownedFields) any {
 	part := owned(live, s)
 	partMap, isMap := part.(map[string]any)
 	liveMap, _ := live.(map[string]any)

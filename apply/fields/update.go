@@ -13,13 +13,13 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// Difference is how a live object departs from a manifest.
+// Difference is how a live object differs from a manifest.
 type Difference struct {
-	// Fingerprint is empty if it doesn't, and otherwise the same for the same departures.
+	// Fingerprint is empty if nothing differs, and equal for equal differences.
 	Fingerprint string
 	// Body is the fingerprint without the metadata.
 	Body string
-	// Path is the first place that departs, and Writer the field manager that changed it, if that is known.
+	// Path is the first place that differs, and Writer the field manager that changed it, if that is known.
 	Path, Writer string
 }
 
@@ -48,17 +48,17 @@ func Update(want, live *unstructured.Unstructured, history History) (*unstructur
 	want = want.DeepCopy()
 	inherit(want, rest, entries, history)
 	adopting := !history.Owned && !slices.ContainsFunc(entries, func(e entry) bool { return e.ours() && !e.onlyScaled() })
-	stray := func(e entry) bool {
-		return !sharesBody(live) && !e.ours() && (e.byHand() || adopting && e.installer())
+	reverted := func(e entry) bool {
+		return !sharesBody(live) && !e.ours() && (e.manual() || adopting && e.installer())
 	}
-	merged, m, difference := compare(want, rest, entries, stray)
+	merged, m, difference := compare(want, rest, entries, reverted)
 	for _, key := range kept {
 		overwrite(merged.Object, live.Object, key.field, key.name)
 	}
 	child(merged.Object, "metadata")["finalizers"] = mergeFinalizers(want, live, entries)
-	gathered, moved := gather(entries, want.GetAPIVersion(), m.taken.Union(stated), pathsOf(kept), stray)
+	consolidated, moved := consolidate(entries, want.GetAPIVersion(), m.taken.Union(stated), pathsOf(kept), reverted)
 	if moved {
-		managed, err := encode(gathered)
+		managed, err := encode(consolidated)
 		if err != nil {
 			return nil, Difference{}, err
 		}
@@ -70,7 +70,7 @@ func Update(want, live *unstructured.Unstructured, history History) (*unstructur
 	return merged, difference, nil
 }
 
-// Compare tells how a live object departs from what a manifest states, whatever else it has.
+// Compare tells how a live object differs from what a manifest states, whatever else it has.
 func Compare(want, live *unstructured.Unstructured) (Difference, error) {
 	entries, err := entriesOf(live)
 	if err != nil {
@@ -80,36 +80,36 @@ func Compare(want, live *unstructured.Unstructured) (Difference, error) {
 	return difference, nil
 }
 
-func compare(want, live *unstructured.Unstructured, entries []entry, stray func(entry) bool) (*unstructured.Unstructured, *merger, Difference) {
-	s := stakes{stake{below: fieldpath.NewSet()}, stake{below: fieldpath.NewSet()}, stake{below: fieldpath.NewSet()}}
+func compare(want, live *unstructured.Unstructured, entries []entry, reverted func(entry) bool) (*unstructured.Unstructured, *merger, Difference) {
+	s := ownership{ownedFields{below: fieldpath.NewSet()}, ownedFields{below: fieldpath.NewSet()}, ownedFields{below: fieldpath.NewSet()}}
 	for _, e := range entries {
 		switch {
 		case e.ours():
 			s.ours.below = s.ours.below.Union(e.set)
-		case stray(e):
-			s.stray.below = s.stray.below.Union(e.body())
+		case reverted(e):
+			s.reverted.below = s.reverted.below.Union(e.body())
 			s.others.below = s.others.below.Union(e.set.Difference(e.body()))
 		default:
 			s.others.below = s.others.below.Union(e.set)
 		}
 	}
 	merged, m := merge(want.Object, live, s, len(entries) == 0)
-	judge := m
-	if len(m.departures) > 0 {
+	compared := m
+	if len(m.mismatches) > 0 {
 		if stored, builtIn := asStored(want); builtIn {
-			_, judge = merge(stored, live, s, len(entries) == 0)
+			_, compared = merge(stored, live, s, len(entries) == 0)
 		}
 	}
-	inBody := slices.DeleteFunc(slices.Clone(judge.departures), func(d departure) bool { return d.path[0].Equals(field("metadata")) })
-	difference := Difference{Fingerprint: fingerprint(judge.departures), Body: fingerprint(inBody)}
-	if len(judge.departures) > 0 {
-		path := judge.departures[0].path
+	inBody := slices.DeleteFunc(slices.Clone(compared.mismatches), func(d mismatch) bool { return d.path[0].Equals(field("metadata")) })
+	difference := Difference{Fingerprint: fingerprint(compared.mismatches), Body: fingerprint(inBody)}
+	if len(compared.mismatches) > 0 {
+		path := compared.mismatches[0].path
 		difference.Path, difference.Writer = path.String(), writerOf(entries, path)
 	}
 	return merged, m, difference
 }
 
-func merge(want map[string]any, live *unstructured.Unstructured, s stakes, untracked bool) (*unstructured.Unstructured, *merger) {
+func merge(want map[string]any, live *unstructured.Unstructured, s ownership, untracked bool) (*unstructured.Unstructured, *merger) {
 	group := live.GroupVersionKind().Group
 	m := &merger{
 		untracked:    untracked && !sharesBody(live),
@@ -129,7 +129,7 @@ func merge(want map[string]any, live *unstructured.Unstructured, s stakes, untra
 }
 
 // keys merges labels or annotations. As under OCM, stating "key-" removes "key".
-func (m *merger) keys(want, live map[string]any, s stakes, path fieldpath.Path) map[string]any {
+func (m *merger) keys(want, live map[string]any, s ownership, path fieldpath.Path) map[string]any {
 	s = s.child(path[0]).child(path[1])
 	merged := make(map[string]any, len(live))
 	for name, v := range live {
@@ -144,7 +144,7 @@ func (m *merger) keys(want, live map[string]any, s stakes, path fieldpath.Path) 
 		case remove:
 			delete(merged, name)
 			if live[name] != nil {
-				m.depart(at, live[name])
+				m.recordMismatch(at, live[name])
 			}
 		case want[name] != nil:
 			merged[name] = m.stated(want[name], live[name], s.child(field(name)), at)
@@ -166,9 +166,9 @@ func sharesBody(object *unstructured.Unstructured) bool {
 	return object.GetAPIVersion() == "v1" && (object.GetKind() == "Namespace" || object.GetKind() == "ServiceAccount")
 }
 
-// gather moves into one entry of the agent's all that it owns from now on. The server wouldn't: it
+// consolidate moves into one entry of the agent's all that it owns from now on. The server wouldn't: it
 // gives a writer only the fields whose values change. The kept fields stay with their writers.
-func gather(entries []entry, apiVersion string, taken, kept *fieldpath.Set, stray func(entry) bool) (gathered []entry, moved bool) {
+func consolidate(entries []entry, apiVersion string, taken, kept *fieldpath.Set, reverted func(entry) bool) (consolidated []entry, moved bool) {
 	own := entry{set: taken, ManagedFieldsEntry: metav1.ManagedFieldsEntry{
 		Manager: workv1.DefaultFieldManager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion,
 	}}
@@ -179,7 +179,7 @@ func gather(entries []entry, apiVersion string, taken, kept *fieldpath.Set, stra
 			own.set, own.Time = own.set.Union(e.set), e.Time
 			moved = moved || e.Manager != own.Manager || e.applied() || e.APIVersion != apiVersion || !taken.Difference(e.set).Empty()
 			continue
-		case stray(e):
+		case reverted(e):
 			body := e.body().Difference(kept)
 			own.set = own.set.Union(body)
 			e.set = e.set.Difference(body).Difference(taken)
@@ -187,13 +187,13 @@ func gather(entries []entry, apiVersion string, taken, kept *fieldpath.Set, stra
 			e.set = e.set.Difference(taken)
 		}
 		moved = moved || !e.set.Equals(before)
-		gathered = append(gathered, e)
+		consolidated = append(consolidated, e)
 	}
 	if len(entries) == 0 {
 		// The server tracks no fields of an object until it has a first entry.
 		own.set, moved = taken.Union(fieldpath.NewSet(pathTo("metadata", "annotations"))), true
 	}
-	return append(gathered, own), moved
+	return append(consolidated, own), moved
 }
 
 // Written returns the labels or annotations of a live object that a work agent wrote.

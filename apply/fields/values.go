@@ -104,7 +104,7 @@ func asStored(want *unstructured.Unstructured) (stored map[string]any, builtIn b
 	if err != nil {
 		return nil, false
 	}
-	stored, builtIn = respell(want.Object, all).(map[string]any)
+	stored, builtIn = normalize(want.Object, all).(map[string]any)
 	return stored, builtIn
 }
 
@@ -150,27 +150,27 @@ func withoutHugeNumbers(object map[string]any) map[string]any {
 	return copied
 }
 
-func respell(want, stored any) any {
+func normalize(want, stored any) any {
 	switch want := want.(type) {
 	case map[string]any:
 		storedMap, _ := stored.(map[string]any)
-		respelled := make(map[string]any, len(want))
+		normalized := make(map[string]any, len(want))
 		for name, v := range want {
 			if storedMap[name] != nil || !isZero(v) {
-				respelled[name] = respell(v, storedMap[name])
+				normalized[name] = normalize(v, storedMap[name])
 			}
 		}
-		return respelled
+		return normalized
 	case []any:
 		storedList, _ := stored.([]any)
 		if len(storedList) != len(want) {
 			return want
 		}
-		respelled := make([]any, len(want))
+		normalized := make([]any, len(want))
 		for i := range want {
-			respelled[i] = respell(want[i], storedList[i])
+			normalized[i] = normalize(want[i], storedList[i])
 		}
-		return respelled
+		return normalized
 	}
 	if want == nil || stored == nil || hugeNumber(want) {
 		return want

@@ -52,7 +52,7 @@ func OnDelete(live *unstructured.Unstructured) bool {
 }
 
 // workload completes a reading. kstatus takes a status without observedGeneration for current, but
-// these controllers always write it, so such a status vouches for nothing.
+// these controllers always write it, so such a status proves nothing.
 func workload(live *unstructured.Unstructured, reading Reading, replicas *Replicas) Reading {
 	if generation, found := observed(statusOf(live)); !found || generation != live.GetGeneration() {
 		reading = lagging(live)
@@ -133,8 +133,8 @@ func JobOutcome(live *unstructured.Unstructured) (finished, failed bool, reason 
 // readJob does without kstatus, to which a Job is current as soon as it starts.
 func readJob(live *unstructured.Unstructured) Reading {
 	finished, hasFailed, reason := JobOutcome(live)
-	if doom := conditionOf(live, "FailureTarget"); !finished && doom.holds() {
-		hasFailed, reason = true, text(doom, "reason")
+	if target := conditionOf(live, "FailureTarget"); !finished && target.holds() {
+		hasFailed, reason = true, text(target, "reason")
 	}
 	reading := pending("it has not completed")
 	switch {

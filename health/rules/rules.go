@@ -118,13 +118,13 @@ func (r *Run) admit() error {
 // Evaluate returns the conditions that the rules yield, in their order, without generation or time.
 // No message holds anything read from a Secret.
 func (r *Run) Evaluate(live *unstructured.Unstructured, rules []workv1.ConditionRule) []metav1.Condition {
-	subject := subject{
+	object := objectRun{
 		Run: r, live: live, budget: expression.NewBudget(r.share),
 		secret: live.GetKind() == "Secret" && live.GroupVersionKind().Group == "",
 	}
 	var conditions []metav1.Condition
 	for _, rule := range rules {
-		condition, yielded := subject.evaluate(rule)
+		condition, yielded := object.evaluate(rule)
 		if yielded {
 			conditions = append(conditions, condition)
 		}
@@ -132,15 +132,15 @@ func (r *Run) Evaluate(live *unstructured.Unstructured, rules []workv1.Condition
 	return conditions
 }
 
-// subject is one object under evaluation.
-type subject struct {
+// objectRun evaluates the rules of one object.
+type objectRun struct {
 	*Run
 	live   *unstructured.Unstructured
 	budget *expression.Budget
 	secret bool
 }
 
-func (s subject) evaluate(rule workv1.ConditionRule) (metav1.Condition, bool) {
+func (s objectRun) evaluate(rule workv1.ConditionRule) (metav1.Condition, bool) {
 	condition := metav1.Condition{Type: rule.Condition, Status: metav1.ConditionFalse, Reason: workv1.ConditionRuleEvaluated}
 	var result bool
 	switch rule.Type {
@@ -182,7 +182,7 @@ func complete(live *unstructured.Unstructured) (result, known bool) {
 	return false, false
 }
 
-func (s subject) all(sources []string) (bool, error) {
+func (s objectRun) all(sources []string) (bool, error) {
 	for i, source := range sources {
 		if err := s.admit(); err != nil {
 			return false, fmt.Errorf("expression %d failed: %w", i+1, err)
@@ -206,7 +206,7 @@ func (s subject) all(sources []string) (bool, error) {
 	return true, nil
 }
 
-func (s subject) message(rule workv1.ConditionRule, result bool) string {
+func (s objectRun) message(rule workv1.ConditionRule, result bool) string {
 	computed, err := s.computeMessage(rule.MessageExpression, result)
 	switch {
 	case err != nil:
@@ -221,7 +221,7 @@ func (s subject) message(rule workv1.ConditionRule, result bool) string {
 	return "Manifest is not " + rule.Condition
 }
 
-func (s subject) computeMessage(source string, result bool) (string, error) {
+func (s objectRun) computeMessage(source string, result bool) (string, error) {
 	if source == "" {
 		return "", nil
 	}
@@ -247,7 +247,7 @@ func (s subject) computeMessage(source string, result bool) (string, error) {
 	return strings.Clone(string(message[:min(len(message), maxMessageBytes)])), nil
 }
 
-func (s subject) run(program *expression.Program, variables map[string]any) (ref.Val, error) {
+func (s objectRun) run(program *expression.Program, variables map[string]any) (ref.Val, error) {
 	value, err := program.Eval(context.Background(), variables, s.budget)
 	if _, overrun := errors.AsType[*expression.LimitError](err); overrun {
 		s.overruns++

@@ -29,8 +29,8 @@ const (
 	instructionBytes = 40
 	maxWeight        = CostLimit * bytesPerCost
 
-	// paid renames a call that payFirst guards, or the regex library would put its own in its place.
-	paid = "@paid."
+	// priced prefixes the name of a call that checkPriceFirst guards. The regex library would otherwise replace that call.
+	priced = "@priced."
 )
 
 type estimator struct {
@@ -39,7 +39,7 @@ type estimator struct {
 
 // CallCost implements interpreter.ActualCostEstimator.
 func (e *estimator) CallCost(function, overload string, args []ref.Val, result ref.Val) *uint64 {
-	if price := pricing(strings.TrimPrefix(function, paid)); price != nil {
+	if price := pricing(strings.TrimPrefix(function, priced)); price != nil {
 		return new(1 + price(args)/bytesPerCost)
 	}
 	switch function {
@@ -113,8 +113,8 @@ func pricing(function string) func(args []ref.Val) uint64 {
 	return nil
 }
 
-// payFirst refuses a call that would pass the cost limit before it is made.
-func payFirst(env *cel.Env) interpreter.InterpretableDecoratorV2 {
+// checkPriceFirst refuses a call that would pass the cost limit before it is made.
+func checkPriceFirst(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 	return func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 		call, isCall := step.(interpreter.InterpretableCall)
 		if !isCall || pricing(call.Function()) == nil {
@@ -125,7 +125,7 @@ func payFirst(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 		if err != nil {
 			return nil, err
 		}
-		return interpreter.NewCall(call.ID(), paid+call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		return interpreter.NewCall(call.ID(), priced+call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 			if price(args) >= maxWeight {
 				return types.WrapErr(errTooCostly())
 			}

@@ -110,7 +110,7 @@ func (e *Environment) Compile(source string) (compiled *Program, err error) {
 		cel.CostLimit(CostLimit),
 		cel.CostTracking(&estimator{}),
 		cel.InterruptCheckFrequency(1),
-		cel.CustomDecoratorV2(payFirst(env)),
+		cel.CustomDecoratorV2(checkPriceFirst(env)),
 	)
 	if err != nil {
 		return nil, err

@@ -35,8 +35,8 @@ type contents struct {
 	// lenient reads on past a fault in a Bundle.
 	lenient bool
 
-	drafts []*draft
-	sets   []carriedSet
+	candidates []*candidate
+	sets       []carriedSet
 	// consumed has, by ordinal, the manifests that are a Bundle, a List or a set.
 	consumed map[int]Entry
 
@@ -44,14 +44,14 @@ type contents struct {
 	manifests, bundles, bytes, setBytes int
 }
 
-// place says where in a work a manifest was found.
-type place struct {
+// location says where in a work a manifest was found.
+type location struct {
 	ordinal   int
 	reference Reference
 	depth     int
 }
 
-func (p place) bundled() bool { return p.reference.Kind == v1alpha1.BundleKind }
+func (p location) bundled() bool { return p.reference.Kind == v1alpha1.BundleKind }
 
 func readContents(ctx context.Context, work *workv1.ManifestWork) (*contents, error) {
 	c := &contents{work: work}
@@ -65,7 +65,7 @@ func readContents(ctx context.Context, work *workv1.ManifestWork) (*contents, er
 
 // read takes in one of the work's own manifests.
 func (c *contents) read(ctx context.Context, ordinal int) error {
-	at := place{ordinal: ordinal, reference: Reference{Kind: workKind, Name: c.work.Name, Tier: v1alpha1.DefaultTier}}
+	at := location{ordinal: ordinal, reference: Reference{Kind: workKind, Name: c.work.Name, Tier: v1alpha1.DefaultTier}}
 	source := c.work.Spec.Workload.Manifests[ordinal]
 	data := source.Raw
 	var err error
@@ -81,13 +81,13 @@ func (c *contents) read(ctx context.Context, ordinal int) error {
 		fields, err = document.DecodeObject(data)
 	}
 	if err != nil {
-		return c.keep(brokenDraft(at, data, fmt.Errorf("the manifest %w", err)))
+		return c.keep(invalidCandidate(at, data, fmt.Errorf("the manifest %w", err)))
 	}
 	return c.add(ctx, at, fields, data)
 }
 
 // add takes in a manifest. data is its JSON, or nil if that isn't at hand.
-func (c *contents) add(ctx context.Context, at place, fields document.Fields, data []byte) error {
+func (c *contents) add(ctx context.Context, at location, fields document.Fields, data []byte) error {
 	if err := stopped(ctx); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (c *contents) add(ctx context.Context, at place, fields document.Fields, da
 		}
 		return nil
 	case kind.Group == "" && kind.Kind == listKind:
-		// A List whose items can't be read must not pass for an empty one, which would prune them.
+		// A List whose items can't be read must not be taken for an empty one, or its objects would be pruned.
 		if !hasItems || at.depth > maxListDepth {
 			return fmt.Errorf("the List in manifest %d needs a list of items, within the limit of %d Lists in Lists", at.ordinal, maxListDepth)
 		}
@@ -128,10 +128,10 @@ func (c *contents) add(ctx context.Context, at place, fields document.Fields, da
 			return err
 		}
 	}
-	return c.keep(newDraft(at, fields, data))
+	return c.keep(newCandidate(at, fields, data))
 }
 
-func (c *contents) addSet(at place, fields document.Fields) error {
+func (c *contents) addSet(at location, fields document.Fields) error {
 	data, err := document.Encode(fields)
 	if err != nil {
 		return err
@@ -144,14 +144,14 @@ func (c *contents) addSet(at place, fields document.Fields) error {
 	return nil
 }
 
-func (c *contents) addItems(ctx context.Context, at place, items []any) error {
+func (c *contents) addItems(ctx context.Context, at location, items []any) error {
 	at.depth++
 	for i, item := range items {
 		var err error
 		if fields, ok := item.(document.Fields); ok {
 			err = c.add(ctx, at, fields, nil)
 		} else {
-			err = c.keep(brokenDraft(at, nil, fmt.Errorf("item %d of the List is not an object", i+1)))
+			err = c.keep(invalidCandidate(at, nil, fmt.Errorf("item %d of the List is not an object", i+1)))
 		}
 		if err != nil {
 			return err
@@ -160,7 +160,7 @@ func (c *contents) addItems(ctx context.Context, at place, items []any) error {
 	return nil
 }
 
-func (c *contents) addBundle(ctx context.Context, at place, fields document.Fields) error {
+func (c *contents) addBundle(ctx context.Context, at location, fields document.Fields) error {
 	if at.bundled() {
 		return errors.New("a Bundle can't be inside another")
 	}
@@ -185,14 +185,14 @@ func (c *contents) addBundle(ctx context.Context, at place, fields document.Fiel
 			return err
 		}
 	}
-	// A generator that failed leaves an empty Bundle, which must not pass for a wish to delete everything.
+	// A generator that failed leaves an empty Bundle, which must not prune every object.
 	if c.found() == before && !c.setsOnly {
 		return errors.New("it yields no object; if its objects are meant to go, remove the Bundle from the work")
 	}
 	return nil
 }
 
-func (c *contents) addDocument(ctx context.Context, at place, number int, data []byte) error {
+func (c *contents) addDocument(ctx context.Context, at location, number int, data []byte) error {
 	fields, err := document.DecodeObject(data)
 	if err != nil {
 		return fmt.Errorf("manifest %d %w", number, err)
@@ -201,7 +201,7 @@ func (c *contents) addDocument(ctx context.Context, at place, number int, data [
 }
 
 // found counts the objects and sets that have been read.
-func (c *contents) found() int { return len(c.drafts) + len(c.sets) }
+func (c *contents) found() int { return len(c.candidates) + len(c.sets) }
 
 // full reports whether the work has passed a limit on its size.
 func (c *contents) full() bool { return c.manifests > maxManifests || c.bytes > document.MaxWorkBytes }
@@ -234,7 +234,7 @@ func (c *contents) openBundle(fields document.Fields) ([]byte, Reference, error)
 	return text, reference, nil
 }
 
-func (c *contents) consume(at place, fields document.Fields, note string) {
+func (c *contents) consume(at location, fields document.Fields, note string) {
 	if at.depth > 0 {
 		return
 	}
@@ -245,13 +245,13 @@ func (c *contents) consume(at place, fields document.Fields, note string) {
 	c.consumed[at.ordinal] = Entry{Meta: meta, Note: note}
 }
 
-func (c *contents) keep(object *draft) error {
+func (c *contents) keep(object *candidate) error {
 	c.bytes += len(object.JSON)
 	if c.bytes > document.MaxWorkBytes {
 		return errWorkTooLarge()
 	}
-	c.drafts = append(c.drafts, object)
-	if len(c.drafts) > maxManifests {
+	c.candidates = append(c.candidates, object)
+	if len(c.candidates) > maxManifests {
 		return errTooManyObjects()
 	}
 	return nil

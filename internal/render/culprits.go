@@ -16,7 +16,7 @@ func Culprits(ctx context.Context, in Input, err error) ([]string, error) {
 	if cause, bySet := errors.AsType[*SetError](err); bySet {
 		named = cause.Set.Carrier
 	}
-	// Another try might end in time by chance.
+	// After a limit on time, a render without a carrier could succeed by chance and blame that carrier wrongly.
 	limit, limited := errors.AsType[*expression.LimitError](err)
 	byClock := limited && limit.ByClock
 	var carriers []string

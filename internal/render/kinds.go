@@ -10,8 +10,8 @@ import (
 
 // workKinds resolves the kinds that the cluster serves, and those that the work's own CRDs will add.
 type workKinds struct {
-	cluster Kinds
-	drafts  []*draft
+	cluster    Kinds
+	candidates []*candidate
 	// defined is built at the first kind that the cluster doesn't know, since CRDs are slow to parse.
 	defined map[schema.GroupVersionKind]definition
 }
@@ -32,7 +32,7 @@ func (k *workKinds) Resolve(kind schema.GroupVersionKind) (resource string, name
 	}
 	if k.defined == nil {
 		k.defined = map[schema.GroupVersionKind]definition{}
-		for _, object := range k.drafts {
+		for _, object := range k.candidates {
 			if object.Err == nil && object.Kind.Kind == "CustomResourceDefinition" && object.Kind.Group == "apiextensions.k8s.io" {
 				k.define(object.JSON)
 			}

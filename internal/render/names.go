@@ -17,7 +17,7 @@ const (
 
 // checkNames fails a manifest that no URL can name. It blanks the resource and each part at fault, so
 // that the key can't reach a request.
-func (d *draft) checkNames() {
+func (d *candidate) checkNames() {
 	nameLimit := maxNameLength
 	if d.Key.Group == rbacv1.GroupName {
 		nameLimit = maxRBACNameLength

@@ -81,8 +81,8 @@ func align(was, is []any) []int {
 	indices, taken := make([]int, len(is)), make([]bool, len(was))
 	for i, element := range is {
 		indices[i] = -1
-		if candidates := free[label(element)]; len(candidates) > 0 {
-			indices[i], taken[candidates[0]], free[label(element)] = candidates[0], true, candidates[1:]
+		if unpaired := free[label(element)]; len(unpaired) > 0 {
+			indices[i], taken[unpaired[0]], free[label(element)] = unpaired[0], true, unpaired[1:]
 		}
 	}
 	for i := range min(len(is), len(was)) {

@@ -20,7 +20,7 @@ func (s *step) fail(format string, args ...any) error {
 
 // selectSets returns the sets that select the work, in the order in which they apply within a level,
 // or the error of the first invalid one that holds the work.
-func selectSets(ctx context.Context, in Input, own []*Set, objects []*draft) ([]*Set, error) {
+func selectSets(ctx context.Context, in Input, own []*Set, objects []*candidate) ([]*Set, error) {
 	sets := own
 	for _, set := range in.Sets {
 		if (set.ID.Carrier == "" || set.ID.Carrier != in.Work.Name) && set.Selects(in.Work) {
@@ -50,7 +50,7 @@ func selectSets(ctx context.Context, in Input, own []*Set, objects []*draft) ([]
 	return slices.DeleteFunc(sets, func(set *Set) bool { return !set.Selects(in.Work) }), nil
 }
 
-func (s *Set) couldPatch(ctx context.Context, in Input, objects []*draft) bool {
+func (s *Set) couldPatch(ctx context.Context, in Input, objects []*candidate) bool {
 	return slices.ContainsFunc(s.rules, func(r *rule) bool {
 		selected, unknown := r.clusters.selects(in.Work, in.Cluster)
 		return (selected || unknown != nil) && anyObject(ctx, objects, r.couldSelect)
@@ -58,8 +58,8 @@ func (s *Set) couldPatch(ctx context.Context, in Input, objects []*draft) bool {
 }
 
 // anyObject gives up once ctx has ended. Work then discards the result.
-func anyObject(ctx context.Context, objects []*draft, test func(*draft) bool) bool {
-	return slices.ContainsFunc(objects, func(object *draft) bool { return ctx.Err() != nil || test(object) })
+func anyObject(ctx context.Context, objects []*candidate, test func(*candidate) bool) bool {
+	return slices.ContainsFunc(objects, func(object *candidate) bool { return ctx.Err() != nil || test(object) })
 }
 
 func checkRequired(names []string, sets []*Set) error {
@@ -72,7 +72,7 @@ func checkRequired(names []string, sets []*Set) error {
 }
 
 // plan returns the steps in the order in which they apply, and what each valid set matched.
-func plan(ctx context.Context, in Input, sets []*Set, objects []*draft) (steps []*step, uses []SetUse, err error) {
+func plan(ctx context.Context, in Input, sets []*Set, objects []*candidate) (steps []*step, uses []SetUse, err error) {
 	for _, set := range sets {
 		if set.Err != nil {
 			continue
@@ -87,18 +87,18 @@ func plan(ctx context.Context, in Input, sets []*Set, objects []*draft) (steps [
 				continue
 			}
 			step := &step{rule: rule, id: RuleID{Set: set.ID, Name: rule.name}}
-			var lacking *target
+			var missingTarget *target
 			if !set.Shared() {
-				lacking = rule.lacking(ctx, objects)
+				missingTarget = rule.missingTarget(ctx, objects)
 			}
 			matched := anyObject(ctx, objects, rule.couldSelect)
 			switch {
-			case unknown != nil && (matched || lacking != nil):
+			case unknown != nil && (matched || missingTarget != nil):
 				return nil, nil, step.fail(": %w", unknown)
 			case unknown != nil:
 				// Whichever clusters the rule is for, it has nothing to do here.
-			case lacking != nil:
-				return nil, nil, step.fail(": the work has no %s", lacking)
+			case missingTarget != nil:
+				return nil, nil, step.fail(": the work has no %s", missingTarget)
 			case matched:
 				steps, use.Matched = append(steps, step), append(use.Matched, rule.name)
 			default:
@@ -111,8 +111,8 @@ func plan(ctx context.Context, in Input, sets []*Set, objects []*draft) (steps [
 	return steps, uses, nil
 }
 
-// lacking returns a target that names, with no wildcard, an object that isn't there.
-func (r *rule) lacking(ctx context.Context, objects []*draft) *target {
+// missingTarget returns a target that names, with no wildcard, an object that isn't there.
+func (r *rule) missingTarget(ctx context.Context, objects []*candidate) *target {
 	for i := range r.targets {
 		if target := &r.targets[i]; target.exact() && !anyObject(ctx, objects, target.couldSelect) {
 			return target

@@ -9,14 +9,14 @@ import (
 
 // chooseReferences returns one manifest for each object: the first of those with the lowest reference
 // tier. The others get it as their winner.
-func chooseReferences(drafts []*draft) ([]*draft, error) {
+func chooseReferences(candidates []*candidate) ([]*candidate, error) {
 	type rank struct {
 		identity manifest.Key
 		tier     int
 	}
-	peers := make(map[rank]*draft, len(drafts))
-	winners := make(map[manifest.Key]*draft, len(drafts))
-	for _, object := range drafts {
+	peers := make(map[rank]*candidate, len(candidates))
+	winners := make(map[manifest.Key]*candidate, len(candidates))
+	for _, object := range candidates {
 		if object.Err != nil {
 			continue
 		}
@@ -30,8 +30,8 @@ func chooseReferences(drafts []*draft) ([]*draft, error) {
 			winners[identity] = object
 		}
 	}
-	chosen := make([]*draft, 0, len(winners))
-	for _, object := range drafts {
+	chosen := make([]*candidate, 0, len(winners))
+	for _, object := range candidates {
 		if object.Err == nil && winners[object.identity()] != object {
 			object.winner = winners[object.identity()]
 		} else {
@@ -45,7 +45,7 @@ func chooseReferences(drafts []*draft) ([]*draft, error) {
 }
 
 // source names the manifest that the object came from.
-func (d *draft) source() string {
+func (d *candidate) source() string {
 	if d.Bundled {
 		return v1alpha1.BundleKind + " " + d.Reference.Name
 	}

@@ -30,17 +30,17 @@ type rule struct {
 	pools []v1alpha1.NodePool
 }
 
-// illegibleRule stands for rules of which nothing can be read.
-func illegibleRule() *rule { return &rule{targets: []target{{partial: true}}} }
+// unreadableRule stands for rules of which nothing can be read.
+func unreadableRule() *rule { return &rule{targets: []target{{partial: true}}} }
 
-// outlineRule reads what a rule selects. With an error, the rule selects all that it could have meant.
-func outlineRule(fields document.Fields) (*rule, error) {
+// compileSelectors reads what a rule selects. With an error, the rule selects all that it could have meant.
+func compileSelectors(fields document.Fields) (*rule, error) {
 	clusters, clustersErr := compileClusterSelector(fields)
 	targets, targetsErr := compileTargets(fields)
 	unknownErr := checkFields(fields, "", "name", "placements", "clusterSets", "clusterSelector", "clusters",
 		"resources", "patches", "images", "omit", "nodePools")
 	if unknownErr != nil && fields["resources"] == nil {
-		targets = illegibleRule().targets
+		targets = unreadableRule().targets
 	}
 	return &rule{name: document.Text(fields, "name"), clusters: clusters, targets: targets},
 		cmp.Or(unknownErr, clustersErr, targetsErr)
@@ -126,7 +126,7 @@ func checkQuantities(rule document.Fields) error {
 }
 
 // explain adds the libraries' details to an error, unless the rule's text may hold a Secret's values.
-// That goes by a loose match, so that a misspelled "Secret" is spared as well.
+// The match is loose, so that a misspelled "Secret" is covered too.
 func (r *rule) explain(err error) error {
 	if slices.ContainsFunc(r.targets, func(t target) bool { return strings.Contains(strings.ToLower(t.pattern.Resource), "secret") }) {
 		return err
@@ -134,7 +134,7 @@ func (r *rule) explain(err error) error {
 	return document.Disclose(err)
 }
 
-func (r *rule) selects(object *draft) bool {
+func (r *rule) selects(object *candidate) bool {
 	for i := range r.targets {
 		if r.targets[i].selects(object) {
 			return true
@@ -143,7 +143,7 @@ func (r *rule) selects(object *draft) bool {
 	return false
 }
 
-func (r *rule) couldSelect(object *draft) bool {
+func (r *rule) couldSelect(object *candidate) bool {
 	for i := range r.targets {
 		if r.targets[i].couldSelect(object) {
 			return true

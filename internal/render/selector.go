@@ -142,16 +142,16 @@ func compileTargets(rule document.Fields) (targets []target, err error) {
 }
 
 // selects reports whether the target certainly selects the object.
-func (t *target) selects(object *draft) bool {
+func (t *target) selects(object *candidate) bool {
 	if t.workloads {
 		return image.HasPodSpec(object.Kind.GroupKind())
 	}
 	return object.Key.Matches(t.pattern)
 }
 
-// couldSelect is like selects, but gives the benefit of the doubt where either side is incomplete.
-func (t *target) couldSelect(object *draft) bool {
-	if t.workloads || !t.partial && !object.doubtful() {
+// couldSelect is like selects, but a part that is missing on either side matches anything.
+func (t *target) couldSelect(object *candidate) bool {
+	if t.workloads || !t.partial && !object.keyIncomplete() {
 		return t.selects(object)
 	}
 	key, pattern := object.Key, t.pattern
@@ -161,7 +161,7 @@ func (t *target) couldSelect(object *draft) bool {
 	if pattern.Resource == "" || object.guessed {
 		pattern.Resource = key.Resource
 	}
-	if pattern.Namespace == "" && (t.partial || object.guessed) || key.Namespace == "" && object.doubtful() {
+	if pattern.Namespace == "" && (t.partial || object.guessed) || key.Namespace == "" && object.keyIncomplete() {
 		pattern.Namespace = "*"
 	}
 	if pattern.Name == "" || key.Name == "" {

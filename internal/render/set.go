@@ -29,7 +29,7 @@ type Set struct {
 	// Digest changes when the set's spec does.
 	Digest string
 	// Err says why the set is invalid. Such a set patches nothing. It holds its carrier, and each
-	// other work that it selects and in which a rule, as far as it is legible, could select an object.
+	// other work that it selects and in which a rule, as far as it is readable, could select an object.
 	Err error
 
 	// works is nil if the set has no such selector.
@@ -42,7 +42,7 @@ type Set struct {
 func HubSet(name string, rawJSON []byte) *Set {
 	fields, err := document.DecodeObject(rawJSON)
 	if err != nil {
-		return &Set{ID: SetID{Name: name}, Err: fmt.Errorf("the manifest %w", err), rules: []*rule{illegibleRule()}}
+		return &Set{ID: SetID{Name: name}, Err: fmt.Errorf("the manifest %w", err), rules: []*rule{unreadableRule()}}
 	}
 	return compileSet(context.Background(), SetID{Name: name}, fields, &setCompiler{})
 }
@@ -85,7 +85,7 @@ type setCompiler struct {
 	templates template.Compiler
 }
 
-// compileSet reads on after an error, because what is legible decides which works the error holds.
+// compileSet reads on after an error, because what is readable decides which works the error holds.
 func compileSet(ctx context.Context, id SetID, fields document.Fields, compiler *setCompiler) *Set {
 	compiler.parser.UniqueKeys = true
 	spec := document.Object(fields, "spec")
@@ -99,7 +99,7 @@ func compileSet(ctx context.Context, id SetID, fields document.Fields, compiler 
 		// A null or a field outside the spec can be all that is wrong, and the digest sees neither.
 		set.Digest = document.Digest([]any{spec, set.Err.Error()})
 		if len(set.rules) == 0 {
-			set.rules = []*rule{illegibleRule()}
+			set.rules = []*rule{unreadableRule()}
 		}
 	}
 	return set
@@ -134,7 +134,7 @@ func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setComp
 	names := map[string]bool{}
 	for i, element := range list {
 		fields, _ := element.(document.Fields)
-		rule, outlineErr := outlineRule(fields)
+		rule, selectorErr := compileSelectors(fields)
 		s.rules = append(s.rules, rule)
 		switch {
 		case err != nil:
@@ -144,8 +144,8 @@ func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setComp
 			err = fmt.Errorf("rule %d %s", i+1, nameRule)
 		case names[rule.name]:
 			err = fmt.Errorf("rule %s: another rule has that name", rule.name)
-		case outlineErr != nil:
-			err = fmt.Errorf("rule %s: %w", rule.name, outlineErr)
+		case selectorErr != nil:
+			err = fmt.Errorf("rule %s: %w", rule.name, selectorErr)
 		default:
 			err = rule.compileActions(ctx, fields, compiler)
 		}
@@ -154,7 +154,7 @@ func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setComp
 	return err
 }
 
-// compileSelector returns, with an error, a selector for all that the illegible one could have meant.
+// compileSelector returns, with an error, a selector for all that the unreadable one could have meant.
 func compileSelector(field string, value any) (labels.Selector, error) {
 	spec, err := document.Strict[metav1.LabelSelector](value)
 	// The library would report one of several bad labels at random.
@@ -231,7 +231,7 @@ func (c *contents) compileSets(ctx context.Context) []*Set {
 	return sets
 }
 
-// collide makes the set invalid, and lets it hold the works that either it or its namesake would.
+// collide makes the set invalid because another has its name. It then holds the works that either selects.
 func (s *Set) collide(other *Set) {
 	s.Err = errors.New("the work carries two different sets of that name")
 	s.Digest = document.Digest([]any{s.Digest, other.Digest})

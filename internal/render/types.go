@@ -20,7 +20,7 @@ type Input struct {
 	Kinds   Kinds
 	// Trace asks for Object.Origins, which costs time and memory.
 	Trace bool
-	// Skip, if set, leaves rules out, to show what an object is like before they have had their turn.
+	// Skip, if set, leaves rules out, to show what an object is like before they are applied.
 	Skip func(RuleID) bool
 }
 

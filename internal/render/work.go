@@ -49,13 +49,13 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	kinds := &workKinds{cluster: in.Kinds, drafts: contents.drafts}
-	for _, object := range contents.drafts {
+	kinds := &workKinds{cluster: in.Kinds, candidates: contents.candidates}
+	for _, object := range contents.candidates {
 		if err := cmp.Or(stopped(ctx), object.resolve(kinds)); err != nil {
 			return nil, err
 		}
 	}
-	chosen, err := chooseReferences(contents.drafts)
+	chosen, err := chooseReferences(contents.candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -70,11 +70,11 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	tailored, err := tailorAll(ctx, in, steps, chosen)
+	overridden, err := applyOverrides(ctx, in, steps, chosen)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := finishAll(in.Kinds, tailored)
+	objects, err := finishAll(in.Kinds, overridden)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 	}, nil
 }
 
-// Listed returns the objects that a work names, as far as its manifests are legible and before any
+// Listed returns the objects that a work names, as far as its manifests are readable and before any
 // override. It is for a work that can't be rendered, perhaps for its size, so only roles and bindings keep
 // their JSON, which an executor is checked against.
 func Listed(work *workv1.ManifestWork, cluster Kinds) []Object {
@@ -92,9 +92,9 @@ func Listed(work *workv1.ManifestWork, cluster Kinds) []Object {
 	for ordinal := range work.Spec.Workload.Manifests {
 		_ = c.read(context.Background(), ordinal) // what was read before a fault still counts
 	}
-	kinds := &workKinds{cluster: cluster, drafts: c.drafts}
+	kinds := &workKinds{cluster: cluster, candidates: c.candidates}
 	var objects []Object
-	for _, object := range c.drafts {
+	for _, object := range c.candidates {
 		err := object.resolve(kinds)
 		object.finish(kinds)
 		if err != nil || object.Err != nil {
@@ -108,11 +108,11 @@ func Listed(work *workv1.ManifestWork, cluster Kinds) []Object {
 	return objects
 }
 
-func finishAll(cluster Kinds, drafts []*draft) ([]Object, error) {
-	kinds := &workKinds{cluster: cluster, drafts: drafts}
-	objects := make([]Object, len(drafts))
-	seen := make(map[manifest.Key]*draft, len(drafts))
-	for i, object := range drafts {
+func finishAll(cluster Kinds, candidates []*candidate) ([]Object, error) {
+	kinds := &workKinds{cluster: cluster, candidates: candidates}
+	objects := make([]Object, len(candidates))
+	seen := make(map[manifest.Key]*candidate, len(candidates))
+	for i, object := range candidates {
 		object.finish(kinds)
 		objects[i] = object.Object
 		if object.Err != nil {
@@ -126,9 +126,9 @@ func finishAll(cluster Kinds, drafts []*draft) ([]Object, error) {
 	return objects, nil
 }
 
-func omissions(drafts []*draft) []Omission {
+func omissions(candidates []*candidate) []Omission {
 	var omitted []Omission
-	for _, object := range drafts {
+	for _, object := range candidates {
 		if object.omittedBy != nil {
 			omitted = append(omitted, Omission{Key: object.Key, By: object.omittedBy.id})
 		}
@@ -139,30 +139,30 @@ func omissions(drafts []*draft) []Omission {
 // entries lists, by ordinal, the manifests that don't stand for exactly one object of their own.
 func (c *contents) entries() []Entry {
 	var entries []Entry
-	rest := c.drafts
+	rest := c.candidates
 	for ordinal := range c.work.Spec.Workload.Manifests {
 		count := 0
 		for count < len(rest) && rest[count].Ordinal == ordinal {
 			count++
 		}
-		drafts := rest[:count]
+		candidates := rest[:count]
 		rest = rest[count:]
 		entry, consumed := c.consumed[ordinal]
 		if !consumed {
-			plain := drafts[0]
-			entry = Entry{Meta: resourceMeta(ordinal, plain.Kind, plain.Key), Note: plain.fate()}
+			plain := candidates[0]
+			entry = Entry{Meta: resourceMeta(ordinal, plain.Kind, plain.Key), Note: plain.note()}
 			if entry.Note == "" {
 				continue
 			}
 		}
-		entry.Yields = yieldsOf(drafts)
+		entry.Yields = yieldsOf(candidates)
 		entries = append(entries, entry)
 	}
 	return entries
 }
 
-// fate says what became of a manifest, unless it became an object under its own key.
-func (d *draft) fate() string {
+// note says what became of a manifest. It is empty if the manifest became an object under its own key.
+func (d *candidate) note() string {
 	switch {
 	case d.winner != nil && d.winner.Reference.Tier == d.Reference.Tier:
 		return "the same as in " + d.winner.source()
@@ -170,7 +170,7 @@ func (d *draft) fate() string {
 		return fmt.Sprintf("outranked by %s, whose reference tier is %d", d.winner.source(), d.winner.Reference.Tier)
 	case d.omittedBy != nil:
 		return fmt.Sprintf("omitted by set %s, rule %s", d.omittedBy.id.Set.Name, d.omittedBy.name)
-	case slices.ContainsFunc(d.yields, func(object *draft) bool { return object.Key.Name == d.Key.Name }):
+	case slices.ContainsFunc(d.yields, func(object *candidate) bool { return object.Key.Name == d.Key.Name }):
 		return ""
 	}
 	var pools []string
@@ -180,10 +180,10 @@ func (d *draft) fate() string {
 	return fmt.Sprintf("split by set %s, rule %s into the node pools %s", d.splitBy.id.Set.Name, d.splitBy.name, strings.Join(pools, ", "))
 }
 
-func yieldsOf(drafts []*draft) []manifest.Key {
+func yieldsOf(candidates []*candidate) []manifest.Key {
 	var keys []manifest.Key
 	seen := map[manifest.Key]bool{}
-	for _, source := range drafts {
+	for _, source := range candidates {
 		for _, object := range cmp.Or(source.winner, source).yields {
 			if !seen[object.Key] {
 				keys, seen[object.Key] = append(keys, object.Key), true

@@ -33,7 +33,7 @@ const (
 )
 
 // Parser reads text as people save it. Its limits hold for all the texts that it reads together, so
-// that many small bombs fare no better than a large one. The zero value is ready for use.
+// that many small bombs are refused like one large one. The zero value is ready for use.
 type Parser struct {
 	// UniqueKeys refuses YAML that repeats a key. Otherwise the last one wins, as with kubectl.
 	UniqueKeys bool

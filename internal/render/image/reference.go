@@ -13,8 +13,8 @@ import (
 
 const (
 	dockerHub = "docker.io"
-	// probe completes a registry or a prefix to a repository, which is all that the library parses.
-	probe = "/x/x"
+	// placeholder completes a registry or a prefix to a repository, which is all that the library parses.
+	placeholder = "/x/x"
 )
 
 // source is what an entry's from matches.
@@ -27,11 +27,11 @@ type source struct {
 
 func parseSource(from string) (source, error) {
 	from = strings.TrimSuffix(from, "/")
-	named, err := reference.ParseNormalizedNamed(from + probe)
+	named, err := reference.ParseNormalizedNamed(from + placeholder)
 	if err != nil {
 		return source{}, fmt.Errorf("%.200q is not a registry or a repository without tag and digest: %w", from, err)
 	}
-	prefix := strings.TrimSuffix(named.Name(), probe)
+	prefix := strings.TrimSuffix(named.Name(), placeholder)
 	path, onHub := strings.CutPrefix(prefix, dockerHub+"/")
 	switch {
 	case !onHub || strings.Contains(path, "/"):

@@ -14,15 +14,15 @@ import (
 const maxRuleConditions = 64
 
 // evaluateRules returns the conditions that an object's rules yield, or last did if it can't be seen.
-func (p *pass) evaluateRules(r *row) []metav1.Condition {
+func (w *rowWriter) evaluateRules(r *row) []metav1.Condition {
 	o := r.object
 	if len(o.ConditionRules) == 0 {
 		return nil
 	}
-	rules, refused := p.usable.of(o.ConditionRules)
+	rules, refused := w.usable.of(o.ConditionRules)
 	var conditions []metav1.Condition
 	if o.exists() {
-		conditions = p.run.Evaluate(o.Live, rules)
+		conditions = w.run.Evaluate(o.Live, rules)
 	}
 	for _, rule := range rules {
 		last := meta.FindStatusCondition(r.previous.Conditions, rule.Condition)
@@ -33,20 +33,20 @@ func (p *pass) evaluateRules(r *row) []metav1.Condition {
 		switch {
 		case fresh != nil && r.keepsFinalReport() && rule.Type == workv1.CelConditionExpressionsType:
 			*fresh = *last
-		case fresh != nil && isComplete(last) && fresh.Reason == workv1.ConditionRuleExpressionError && p.run.Limited():
+		case fresh != nil && isComplete(last) && fresh.Reason == workv1.ConditionRuleExpressionError && w.run.Limited():
 			// A busy machine must not thaw the work.
 			*fresh = *last
-		case !o.exists() && (last.ObservedGeneration == p.Generation || o.Outcome == Untouched || isComplete(last)):
+		case !o.exists() && (last.ObservedGeneration == w.Generation || o.Outcome == Untouched || isComplete(last)):
 			// Dropping Complete from an object that is gone would thaw the work, and run it again.
 			conditions = append(conditions, *last)
 		}
 	}
 	if len(refused) > 0 {
 		conditions = append(conditions,
-			p.condition(conditionRulesValid, metav1.ConditionUnknown, workv1.ConditionRuleInvalid, Summarize(refused)))
+			w.condition(conditionRulesValid, metav1.ConditionUnknown, workv1.ConditionRuleInvalid, Summarize(refused)))
 	}
 	for i := range conditions {
-		conditions[i].ObservedGeneration, conditions[i].LastTransitionTime = p.Generation, metav1.Time{}
+		conditions[i].ObservedGeneration, conditions[i].LastTransitionTime = w.Generation, metav1.Time{}
 		conditions[i].Message = bound(conditions[i].Message, maxManifestMessage)
 	}
 	return conditions
@@ -92,7 +92,7 @@ func usableRules(rules []workv1.ConditionRule) (usable []workv1.ConditionRule, r
 			problem = "is set by the agent"
 		case slices.ContainsFunc(usable, func(other workv1.ConditionRule) bool { return other.Condition == rule.Condition }):
 			problem = "already has a rule"
-		case len(usable) >= maxRuleConditions && !steers(rule.Condition):
+		case len(usable) >= maxRuleConditions && !affectsRollout(rule.Condition):
 			problem = fmt.Sprintf("is past the limit of %d rules", maxRuleConditions)
 		default:
 			usable = append(usable, rule)
@@ -103,14 +103,14 @@ func usableRules(rules []workv1.ConditionRule) (usable []workv1.ConditionRule, r
 	return usable, refused
 }
 
-// steers reports whether a rule's condition changes what happens to the work.
-func steers(conditionType string) bool {
+// affectsRollout reports whether a rule's condition changes what happens to the work.
+func affectsRollout(conditionType string) bool {
 	return conditionType == workv1.ManifestComplete || isVerdict(conditionType)
 }
 
 // aggregateRules gives the work a condition for each type that rules yield, other than the two that
 // make up its verdict. False beats Unknown, which beats True.
-func (p *pass) aggregateRules(rows []*row) []metav1.Condition {
+func (w *workWriter) aggregateRules(rows []*row) []metav1.Condition {
 	var types []string
 	byType := map[string][]*metav1.Condition{}
 	for _, row := range rows {
@@ -120,7 +120,7 @@ func (p *pass) aggregateRules(rows []*row) []metav1.Condition {
 				continue
 			}
 			if byType[condition.Type] == nil {
-				if len(types) >= maxRuleConditions && !steers(condition.Type) {
+				if len(types) >= maxRuleConditions && !affectsRollout(condition.Type) {
 					continue
 				}
 				types = append(types, condition.Type)
@@ -140,7 +140,7 @@ func (p *pass) aggregateRules(rows []*row) []metav1.Condition {
 		if tally.total > 1 {
 			message = fmt.Sprintf("%s is %s for %d of %d manifests", conditionType, status, count, tally.total)
 		}
-		conditions = append(conditions, p.condition(conditionType, status, reasonAggregated, bound(message, maxManifestMessage)))
+		conditions = append(conditions, w.condition(conditionType, status, reasonAggregated, bound(message, maxManifestMessage)))
 	}
 	return conditions
 }

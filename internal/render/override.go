@@ -15,8 +15,8 @@ import (
 // maxMatches bounds the memory of Object.Rules.
 const maxMatches = 1_000_000
 
-// tailor applies the steps to one object after another.
-type tailor struct {
+// overrider applies the steps to one object after another.
+type overrider struct {
 	steps []*step
 	scope *template.Scope
 	trace bool
@@ -24,28 +24,28 @@ type tailor struct {
 	objects, bytes, matches int
 }
 
-// tailorAll fills in what each draft yields, and returns all of that in order.
-func tailorAll(ctx context.Context, in Input, steps []*step, drafts []*draft) ([]*draft, error) {
-	t := &tailor{steps: steps, trace: in.Trace}
+// applyOverrides fills in what each candidate yields, and returns all of that in order.
+func applyOverrides(ctx context.Context, in Input, steps []*step, candidates []*candidate) ([]*candidate, error) {
+	o := &overrider{steps: steps, trace: in.Trace}
 	if len(steps) > 0 {
-		t.scope = template.NewScope(ctx, in.Cluster.Name, in.Cluster.Managed, in.Cluster.unknown())
+		o.scope = template.NewScope(ctx, in.Cluster.Name, in.Cluster.Managed, in.Cluster.unknown())
 	}
-	yields := make([]*draft, 0, len(drafts))
-	for _, object := range drafts {
-		if err := t.tailor(ctx, object); err != nil {
+	yields := make([]*candidate, 0, len(candidates))
+	for _, object := range candidates {
+		if err := o.apply(ctx, object); err != nil {
 			return nil, err
 		}
 		yields = append(yields, object.yields...)
 	}
-	return yields, checkPools(drafts, yields)
+	return yields, checkPools(candidates, yields)
 }
 
-func (t *tailor) tailor(ctx context.Context, object *draft) error {
+func (o *overrider) apply(ctx context.Context, object *candidate) error {
 	if err := stopped(ctx); err != nil {
 		return err
 	}
 	var matched []*step
-	for _, step := range t.steps {
+	for _, step := range o.steps {
 		if !step.selects(object) {
 			continue
 		}
@@ -57,8 +57,8 @@ func (t *tailor) tailor(ctx context.Context, object *draft) error {
 			object.splitBy = step
 		}
 	}
-	t.matches += len(matched)
-	if t.matches > maxMatches {
+	o.matches += len(matched)
+	if o.matches > maxMatches {
 		return fmt.Errorf("the work passes the limit of %d matches between rules and objects", maxMatches)
 	}
 	if object.omittedBy != nil && *object.omittedBy.omit {
@@ -70,49 +70,49 @@ func (t *tailor) tailor(ctx context.Context, object *draft) error {
 		object.splitBy = nil
 	}
 	if object.Err == nil && len(matched) > 0 {
-		if err := t.edit(ctx, object, matched); err != nil {
+		if err := o.edit(ctx, object, matched); err != nil {
 			return err
 		}
 	}
 	if object.splitBy != nil {
-		return t.split(object)
+		return o.split(object)
 	}
-	return t.yield(object, object)
+	return o.yield(object, object)
 }
 
-func (t *tailor) yield(source, object *draft) error {
+func (o *overrider) yield(source, object *candidate) error {
 	source.yields = append(source.yields, object)
-	t.objects++
-	if t.objects > MaxObjects {
+	o.objects++
+	if o.objects > MaxObjects {
 		return errTooManyObjects()
 	}
-	t.bytes += len(object.JSON)
-	if t.bytes > document.MaxWorkBytes {
+	o.bytes += len(object.JSON)
+	if o.bytes > document.MaxWorkBytes {
 		return errWorkTooLarge()
 	}
 	return nil
 }
 
-// revision is an object's content between two edits, in both of the forms that edits take.
-type revision struct {
+// snapshot is an object's content between two edits, in both of the forms that edits take.
+type snapshot struct {
 	data   []byte
 	fields document.Fields
 }
 
 // edit applies patches and images. An object that none of them touches keeps its bytes.
-func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
+func (o *overrider) edit(ctx context.Context, object *candidate, steps []*step) error {
 	fields, err := document.DecodeObject(object.JSON)
 	if err != nil {
 		return err
 	}
-	current, edited := revision{object.JSON, fields}, false
+	current, edited := snapshot{object.JSON, fields}, false
 	for _, step := range steps {
 		before := current
 		for i := range step.patches {
 			if err := stopped(ctx); err != nil {
 				return step.fail(", patch %d: %w", i+1, err)
 			}
-			current, err = t.patch(object, step, i, current)
+			current, err = o.patch(object, step, i, current)
 			if err != nil {
 				return step.fail("%w", step.explain(fmt.Errorf(", patch %d: %s %w", i+1, object.Key, err)))
 			}
@@ -120,13 +120,13 @@ func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
 		}
 		if len(step.images) > 0 && image.HasPodSpec(object.Kind.GroupKind()) {
 			var changed bool
-			current, changed, err = t.rewriteImages(object, step, current)
+			current, changed, err = o.rewriteImages(object, step, current)
 			if err != nil {
 				return step.fail(": %s, %w", object.Key, document.Disclose(err))
 			}
 			edited = edited || changed
 		}
-		if t.trace {
+		if o.trace {
 			object.origins = object.origins.after(before.fields, current.fields, step.id)
 		}
 	}
@@ -136,8 +136,8 @@ func (t *tailor) edit(ctx context.Context, object *draft, steps []*step) error {
 	return object.store(current.fields)
 }
 
-func (t *tailor) patch(object *draft, step *step, i int, current revision) (next revision, err error) {
-	next.data, err = step.patches[i].Apply(patch.Object{Kind: kindOf(current.fields), JSON: current.data, Fields: current.fields}, t.scope)
+func (o *overrider) patch(object *candidate, step *step, i int, current snapshot) (next snapshot, err error) {
+	next.data, err = step.patches[i].Apply(patch.Object{Kind: kindOf(current.fields), JSON: current.data, Fields: current.fields}, o.scope)
 	if err != nil {
 		return next, err
 	}
@@ -148,27 +148,27 @@ func (t *tailor) patch(object *draft, step *step, i int, current revision) (next
 	return next, object.checkIdentity(current.fields, next.fields)
 }
 
-func (t *tailor) rewriteImages(object *draft, step *step, current revision) (next revision, changed bool, err error) {
+func (o *overrider) rewriteImages(object *candidate, step *step, current snapshot) (next snapshot, changed bool, err error) {
 	next = current
-	if t.trace {
+	if o.trace {
 		// Images are rewritten in place, and tracing compares with the content as it was.
 		next.fields, err = document.DecodeObject(current.data)
 		if err != nil {
 			return next, false, err
 		}
 	}
-	t.scope.Bind(current.data)
-	changed, err = step.images.Apply(object.Kind.GroupKind(), next.fields, t.scope)
+	o.scope.Bind(current.data)
+	changed, err = step.images.Apply(object.Kind.GroupKind(), next.fields, o.scope)
 	if changed {
 		next.data, err = document.Encode(next.fields)
 	}
 	return next, changed, err
 }
 
-func (t *tailor) split(source *draft) error {
+func (o *overrider) split(source *candidate) error {
 	step := source.splitBy
 	for _, spec := range step.pools {
-		if err := t.scope.Err(); err != nil {
+		if err := o.scope.Err(); err != nil {
 			return err
 		}
 		fields, err := document.DecodeObject(source.JSON)
@@ -178,7 +178,7 @@ func (t *tailor) split(source *draft) error {
 		if err != nil {
 			return step.fail(", node pool %s: %s %w", spec.Name, source.Key, err)
 		}
-		object := &draft{Object: source.Object, guessed: source.guessed, namespaced: source.namespaced}
+		object := &candidate{Object: source.Object, guessed: source.guessed, namespaced: source.namespaced}
 		object.Source, object.Pool, object.Key.Name = source.Key, spec.Name, keyOf(fields).Name
 		if err := object.store(fields); err != nil {
 			return err
@@ -187,11 +187,11 @@ func (t *tailor) split(source *draft) error {
 			return step.fail(", node pool %s: %s would pass the limit of %d MiB for a patched object",
 				spec.Name, source.Key, document.MaxObjectBytes>>20)
 		}
-		if t.trace {
+		if o.trace {
 			unsplit, _ := document.DecodeObject(source.JSON)
 			object.origins = source.origins.after(unsplit, fields, step.id)
 		}
-		if err := t.yield(source, object); err != nil {
+		if err := o.yield(source, object); err != nil {
 			return err
 		}
 	}
@@ -200,8 +200,8 @@ func (t *tailor) split(source *draft) error {
 
 // checkPools refuses a pool that takes another object's name, and a split that leaves an autoscaler
 // without its target.
-func checkPools(sources, objects []*draft) error {
-	split := map[manifest.Key]*draft{}
+func checkPools(sources, objects []*candidate) error {
+	split := map[manifest.Key]*candidate{}
 	for _, source := range sources {
 		if source.splitBy != nil {
 			split[source.identity()] = source

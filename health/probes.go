@@ -9,13 +9,13 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
-// Question asks for what an object doesn't show: how the pods of a workload's current revision fare,
+// Question asks for what an object doesn't show: the state of the pods of a workload's current revision,
 // or whether a claim waits for its first consumer.
 type Question struct {
 	Key  manifest.Key
 	Live *unstructured.Unstructured
 
-	subject subject
+	recordKey recordKey
 }
 
 // Answer replies to a Question. Start one with Question.Reply.
@@ -31,47 +31,47 @@ type Answer struct {
 	// AwaitsConsumer says that the claim won't be bound until a pod uses it.
 	AwaitsConsumer bool
 
-	subject         subject
+	recordKey       recordKey
 	resourceVersion string
 }
 
 // Reply returns an empty answer to the question.
 func (q Question) Reply(now time.Time) Answer {
-	return Answer{At: now, subject: q.subject, resourceVersion: q.Live.GetResourceVersion()}
+	return Answer{At: now, recordKey: q.recordKey, resourceVersion: q.Live.GetResourceVersion()}
 }
 
-// inquiry decides when an object is asked about.
-type inquiry struct {
-	object  *Object
-	subject subject
-	// since is when the object began to need watching. The gaps between questions grow with its age.
+// probeSchedule decides when an object is probed.
+type probeSchedule struct {
+	object    *Object
+	recordKey recordKey
+	// since is when the object began to need watching. The gaps between probes grow with its age.
 	since time.Time
-	// urgent inquiries don't wait, at first or when the object changes.
+	// urgent probes are due at once, at first and whenever the object changes.
 	urgent bool
 	// shortest is the first gap.
 	shortest time.Duration
-	// deadlines are when the object may become Degraded, which only a fresh answer can explain.
+	// deadlines are when the object may become Degraded, which only a fresh probe can explain.
 	deadlines []time.Time
 }
 
-func (p *pass) newInquiry(o *Object, subject subject, since time.Time) *inquiry {
-	return &inquiry{object: o, subject: subject, since: since, shortest: p.patience / 4}
+func (a *assessor) newProbeSchedule(o *Object, key recordKey, since time.Time) *probeSchedule {
+	return &probeSchedule{object: o, recordKey: key, since: since, shortest: a.patience / 4}
 }
 
-// answer returns the latest answer, unless it was about another incarnation or template.
-func (q *inquiry) answer() *Answer {
-	if answer := q.object.Answer; answer != nil && answer.subject == q.subject {
+// answer returns the latest result, unless it was about another UID or template.
+func (q *probeSchedule) answer() *Answer {
+	if answer := q.object.Answer; answer != nil && answer.recordKey == q.recordKey {
 		return answer
 	}
 	return nil
 }
 
-// current reports whether there is an answer, and the object hasn't changed since.
-func (q *inquiry) current() bool {
+// current reports whether there is a result, and the object hasn't changed since.
+func (q *probeSchedule) current() bool {
 	return q.answer() != nil && q.answer().resourceVersion == q.object.Live.GetResourceVersion()
 }
 
-func (q *inquiry) due() time.Time {
+func (q *probeSchedule) due() time.Time {
 	if q.urgent && !q.current() {
 		return time.Time{}
 	}
@@ -93,13 +93,13 @@ func (q *inquiry) due() time.Time {
 	return due
 }
 
-func (p *pass) inquire(q *inquiry) {
-	if q.object.Outcome != Applied || q.object.Remembered || !p.reached(q.due()) {
+func (a *assessor) requestProbe(q *probeSchedule) {
+	if q.object.Outcome != Applied || q.object.Remembered || !a.hasReached(q.due()) {
 		return
 	}
-	p.questions = append(p.questions, Question{Key: q.object.Key, Live: q.object.Live, subject: q.subject})
-	// A question can fall due between asking and judging again. It must not be left at that.
-	p.reached(p.Now.Add(q.shortest / 4))
+	a.questions = append(a.questions, Question{Key: q.object.Key, Live: q.object.Live, recordKey: q.recordKey})
+	// A probe can fall due between probing and judging again, so the verdict asks to be made again soon.
+	a.hasReached(a.Now.Add(q.shortest / 4))
 }
 
 func isStuck(pod *kinds.PodNote) bool { return pod != nil && pod.Ailment == kinds.Stuck }

@@ -14,33 +14,40 @@ import (
 
 const frozenMessage = "The work changed after it was Complete, and the change is not applied. Create a new work instead"
 
-// judgeObject decides how an object fares, and what its own entry shows of that. The entry of a plain
+// assessor decides the health of each object, and collects what must be remembered or probed.
+type assessor struct {
+	*pass
+	lastRecords, records map[recordKey]record
+	questions            []Question
+}
+
+// assessObject decides an object's health, and what its own entry shows of that. The entry of a plain
 // object shows nothing that Applied and Available already say.
-func (p *pass) judgeObject(r *row) (shown Concern, show bool) {
+func (a *assessor) assessObject(r *row) (shown Concern, show bool) {
 	o := r.object
 	rolls := kinds.RollsOut(o.Meta.Group, o.Meta.Kind)
 	switch o.Outcome {
 	case Outranked:
-		r.fares = Concern{Healthy, o.Message}
+		r.health = Concern{Healthy, o.Message}
 		return Concern{}, false
 	case Failed, Tied:
-		r.fares = Concern{Degraded, o.explanation()}
-		return r.fares, rolls
+		r.health = Concern{Degraded, o.explanation()}
+		return r.health, rolls
 	case Waiting:
-		r.fares = Concern{Paused, o.explanation()}
+		r.health = Concern{Paused, o.explanation()}
 		if o.Drift == nil || o.Drift.Reason != v1alpha1.ReasonPaused {
-			r.fares = p.withDeadline(Concern{Progressing, o.explanation()})
+			r.health = a.withDeadline(Concern{Progressing, o.explanation()})
 		}
-		return r.fares, rolls
+		return r.health, rolls
 	}
 
-	shown = p.withDeadline(p.observe(r))
-	r.fares = shown
+	shown = a.withDeadline(a.observe(r))
+	r.health = shown
 	if o.Outcome == Untouched {
-		r.fares = p.untouched()
+		r.health = a.untouched()
 	}
-	// What can't be seen goes on showing the failure that it last showed.
-	last, _ := p.wasDegraded(r)
+	// An object that is absent or unreadable keeps the failure that its entry last showed.
+	last, _ := a.wasDegraded(r)
 	return shown, rolls || shown.State != Healthy && (o.exists() || shown == last)
 }
 
@@ -62,14 +69,14 @@ func (p *pass) untouched() Concern {
 }
 
 // observe judges an object by what is on the cluster.
-func (p *pass) observe(r *row) Concern {
+func (a *assessor) observe(r *row) Concern {
 	o := r.object
 	if o.exists() {
-		return p.byRules(r, kinds.Read(o.Live, p.Now))
+		return a.byRules(r, kinds.Read(o.Live, a.Now))
 	}
-	complete := p.goneAfterCompletion(r)
-	// Failure counts as Complete, and going out of sight is no recovery from it.
-	if last, degraded := p.wasDegraded(r); degraded && (complete || o.ReadErr != nil) {
+	complete := a.goneAfterCompletion(r)
+	// A failed Job counts as Complete, and stays Degraded when it is deleted or can't be read.
+	if last, degraded := a.wasDegraded(r); degraded && (complete || o.ReadErr != nil) {
 		return last
 	}
 	switch {
@@ -82,9 +89,9 @@ func (p *pass) observe(r *row) Concern {
 }
 
 // wasDegraded returns the failure that the object's entry shows for this revision, other than one to apply it.
-func (p *pass) wasDegraded(r *row) (Concern, bool) {
+func (a *assessor) wasDegraded(r *row) (Concern, bool) {
 	degraded := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestDegraded)
-	if degraded == nil || degraded.Status != metav1.ConditionTrue || p.reported == nil && r.object.Outcome != Untouched ||
+	if degraded == nil || degraded.Status != metav1.ConditionTrue || a.reported == nil && r.object.Outcome != Untouched ||
 		!meta.IsStatusConditionTrue(r.previous.Conditions, workv1.ManifestApplied) {
 		return Concern{}, false
 	}
@@ -95,14 +102,14 @@ func (p *pass) wasDegraded(r *row) (Concern, bool) {
 }
 
 // byRules lets rules for Progressing and Degraded replace the built-in verdict.
-func (p *pass) byRules(r *row, reading kinds.Reading) Concern {
+func (a *assessor) byRules(r *row, reading kinds.Reading) Concern {
 	o := r.object
-	progressing := meta.FindStatusCondition(r.ruled, workv1.ManifestProgressing)
-	degraded := meta.FindStatusCondition(r.ruled, workv1.ManifestDegraded)
+	progressing := meta.FindStatusCondition(r.ruleConditions, workv1.ManifestProgressing)
+	degraded := meta.FindStatusCondition(r.ruleConditions, workv1.ManifestDegraded)
 	if progressing == nil && degraded == nil {
-		return p.builtIn(r, reading)
+		return a.builtIn(r, reading)
 	}
-	if reading.Lagging && !p.succeeded && kinds.HasObserved(o.Live) {
+	if reading.Lagging && !a.succeeded && kinds.HasObserved(o.Live) {
 		// The rules have read the status of the last spec.
 		return o.concern(Progressing, reading.Detail)
 	}
@@ -116,8 +123,8 @@ func (p *pass) byRules(r *row, reading kinds.Reading) Concern {
 	}
 	switch {
 	case progressing == nil:
-		// Not being Degraded isn't being done.
-		concern := p.builtIn(r, reading)
+		// A Degraded rule that is False doesn't say that the rollout has finished.
+		concern := a.builtIn(r, reading)
 		concern.State = min(concern.State, Progressing)
 		return concern
 	case progressing.Status == metav1.ConditionTrue:
@@ -133,8 +140,8 @@ func (p *pass) overall(rows []*row) Concern {
 	}
 	var messages [Degraded + 1][]string
 	for _, row := range rows {
-		if row.fares.State != Healthy {
-			messages[row.fares.State] = append(messages[row.fares.State], row.fares.Message)
+		if row.health.State != Healthy {
+			messages[row.health.State] = append(messages[row.health.State], row.health.Message)
 		}
 	}
 	for _, concern := range p.Concerns {

@@ -13,31 +13,31 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
-// draft is an object on its way through the stages of rendering.
-type draft struct {
+// candidate is an object on its way through the stages of rendering.
+type candidate struct {
 	Object
 	// guessed marks a kind that nothing resolves. Until the end, Key.Resource is then the usual plural,
 	// so that a rule can omit a custom resource on the very clusters that lack its CRD.
 	guessed    bool
 	namespaced bool
 	// winner is the manifest that stands in for this one, if another does.
-	winner *draft
+	winner *candidate
 	// omittedBy and splitBy are the rules that decided so.
 	omittedBy, splitBy *step
-	// yields are the objects that the draft has become: none, itself, or its pools.
-	yields  []*draft
+	// yields are the objects that the candidate has become: none, itself, or its pools.
+	yields  []*candidate
 	origins *origin
 }
 
-func brokenDraft(at place, data []byte, err error) *draft {
-	return &draft{Object: Object{
+func invalidCandidate(at location, data []byte, err error) *candidate {
+	return &candidate{Object: Object{
 		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
 		JSON: data, Digest: document.Digest(string(data)), Err: err, sharesJSON: at.depth == 0,
 	}, guessed: true}
 }
 
-func newDraft(at place, fields document.Fields, data []byte) *draft {
-	object := &draft{Object: Object{
+func newCandidate(at location, fields document.Fields, data []byte) *candidate {
+	object := &candidate{Object: Object{
 		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
 		Key: keyOf(fields), Kind: kindOf(fields), JSON: data, Digest: document.ManifestDigest(fields), Keep: keepOf(fields),
 		sharesJSON: at.depth == 0,
@@ -89,11 +89,11 @@ func resourceMeta(ordinal int, kind schema.GroupVersionKind, key manifest.Key) w
 	}
 }
 
-// doubtful reports whether a part of the key is missing or guessed.
-func (d *draft) doubtful() bool { return d.guessed || d.Err != nil }
+// keyIncomplete reports whether a part of the key is missing or guessed.
+func (d *candidate) keyIncomplete() bool { return d.guessed || d.Err != nil }
 
 // resolve completes the key.
-func (d *draft) resolve(kinds Kinds) error {
+func (d *candidate) resolve(kinds Kinds) error {
 	resource, namespaced, found := kinds.Resolve(d.Kind)
 	if !found {
 		plural, _ := meta.UnsafeGuessKindToResource(d.Kind)
@@ -119,7 +119,7 @@ func (d *draft) resolve(kinds Kinds) error {
 }
 
 // store makes fields the object's content.
-func (d *draft) store(fields document.Fields) (err error) {
+func (d *candidate) store(fields document.Fields) (err error) {
 	if d.clusterScoped() {
 		delete(document.Object(fields, "metadata"), "namespace")
 	}
@@ -129,10 +129,10 @@ func (d *draft) store(fields document.Fields) (err error) {
 	return err
 }
 
-func (d *draft) clusterScoped() bool { return !d.namespaced && !d.guessed }
+func (d *candidate) clusterScoped() bool { return !d.namespaced && !d.guessed }
 
 // checkIdentity refuses a change to what makes an object this object, or ties it to an owner.
-func (d *draft) checkIdentity(before, after document.Fields) error {
+func (d *candidate) checkIdentity(before, after document.Fields) error {
 	owners := func(fields document.Fields) string {
 		value := document.At(fields, "metadata", "ownerReferences")
 		if list, isList := value.([]any); value == nil || isList && len(list) == 0 {
@@ -159,7 +159,7 @@ func (d *draft) checkIdentity(before, after document.Fields) error {
 }
 
 // identity is equal for the manifests of one object, whether or not their kind is known.
-func (d *draft) identity() manifest.Key {
+func (d *candidate) identity() manifest.Key {
 	return identityOf(d.Kind.GroupKind(), d.Key.Namespace, d.Key.Name)
 }
 
@@ -170,7 +170,7 @@ func identityOf(kind schema.GroupKind, namespace, name string) manifest.Key {
 
 // finish completes the object for the later stages. Patches may have changed its version, or the CRD
 // that serves it, so its kind is looked up once more.
-func (d *draft) finish(kinds Kinds) {
+func (d *candidate) finish(kinds Kinds) {
 	d.checkNames()
 	resource, namespaced, found := kinds.Resolve(d.Kind)
 	if !found || resource != d.Key.Resource || namespaced != (d.Key.Namespace != "") && d.Err == nil {
