@@ -118,6 +118,14 @@ func TestASelectorsFaultIsAlwaysTheSame(t *testing.T) {
 	}
 }
 
+func TestAStrategicPatchsFaultIsAlwaysTheSame(t *testing.T) {
+	twoFaults := "spec: {template: {spec: {containers: [{name: app, env: [{value: a}], ports: [{name: b}]}]}}}"
+	in := input(strings.Replace(web, "env:", "ports: [{containerPort: 80}], env:", 1), set("s", rule("r", onWeb, patches("StrategicMergePatch", twoFaults))))
+	for range 50 {
+		NewWithT(t).Expect(failure(in)).To(MatchError(ContainSubstring("merge key: containerPort")))
+	}
+}
+
 func TestPatchesCountTowardsTheWorksSize(t *testing.T) {
 	in := input(append(configMaps(40), set("s", rule("r", onAllMaps, merge(`{"b": "`+strings.Repeat("x", 1<<20)+`"}`))))...)
 	NewWithT(t).Expect(failure(in)).To(MatchError(ContainSubstring("limit of 32 MiB")))

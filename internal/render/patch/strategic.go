@@ -1,10 +1,14 @@
 package patch
 
 import (
+	"cmp"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -13,6 +17,8 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/render/template"
 )
 
+const maxNarrowingTries = 64
+
 func compileStrategic(body any, compiler *template.Compiler) (applyFunc, error) {
 	tree, err := compileObject(body, compiler)
 	return func(object Object, scope *template.Scope) ([]byte, error) {
@@ -20,7 +26,6 @@ func compileStrategic(body any, compiler *template.Compiler) (applyFunc, error) 
 		if err != nil {
 			return nil, err
 		}
-		// The library changes both of its arguments, so each is made anew.
 		expanded, err := tree.Expand(scope, isDirective)
 		if err != nil {
 			return nil, errExpression(err)
@@ -29,16 +34,46 @@ func compileStrategic(body any, compiler *template.Compiler) (applyFunc, error) 
 		if err := checkStrategicCost(object.Fields, changes); err != nil {
 			return nil, err
 		}
-		fields, err := document.DecodeObject(object.JSON)
-		if err != nil {
-			return nil, err
+		merge := func() (document.Fields, error) {
+			// The library changes both of its arguments.
+			return strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(runtime.DeepCopyJSON(object.Fields), runtime.DeepCopyJSON(changes), strategies)
 		}
-		patched, err := strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(fields, changes, strategies)
-		if err != nil {
-			return nil, errShape(err)
+		patched, err := merge()
+		if err == nil {
+			return document.Encode(patched)
 		}
-		return document.Encode(patched)
+		// Of several faults, the library reports one at random, which would change the status at each render.
+		tries := 0
+		dropWhileFailing(changes, func() bool {
+			tries++
+			if tries > maxNarrowingTries || scope.Err() != nil {
+				return false
+			}
+			_, narrowed := merge()
+			err = cmp.Or(narrowed, err)
+			return narrowed != nil
+		})
+		return nil, errShape(err)
 	}, err
+}
+
+// dropWhileFailing removes from a patch, in a fixed order, each map and list without which it still fails.
+func dropWhileFailing(value any, fails func() bool) {
+	list, _ := value.([]any)
+	for _, item := range list {
+		dropWhileFailing(item, fails)
+	}
+	fields, _ := value.(document.Fields)
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		switch member := fields[key]; member.(type) {
+		case document.Fields, []any:
+			delete(fields, key)
+			if !fails() {
+				fields[key] = member
+				dropWhileFailing(member, fails)
+			}
+		}
+	}
 }
 
 func isDirective(key string) bool { return strings.HasPrefix(key, "$") }
