@@ -38,7 +38,7 @@ func (e *Error) Error() string { return fmt.Sprintf("ignoreFields %.300q: %.1000
 // Strip returns a copy of the manifest without the fields that are ignored under the condition.
 func Strip(ctx context.Context, manifest *unstructured.Unstructured, fields []workv1.IgnoreField, condition workv1.IgnoreFieldsCondition) (*unstructured.Unstructured, error) {
 	object := manifest.DeepCopy().Object
-	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("the manifest's selectors ran for more than the limit of %s", timeLimit))
+	limited, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("the manifest's selectors ran for more than the limit of %s", timeLimit))
 	defer cancel()
 	for _, field := range fields {
 		if field.Condition != condition && (field.Condition != "" || condition != workv1.IgnoreFieldsConditionOnSpokePresent) {
@@ -50,7 +50,10 @@ func Strip(ctx context.Context, manifest *unstructured.Unstructured, fields []wo
 		}{{field.JSONPaths, byPath}, {field.JSONPointers, byPointer}, {field.JQPathExpressions, byJQ}} {
 			for _, selector := range selectors.all {
 				var err error
-				object, err = selectors.remove.run(ctx, object, selector)
+				object, err = selectors.remove.run(limited, object, selector)
+				if ctx.Err() != nil {
+					return nil, context.Cause(ctx) // the selector is not at fault
+				}
 				if err == nil {
 					err = sameIdentity(manifest, &unstructured.Unstructured{Object: object})
 				}

@@ -1,6 +1,7 @@
 package ignore_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -55,4 +56,11 @@ func TestHashIsThatOfOCM(t *testing.T) {
 	// printf '&{map[kind:Thing spec:map[replicas:2]]}' | md5sum
 	object := &unstructured.Unstructured{Object: map[string]any{"kind": "Thing", "spec": map[string]any{"replicas": int64(2)}}}
 	NewWithT(t).Expect(ignore.Hash(object)).To(Equal("885cd556984684e35d087a62325effb9"))
+}
+
+func TestACancelledCallBlamesNoSelector(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := ignore.Strip(ctx, sample(t), []workv1.IgnoreField{jq(".spec")}, workv1.IgnoreFieldsConditionOnSpokePresent)
+	NewWithT(t).Expect(err).To(BeIdenticalTo(context.Canceled))
 }
