@@ -2,10 +2,13 @@ package agent_test
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 func pausedUntil(until time.Time) string {
@@ -61,22 +64,17 @@ func (s *scene) driftSpecs() {
 	It("backs off from a writer that keeps undoing the repair, and names it", func() {
 		cm := configMap("a", "v: ours")
 		work := s.applied("w", cm)
-		writes := s.writes()
+		writes, began := s.writes(), time.Now()
 		Eventually(func() string {
 			s.edit("stubborn", cm, "{data: {v: theirs}}")
 			return s.condition(work, "Drifted")()
 		}).Should(And(HavePrefix("True Contested"), ContainSubstring("stubborn")))
 		s.reports(work, "Progressing", "True Applying", "stubborn")
-		Consistently(func() []any {
+		Consistently(func(g Gomega) {
 			s.edit("stubborn", cm, "{data: {v: theirs}}")
-			var repairs []any
-			for _, write := range only("update", "configmaps")(writes()) {
-				if write.Code < 400 {
-					repairs = append(repairs, write)
-				}
-			}
-			return repairs
-		}).ShouldNot(HaveLen(9))
+			repairs := slices.DeleteFunc(only("update", "configmaps")(writes()), func(r fleet.Request) bool { return r.Code >= 400 })
+			g.Expect(len(repairs)).To(BeNumerically("<=", 5+int(time.Since(began).Seconds())), "five repairs at once, then at most one a second")
+		}).Should(Succeed())
 		s.becomes(cm, data, `{"v":"ours"}`)
 		s.revise(work, configMap("a", "v: next"))
 		s.becomes(cm, data, `{"v":"next"}`)
