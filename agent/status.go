@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -34,7 +35,7 @@ func judgeInput(p *planner.Plan, work *workv1.ManifestWork, memory health.Memory
 	in := health.Input{
 		Generation: work.Generation, Previous: work.Status, Memory: memory, Now: now,
 		Objects: report.Objects, Frozen: report.Frozen && p.Hold == nil, Concerns: report.Concerns, Drifts: report.Drifts,
-		Overrides: overridesOf(p, work.Status),
+		Overrides: overridesOf(p, work.Status), MaxStatusBytes: roomForStatus(work),
 	}
 	if p.Hold != nil {
 		settings, _ := render.ReadSettings(work) // a malformed setting is the hold, or will be the next one
@@ -47,6 +48,19 @@ func judgeInput(p *planner.Plan, work *workv1.ManifestWork, memory health.Memory
 		in.Entries = append(in.Entries, health.Entry(entry))
 	}
 	return in
+}
+
+// roomForStatus is what the rest of a work leaves of etcd's limit on an object.
+func roomForStatus(work *workv1.ManifestWork) int {
+	const limit, margin = 1536 << 10, 8 << 10
+	rest := *work
+	rest.Spec.Workload, rest.Status = workv1.ManifestsTemplate{}, workv1.ManifestWorkStatus{}
+	text, _ := json.Marshal(&rest) // it came from JSON
+	room := limit - margin - len(text)
+	for _, m := range work.Spec.Workload.Manifests {
+		room -= len(m.Raw) + len(",")
+	}
+	return max(room, 1)
 }
 
 func overridesOf(p *planner.Plan, previous workv1.ManifestWorkStatus) *health.Overrides {

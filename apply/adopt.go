@@ -16,7 +16,7 @@ const longestList = 500
 
 // adopts reports whether the next write takes over an object that none of this agent's works has. It must
 // be asked before the inventory lists the write.
-func (p *pass) adopts(t *target, repair bool) bool {
+func (w writer) adopts(t *target, repair bool) bool {
 	if t.Live == nil {
 		return false
 	}
@@ -26,11 +26,11 @@ func (p *pass) adopts(t *target, repair bool) bool {
 		return !repair && liveDigest(t.Live) == ""
 	case hasWorkOwner(t.Live):
 		return false
-	case holder == p.work.Name:
-		return p.draft.Items[t.Key].UID != t.Live.GetUID()
+	case holder == w.work.Name:
+		return w.draft.Items[t.Key].UID != t.Live.GetUID()
 	}
 	// A work that orphans its objects has them without owning them.
-	sheet := p.Inventory.Latest(holder)
+	sheet := w.Inventory.Latest(holder)
 	if sheet == nil {
 		return true
 	}
@@ -44,14 +44,14 @@ func hasWorkOwner(live *unstructured.Unstructured) bool {
 
 // announceAdoption says what taking an object over has changed. An object of OCM's agent that stays as it
 // was gets no event, or replacing that agent would make one for every object.
-func (p *pass) announceAdoption(before, after *unstructured.Unstructured) {
+func (w writer) announceAdoption(before, after *unstructured.Unstructured) {
 	changed := "none of its content"
 	if paths := fields.Changed(before, after); len(paths) > 0 {
 		changed = abridge(paths)
 	} else if hasWorkOwner(before) {
 		return
 	}
-	p.event(after, corev1.EventTypeNormal, "Adopted", "Work %s adopted the object and changed %s", p.work.Name, changed)
+	w.event(after, corev1.EventTypeNormal, "Adopted", "Work %s adopted the object and changed %s", w.work.Name, changed)
 }
 
 // abridge joins the names that fit in longestList, and counts the rest.

@@ -23,19 +23,19 @@ func (c *createOnly) plan(ctx context.Context, t *target) (*change, error) {
 		if err != nil {
 			return nil, err
 		}
-		return c.creation(t, want), nil
+		return c.owners.planCreation(t, want), nil
 	}
 	// The digest stays that of the content which is there.
 	tracking := additions{annotations: maps.Clone(c.notes.annotations)}
 	delete(tracking.annotations, digestAnnotation)
 	if holderOf(t.Live) == "" || carries(t.Live, tracking) {
-		return c.ownOnly(ctx, t)
+		return c.owners.planOwnersOnly(ctx, t)
 	}
 	return &change{
 		Difference: fields.Difference{Fingerprint: "tracking"}, revised: true,
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			object := t.Live.DeepCopy()
-			owners, _ := c.ownersFor(t)
+			owners, _ := c.owners.of(t)
 			object.SetOwnerReferences(owners)
 			tracking.addTo(withoutRemovals(object))
 			for name := range tracking.annotations {

@@ -50,12 +50,12 @@ type additions struct {
 	labels, annotations map[string]string
 }
 
-func (p *pass) annotationsFor(t *target, settlement tier.Settlement) additions {
+func additionsFor(work Work, t *target, settlement tier.Settlement) additions {
 	object, digest := t.rendered, t.rendered.Digest
 	add := additions{labels: map[string]string{}, annotations: map[string]string{}}
 	switch holder := settlement.Holder.Work; {
-	case settlement.Standings[p.work.Name] == tier.Coexists:
-	case holder != p.work.Name && holder == holderOf(t.Live):
+	case settlement.Standings[work.Name] == tier.Coexists:
+	case holder != work.Name && holder == holderOf(t.Live):
 		// A deputy repairs the object in the holder's name.
 		for _, key := range trackingKeys() {
 			if value, found := annotation(t.Live, key); found {
@@ -72,7 +72,7 @@ func (p *pass) annotationsFor(t *target, settlement tier.Settlement) additions {
 			digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, digest, add)))[:len(digest)]
 		}
 		maps.Copy(add.annotations, map[string]string{
-			v1alpha1.OwnerWorkKey: p.work.Name, v1alpha1.OwnerTierKey: strconv.Itoa(p.work.Rendered.Settings.Tier),
+			v1alpha1.OwnerWorkKey: work.Name, v1alpha1.OwnerTierKey: strconv.Itoa(work.Rendered.Settings.Tier),
 			v1alpha1.ReferenceKindKey: object.Reference.Kind, v1alpha1.ReferenceNameKey: object.Reference.Name,
 			v1alpha1.ReferenceTierKey: strconv.Itoa(object.Reference.Tier),
 		})

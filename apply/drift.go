@@ -51,16 +51,16 @@ func (c *contest) due() time.Time {
 	return c.repaired.Add(requeue.Policy{First: time.Second, Max: longestBackoff}.Delay(c.strikes - freeRepairs))
 }
 
-func (p *pass) reportContest(t *target) {
-	c, now := &t.memory.contest, time.Now()
+func (w writer) reportContest(t *target) {
+	c, now := &t.memory.contest, w.Clock.Now()
 	if t.Live != nil && t.memory.checked == t.Live.GetResourceVersion() {
 		c.undone = false
 	}
 	switch peace := c.repaired.Add(truce); {
 	case c.undone:
-		p.Requeue.Within(c.due().Sub(now))
+		w.Requeue.Within(c.due().Sub(now))
 	case c.strikes > freeRepairs && now.Before(peace):
-		p.Requeue.Within(peace.Sub(now))
+		w.Requeue.Within(peace.Sub(now))
 	default:
 		return
 	}
@@ -73,7 +73,7 @@ func (p *pass) reportContest(t *target) {
 		Message: fmt.Sprintf("%s keeps being changed back by %s; repairs are slowed down", t.Key, writer),
 	}
 	// Its health may be that of the other writer's content.
-	p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Drift.Message})
+	w.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Drift.Message})
 }
 
 func describeRepair(before *unstructured.Unstructured, difference fields.Difference) string {

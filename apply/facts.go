@@ -26,7 +26,7 @@ func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstruct
 		Key: key, Live: live, Work: sheet.Spec.ManifestWorkName, Cause: r.cause, Keep: r.draft.Note(key).Keep,
 		Revision: r.revision, Siblings: r.sequence.Siblings(key), GraceEnds: r.droppedAt(key).Add(r.DataGrace),
 		Orphaned: r.orphans(key) || r.work.Recreating || slices.Contains(sheet.Finalizers, metav1.FinalizerOrphanDependents),
-		Pool:     r.familyOf(key) != nil,
+		Pool:     r.pools.familyOf(key) != nil,
 	}
 	if r.omits(key) {
 		o.Cause = prune.Omitted
@@ -102,7 +102,7 @@ func (r *releaser) progress() prune.Revision {
 			revision.Unapplied = cmp.Or(revision.Unapplied, t.Name())
 		case !t.claimed || t.Outcome != health.Applied || !prune.RollsPods(t.Key):
 		// A pool that waits for its turn to shrink has yet to get this revision's template.
-		case t.ReadErr != nil || r.shrinks(t) || r.Troubles[t.Key].State != health.Healthy || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
+		case t.ReadErr != nil || r.pools.shrinks(t) || r.Troubles[t.Key].State != health.Healthy || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
 			revision.Rolling = cmp.Or(revision.Rolling, t.Key.String())
 		}
 	}
@@ -130,6 +130,6 @@ func (p *pass) orphans(key manifest.Key) bool {
 	return false
 }
 
-func (p *pass) omits(key manifest.Key) bool {
-	return p.work.Rendered != nil && slices.ContainsFunc(p.work.Rendered.Omitted, func(o render.Omission) bool { return o.Key == key })
+func (r *releaser) omits(key manifest.Key) bool {
+	return r.work.Rendered != nil && slices.ContainsFunc(r.work.Rendered.Omitted, func(o render.Omission) bool { return o.Key == key })
 }

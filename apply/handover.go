@@ -33,7 +33,7 @@ func (r *releaser) handOver(ctx context.Context, ref spoke.Ref, object prune.Obj
 	if inherits {
 		owners, _ = withOwner(owners, sheet.Owner(), true)
 	}
-	_, err := r.writeOwners(ctx, ref, live, owners)
+	_, err := r.owners.write(ctx, ref, live, owners)
 	return prune.Fate{Action: prune.HandOver}, err
 }
 

@@ -9,23 +9,31 @@ import (
 
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // contentLength keeps the record small. It only has to tell one manifest of an object from the next.
 const contentLength = 10
 
+// jobHistory keeps a Job from running again after its TTL has removed it.
+type jobHistory struct {
+	spoke     *spoke.Objects
+	inventory *inventory.Store
+	draft     *inventory.Draft
+}
+
 func contentOf(t *target) string {
 	return t.rendered.Digest[:min(contentLength, len(t.rendered.Digest))]
 }
 
-// noteRun records what was applied of an object that may later be gone by design, and how a Job ended.
-func (p *pass) noteRun(t *target) {
+// record stores what was applied of an object that may later be gone by design, and how a Job ended.
+func (h jobHistory) record(t *target) {
 	if t.Live == nil || t.Remembered || t.Outcome != health.Applied || t.memory.failure != nil {
 		return
 	}
 	completes := slices.ContainsFunc(t.options.ConditionRules, func(rule workv1.ConditionRule) bool { return rule.Condition == workv1.ManifestComplete })
-	p.draft.Amend(t.Key, func(note *inventory.Note) {
+	h.draft.Amend(t.Key, func(note *inventory.Note) {
 		if note.Job, note.Content = jobOf(t, t.Live), ""; note.Job.Started || completes && !t.Key.Is("secrets") {
 			note.Content = contentOf(t)
 		}
@@ -45,33 +53,33 @@ func jobOf(t *target, live *unstructured.Unstructured) inventory.Job {
 	return job
 }
 
-// inheritRun takes on the outcome of a Job that is gone, from another work that ran it.
-func (p *pass) inheritRun(t *target, settlement tier.Settlement) {
+// inherit takes on the outcome of a Job that is gone, from another work that ran it.
+func (h jobHistory) inherit(t *target, settlement tier.Settlement) {
 	if t.Live != nil || len(settlement.Rivals) == 0 {
 		return
 	}
-	if own := p.draft.Note(t.Key); own.Job.Started && own.Content == contentOf(t) {
+	if own := h.draft.Note(t.Key); own.Job.Started && own.Content == contentOf(t) {
 		return
 	}
 	for _, claim := range append([]tier.Claim{settlement.Holder}, settlement.Rivals...) {
-		if sheet := p.Inventory.Latest(claim.Work); sheet != nil {
+		if sheet := h.inventory.Latest(claim.Work); sheet != nil {
 			if run := sheet.Record.Notes[inventory.IDOf(t.Key)]; run.Job.Outcome != "" && run.Content == contentOf(t) {
-				p.draft.Amend(t.Key, func(note *inventory.Note) { note.Job, note.Content = run.Job, run.Content })
+				h.draft.Amend(t.Key, func(note *inventory.Note) { note.Job, note.Content = run.Job, run.Content })
 			}
 		}
 	}
 }
 
-// jobIsOver reports whether the object is a Job that has run and is gone, and must not run again.
-func (p *pass) jobIsOver(t *target) bool {
-	note := p.draft.Note(t.Key)
+// restore gives a Job that has run and is gone its last state, and reports whether it must not run again.
+func (h jobHistory) restore(t *target) bool {
+	note := h.draft.Note(t.Key)
 	job := note.Job
 	if !job.Started || note.Content != contentOf(t) {
 		return false
 	}
 	last := t.Live
 	if last == nil {
-		last = p.Spoke.LastState(t.ref)
+		last = h.spoke.LastState(t.ref)
 	}
 	if last != nil && (job.Outcome == "" || t.Live != nil) {
 		job = jobOf(t, last)
@@ -79,7 +87,7 @@ func (p *pass) jobIsOver(t *target) bool {
 			// It was deleted before it had finished, which is drift.
 			job = inventory.Job{}
 		}
-		p.draft.Amend(t.Key, func(note *inventory.Note) { note.Job = job })
+		h.draft.Amend(t.Key, func(note *inventory.Note) { note.Job = job })
 	}
 	switch {
 	case !job.Started:

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +22,7 @@ type podKeeper struct {
 	want, live *appsv1.StatefulSet
 }
 
-func (p *pass) newPodKeeper(t *target, manifest *unstructured.Unstructured) (*podKeeper, error) {
+func newPodKeeper(p *pass, t *target, manifest *unstructured.Unstructured) (*podKeeper, error) {
 	want, err := asStatefulSet(manifest)
 	if err != nil {
 		return nil, err
@@ -62,7 +61,7 @@ func (k *podKeeper) deleteSet(ctx context.Context, want *unstructured.Unstructur
 }
 
 func (k *podKeeper) growClaims(ctx context.Context, templates []string) error {
-	resizer := k.newResizer(k.target)
+	resizer := newResizer(k.pass, k.target)
 	claims, err := resizer.reader.claimsOf(ctx, k.want, templates)
 	if err != nil {
 		return err
@@ -93,9 +92,9 @@ func carryOver(want *unstructured.Unstructured, recreation statefulset.Recreatio
 }
 
 // resumeRecreation does what is left of a recreation after the old StatefulSet was deleted.
-func (p *pass) resumeRecreation(ctx context.Context, t *target) error {
-	recreation := p.draft.Note(t.Key).Recreation
-	if _, paused := pauseOf(t.Live, time.Now()); recreation.UID == "" || paused {
+func (s syncer) resumeRecreation(ctx context.Context, t *target) error {
+	recreation := s.draft.Note(t.Key).Recreation
+	if _, paused := pauseOf(t.Live, s.Clock.Now()); recreation.UID == "" || paused {
 		return nil
 	}
 	want, err := parse(t.rendered)
@@ -103,9 +102,9 @@ func (p *pass) resumeRecreation(ctx context.Context, t *target) error {
 		return err
 	}
 	if t.Live == nil {
-		return checkOrphans(ctx, namespaceReader{p.Spoke, t.Key.Namespace}, want)
+		return checkOrphans(ctx, namespaceReader{s.Spoke, t.Key.Namespace}, want)
 	}
-	return p.finishRecreation(ctx, t, want, recreation)
+	return s.finishRecreation(ctx, t, want, recreation)
 }
 
 // checkOrphans returns nil if the manifest selects the pods that await their new StatefulSet. It may
@@ -128,7 +127,7 @@ func checkOrphans(ctx context.Context, reader namespaceReader, want *unstructure
 
 // finishRecreation gives up the fields that were carried over into a new StatefulSet, before the next
 // write could reset them, and clears the record of the recreation.
-func (p *pass) finishRecreation(ctx context.Context, t *target, want *unstructured.Unstructured, recreation statefulset.Recreation) error {
+func (s syncer) finishRecreation(ctx context.Context, t *target, want *unstructured.Unstructured, recreation statefulset.Recreation) error {
 	statesReplicas := statedReplicas(want) != nil
 	inherited := carryOver(want, recreation)
 	if t.Live.GetUID() != recreation.UID && (inherited.Replicas || inherited.RestartedAt) {
@@ -139,12 +138,12 @@ func (p *pass) finishRecreation(ctx context.Context, t *target, want *unstructur
 		}
 		object := t.Live.DeepCopy()
 		object.SetManagedFields(managed)
-		written, err := p.Spoke.UpdateMetadata(ctx, t.ref, object, "managedFields")
+		written, err := s.Spoke.UpdateMetadata(ctx, t.ref, object, "managedFields")
 		if err != nil {
 			return err
 		}
 		t.Live = written
 	}
-	p.draft.Amend(t.Key, func(note *inventory.Note) { note.Recreation = statefulset.Recreation{} })
+	s.draft.Amend(t.Key, func(note *inventory.Note) { note.Recreation = statefulset.Recreation{} })
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,24 +71,24 @@ func (r *releaser) noteLeft(o prune.Object) {
 
 // unmarkLeft removes the marks from an object that was left and that this work has adopted. An object that
 // still has them could be taken for one that nobody needs, so the work is no success until they are gone.
-func (p *pass) unmarkLeft(ctx context.Context, t *target) {
+func (s syncer) unmarkLeft(ctx context.Context, t *target) {
 	if !t.claimed || t.Outcome != health.Applied || t.Live == nil || t.Remembered || !prune.WasLeft(t.Live.GetLabels()) {
 		return
 	}
-	if _, paused := pauseOf(t.Live, time.Now()); paused || p.statesLeft(t) {
+	if _, paused := pauseOf(t.Live, s.Clock.Now()); paused || statesLeft(t) {
 		return
 	}
-	live, err := p.Spoke.RemoveKeys(ctx, t.ref, t.Live, v1alpha1.LeftLabel, v1alpha1.LeftReasonKey)
+	live, err := s.Spoke.RemoveKeys(ctx, t.ref, t.Live, v1alpha1.LeftLabel, v1alpha1.LeftReasonKey)
 	if err != nil {
-		p.Requeue.Within(releaseRetry)
-		p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " keeps the label " + v1alpha1.LeftLabel + ": " + explain(t, err)})
+		s.Requeue.Within(releaseRetry)
+		s.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " keeps the label " + v1alpha1.LeftLabel + ": " + explain(t, err)})
 		return
 	}
 	t.Live = live
 }
 
 // statesLeft reports whether the manifest itself has the label, as one does that was exported from a left object.
-func (p *pass) statesLeft(t *target) bool {
+func statesLeft(t *target) bool {
 	want, err := parse(t.rendered)
 	return err == nil && prune.WasLeft(want.GetLabels())
 }

@@ -13,7 +13,7 @@ import (
 // RecordPolicy records what a work that isn't applied says about deleting its objects, which still counts
 // once the work has vanished.
 func (a *Applier) RecordPolicy(work Work, draft *inventory.Draft) {
-	p := &pass{Applier: a, work: work, draft: draft}
+	p := a.newPass(work, draft)
 	for key := range draft.Items {
 		draft.Amend(key, func(note *inventory.Note) { note.Orphan = note.Orphan || p.orphans(key) })
 	}
@@ -32,29 +32,29 @@ func (p *pass) recordListed() {
 
 // inheritListed enters in a held work's inventory the objects that it lists and that other works have
 // applied, so that those can hand them over. It writes none of them.
-func (p *pass) inheritListed(ctx context.Context) {
-	for i := range p.work.Listed {
-		t := p.newTarget(&p.work.Listed[i])
+func (o observer) inheritListed(ctx context.Context) {
+	for i := range o.work.Listed {
+		t := o.newTarget(&o.work.Listed[i])
 		// An object that the status lists has a target of its own, and its check is remembered there.
-		if reported := p.byKey[t.Key]; reported != nil {
+		if reported := o.byKey[t.Key]; reported != nil {
 			t.memory = reported.memory
 		} else {
-			p.unrendered[t.Key] = t.memory
+			o.unrendered[t.Key] = t.memory
 		}
-		if (authorizer{p}).authorize(ctx, t) != nil {
+		if (authorizer{o.pass}).authorize(ctx, t) != nil {
 			continue
 		}
 		// Every object in an inventory is followed, so any other costs no request.
-		ref, followed := p.Spoke.Followed(t.Key)
+		ref, followed := o.Spoke.Followed(t.Key)
 		if !followed || t.options.Strategy == workv1.UpdateStrategyTypeReadOnly {
 			continue
 		}
-		live, err := p.Spoke.Get(ctx, ref)
+		live, err := o.Spoke.Get(ctx, ref)
 		if err != nil {
-			p.Requeue.Within(releaseRetry)
+			o.Requeue.Within(releaseRetry)
 		}
 		if live != nil && slices.ContainsFunc(live.GetOwnerReferences(), isWork) {
-			p.draft.Items[t.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}
+			o.draft.Items[t.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}
 		}
 	}
 }

@@ -16,47 +16,61 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
+// observer reads the objects of a work that writes nothing.
+type observer struct{ *pass }
+
 // Observe looks at the objects of a work that is held or Complete, and writes none.
 func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
 	work.Rendered = withRecordedKinds(work.Rendered, draft)
 	p := a.begin(work, draft)
-	rendered := len(p.targets)
-	p.addReported()
+	o, rendered := observer{p}, len(p.targets)
+	o.addReported()
 	authorizer{p}.checkAll(ctx)
-	p.inheritListed(ctx)
+	o.inheritListed(ctx)
 	p.recordListed()
 	if err := draft.Save(ctx); err != nil {
 		return Report{}, err
 	}
 	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
 	for i, t := range p.targets {
-		if t.Outcome = health.Untouched; t.rendered.Err != nil {
-			p.Frozen = true
-			continue
-		}
-		if (authorizer{p}).authorize(ctx, t) != nil {
-			authorizer{p}.readRefused(ctx, t)
-			continue
-		}
-		if !p.read(ctx, t) || i >= rendered {
-			continue
-		}
-		p.draft.Amend(t.Key, func(note *inventory.Note) {
-			note.Orphan = note.Orphan || t.options.Orphan
-			if t.rendered.Keep == manifest.KeepAlways {
-				note.Keep = manifest.KeepAlways
-			}
-		})
-		if p.jobIsOver(t); p.changedSinceApplied(t) {
-			p.Frozen, t.Outcome = true, health.Untouched
-		} else if t.Outcome = health.Applied; p.draft.Note(t.Key).Standing.Lost() {
-			t.Outcome = health.Untouched
-		}
+		o.observe(ctx, t, i < rendered)
 	}
 	if work.Rendered != nil && len(p.targets) > rendered {
 		p.Frozen = true
 	}
 	return p.end(), ctx.Err()
+}
+
+// observe reads one object. It counts as applied if the work renders it as it was last written.
+func (o observer) observe(ctx context.Context, t *target, rendered bool) {
+	t.Outcome = health.Untouched
+	if t.rendered.Err != nil {
+		o.Frozen = true
+		return
+	}
+	check := authorizer{o.pass}
+	if err := check.authorize(ctx, t); err != nil {
+		check.readRefused(ctx, t)
+		return
+	}
+	if !o.read(ctx, t) || !rendered {
+		return
+	}
+	o.draft.Amend(t.Key, func(note *inventory.Note) {
+		note.Orphan = note.Orphan || t.options.Orphan
+		if t.rendered.Keep == manifest.KeepAlways {
+			note.Keep = manifest.KeepAlways
+		}
+	})
+	o.jobs.restore(t)
+	switch {
+	case o.changedSinceApplied(t):
+		o.Frozen, t.Outcome = true, health.Untouched
+	case o.draft.Note(t.Key).Standing.Lost():
+		t.Outcome = health.Untouched
+	default:
+		t.Outcome = health.Applied
+	}
 }
 
 // withRecordedKinds finds in the inventory the objects whose kind has gone since they were applied.
@@ -83,24 +97,24 @@ func withRecordedKinds(rendered *render.Result, draft *inventory.Draft) *render.
 }
 
 // addReported adds the objects that the work's status lists and that it doesn't render now.
-func (p *pass) addReported() {
+func (o observer) addReported() {
 	consumed := map[workv1.ManifestResourceMeta]bool{}
-	if p.work.Rendered != nil {
-		for _, entry := range p.work.Rendered.Entries {
+	if o.work.Rendered != nil {
+		for _, entry := range o.work.Rendered.Entries {
 			consumed[entry.Meta] = true
 		}
 	}
-	for _, reported := range p.work.Status.ResourceStatus.Manifests {
+	for _, reported := range o.work.Status.ResourceStatus.Manifests {
 		meta, key := reported.ResourceMeta, manifest.KeyOf(reported.ResourceMeta)
 		// Whatever the inventory lacks was never there to be looked at.
-		if _, listed := p.draft.Items[key]; !listed || meta.Group == v1alpha1.GroupName || p.byKey[key] != nil || consumed[meta] {
+		if _, listed := o.draft.Items[key]; !listed || meta.Group == v1alpha1.GroupName || o.byKey[key] != nil || consumed[meta] {
 			continue
 		}
-		t := p.add(&render.Object{
+		t := o.add(&render.Object{
 			Key: key, Source: key, Ordinal: int(meta.Ordinal),
 			Kind: schema.GroupVersionKind{Group: meta.Group, Version: meta.Version, Kind: meta.Kind},
 		})
-		p.also = append(p.also, t.ref)
+		o.also = append(o.also, t.ref)
 	}
 }
 

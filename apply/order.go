@@ -44,37 +44,37 @@ func rank(key manifest.Key) int {
 }
 
 // inApplyOrder puts a pool that shrinks after the pools that it waits for.
-func (p *pass) inApplyOrder() []*target {
+func inApplyOrder(targets []*target, shrinks func(*target) bool) []*target {
 	place := func(t *target) int {
-		if p.shrinks(t) {
+		if shrinks(t) {
 			return 2*rank(t.Key) + 1
 		}
 		return 2 * rank(t.Key)
 	}
-	ordered := slices.Clone(p.targets)
+	ordered := slices.Clone(targets)
 	slices.SortStableFunc(ordered, func(a, b *target) int { return cmp.Compare(place(a), place(b)) })
 	return ordered
 }
 
 // awaitKind gives a CRD of the same work a moment to be served, so that one pass applies both it and
 // its resources.
-func (p *pass) awaitKind(ctx context.Context, t *target) error {
+func (s syncer) awaitKind(ctx context.Context, t *target) error {
 	kind := t.rendered.Kind
-	if _, _, served := p.Kinds.Resolve(kind); served {
+	if _, _, served := s.Kinds.Resolve(kind); served {
 		return nil
 	}
-	crd := p.byKey[t.Key.CRD()]
+	crd := s.byKey[t.Key.CRD()]
 	patience := time.Duration(0)
 	if crd != nil && crd.Outcome == health.Applied {
-		patience = time.Until(crd.memory.written.Add(kindPatience))
+		patience = kindPatience - s.Clock.Since(crd.memory.written)
 	}
 	err := wait.PollUntilContextTimeout(ctx, kindPoll, max(patience, 0), true, func(context.Context) (bool, error) {
-		_ = p.Kinds.Lookup(ctx, kind.GroupVersion()) // a kind that can't be looked up isn't served yet
-		_, _, served := p.Kinds.Resolve(kind)
+		_ = s.Kinds.Lookup(ctx, kind.GroupVersion()) // a kind that can't be looked up isn't served yet
+		_, _, served := s.Kinds.Resolve(kind)
 		return served, nil
 	})
-	if t.HasStatus = p.Kinds.HasStatus(kind); err != nil {
-		p.Requeue.Within(kindPatience)
+	if t.HasStatus = s.Kinds.HasStatus(kind); err != nil {
+		s.Requeue.Within(kindPatience)
 		return &render.UnknownKindError{Kind: kind}
 	}
 	return nil

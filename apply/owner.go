@@ -17,6 +17,13 @@ import (
 // ownershipDiffers is the fingerprint of an object that lacks, or still has, the work as an owner.
 const ownershipDiffers = "ownership"
 
+// ownership keeps a work's AppliedManifestWork among the owners of its objects.
+type ownership struct {
+	spoke     *spoke.Objects
+	inventory *inventory.Store
+	draft     *inventory.Draft
+}
+
 func isWork(owner metav1.OwnerReference) bool {
 	return owner.Kind == inventory.Kind && strings.HasPrefix(owner.APIVersion, workv1.GroupName+"/")
 }
@@ -33,67 +40,67 @@ func withOwner(owners []metav1.OwnerReference, owner metav1.OwnerReference, want
 	return result, len(result) != len(owners)
 }
 
-// ownersFor returns the owners that an object should have, starting from those that it has.
-func (p *pass) ownersFor(t *target) (owners []metav1.OwnerReference, changed bool) {
+// of returns the owners that an object should have, starting from those that it has.
+func (o ownership) of(t *target) (owners []metav1.OwnerReference, changed bool) {
 	if t.Live != nil {
 		owners = t.Live.GetOwnerReferences()
 	}
-	return p.withWork(owners, !t.options.Orphan)
+	return o.withWork(owners, !t.options.Orphan)
 }
 
-func (p *pass) withWork(owners []metav1.OwnerReference, wanted bool) ([]metav1.OwnerReference, bool) {
+func (o ownership) withWork(owners []metav1.OwnerReference, wanted bool) ([]metav1.OwnerReference, bool) {
 	if wanted {
-		return withOwner(owners, p.draft.Sheet.Owner(), true)
+		return withOwner(owners, o.draft.Sheet.Owner(), true)
 	}
-	return p.withoutWork(owners)
+	return o.withoutWork(owners)
 }
 
 // withoutWork also removes the work's sheets from earlier hubs, whose eviction would delete the object.
-func (p *pass) withoutWork(owners []metav1.OwnerReference) (result []metav1.OwnerReference, changed bool) {
+func (o ownership) withoutWork(owners []metav1.OwnerReference) (result []metav1.OwnerReference, changed bool) {
 	result = owners
-	for _, sheet := range append(p.Inventory.Of(p.draft.Sheet.Spec.ManifestWorkName), p.draft.Sheet) {
+	for _, sheet := range append(o.inventory.Of(o.draft.Sheet.Spec.ManifestWorkName), o.draft.Sheet) {
 		result, _ = withOwner(result, sheet.Owner(), false)
 	}
 	return result, len(result) != len(owners)
 }
 
-// setOwner adds or removes the work as an owner, and changes nothing else.
-func (p *pass) setOwner(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, wanted bool) (*unstructured.Unstructured, error) {
-	owners, changed := p.withWork(live.GetOwnerReferences(), wanted)
+// set adds or removes the work as an owner, and changes nothing else.
+func (o ownership) set(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, wanted bool) (*unstructured.Unstructured, error) {
+	owners, changed := o.withWork(live.GetOwnerReferences(), wanted)
 	if !changed {
 		return live, nil
 	}
-	return p.writeOwners(ctx, ref, live, owners)
+	return o.write(ctx, ref, live, owners)
 }
 
-func (p *pass) writeOwners(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference) (*unstructured.Unstructured, error) {
+func (o ownership) write(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference) (*unstructured.Unstructured, error) {
 	object := live.DeepCopy()
 	object.SetOwnerReferences(owners)
-	return p.Spoke.UpdateMetadata(ctx, ref, object, "ownerReferences")
+	return o.spoke.UpdateMetadata(ctx, ref, object, "ownerReferences")
 }
 
-// ownOnly is the strategy of a work that leaves an object's content to another.
-func (p *pass) ownOnly(_ context.Context, t *target) (*change, error) {
-	owners, changed := p.ownersFor(t)
+// planOwnersOnly is the strategy of a work that leaves an object's content to another.
+func (o ownership) planOwnersOnly(_ context.Context, t *target) (*change, error) {
+	owners, changed := o.of(t)
 	if !changed {
 		return nil, nil
 	}
 	return &change{
 		Difference: fields.Difference{Fingerprint: ownershipDiffers}, revised: true,
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
-			return p.writeOwners(ctx, t.ref, t.Live, owners)
+			return o.write(ctx, t.ref, t.Live, owners)
 		},
 	}, nil
 }
 
-// creation is the change that creates an absent object. As under OCM, a manifest's own owners are dropped.
-func (p *pass) creation(t *target, want *unstructured.Unstructured) *change {
+// planCreation returns the change that creates an absent object. As under OCM, a manifest's own owners are dropped.
+func (o ownership) planCreation(t *target, want *unstructured.Unstructured) *change {
 	return &change{
 		Difference: fields.Difference{Fingerprint: "absent"}, revised: true,
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
-			owners, _ := p.ownersFor(t)
+			owners, _ := o.of(t)
 			want.SetOwnerReferences(owners)
-			return p.Spoke.Create(ctx, t.ref, withoutRemovals(want))
+			return o.spoke.Create(ctx, t.ref, withoutRemovals(want))
 		},
 	}
 }

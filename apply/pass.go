@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,9 +29,11 @@ type pass struct {
 	work  Work
 	draft *inventory.Draft
 
-	targets  []*target
-	byKey    map[manifest.Key]*target
-	families map[inventory.ID]*family
+	targets []*target
+	byKey   map[manifest.Key]*target
+	pools   poolMoves
+	owners  ownership
+	jobs    jobHistory
 	// also are the objects to follow besides the work's own.
 	also []spoke.Ref
 	// unrendered is what to remember about objects that aren't targets.
@@ -70,24 +71,33 @@ func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) 
 	p := a.begin(work, draft)
 	authorizer{p}.checkAll(ctx)
 	p.noteClaims()
-	p.findPools(ctx)
+	p.pools = findPoolMoves(ctx, p)
 	if err := draft.Save(ctx); err != nil {
 		return Report{}, err
 	}
-	for _, t := range p.inApplyOrder() {
-		if err := p.sync(ctx, t); err != nil {
+	objects := syncer{p}
+	for _, t := range inApplyOrder(p.targets, p.pools.shrinks) {
+		if err := objects.sync(ctx, t); err != nil {
 			return Report{}, err
 		}
-		p.unmarkLeft(ctx, t)
+		objects.unmarkLeft(ctx, t)
 		p.enter(t)
 	}
-	p.prune(ctx)
-	p.settlePools()
+	pruneDropped(ctx, p)
+	p.pools.finish()
 	return p.end(), ctx.Err()
 }
 
+func (a *Applier) newPass(work Work, draft *inventory.Draft) *pass {
+	return &pass{
+		Applier: a, work: work, draft: draft, byKey: map[manifest.Key]*target{}, unrendered: map[manifest.Key]*memory{},
+		owners: ownership{a.Spoke, a.Inventory, draft}, jobs: jobHistory{a.Spoke, a.Inventory, draft},
+	}
+}
+
+// begin returns a pass over the objects that the work renders.
 func (a *Applier) begin(work Work, draft *inventory.Draft) *pass {
-	p := &pass{Applier: a, work: work, draft: draft, byKey: map[manifest.Key]*target{}, unrendered: map[manifest.Key]*memory{}}
+	p := a.newPass(work, draft)
 	if work.Rendered == nil {
 		a.RecordPolicy(work, draft)
 		return p
@@ -155,25 +165,6 @@ func (p *pass) noteClaims() {
 	}
 }
 
-// intend makes sure that the saved inventory covers a write that gives the object this work as an
-// owner. The first one covers all that the work lacks, which saves a request for each.
-func (p *pass) intend(ctx context.Context, t *target) error {
-	item, listed := p.draft.Sheet.Items[t.Key]
-	if listed && (item.UID == "" || t.Live != nil && item.UID == t.Live.GetUID()) {
-		return nil
-	}
-	p.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version}
-	for key, other := range p.byKey {
-		if _, listed := p.draft.Items[key]; !listed && other.claimed && other.mayExist {
-			p.draft.Items[key] = inventory.Item{Version: other.ref.Version}
-		}
-	}
-	if err := p.draft.Save(ctx); err != nil {
-		return bookkeepingError{err}
-	}
-	return nil
-}
-
 // enter brings the inventory up to date with what became of an object.
 func (p *pass) enter(t *target) {
 	switch {
@@ -215,7 +206,7 @@ func (p *pass) read(ctx context.Context, t *target) bool {
 		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion())
 	}
 	if t.Live, t.ReadErr = live, err; err != nil {
-		p.Requeue.Within(t.memory.unreadable.Fail(retryPolicy(), time.Now()))
+		p.Requeue.Within(t.memory.unreadable.Fail(retryPolicy(), p.Clock.Now()))
 		return false
 	}
 	t.memory.unreadable = requeue.Backoff{}

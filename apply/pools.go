@@ -14,6 +14,13 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
+// poolMoves orders the changes to a work's node pools, so that new pods run before old ones go. The zero value has none.
+type poolMoves struct {
+	draft    *inventory.Draft
+	byKey    map[manifest.Key]*target
+	families map[inventory.ID]*family
+}
+
 // family is the node pools of one workload, with its unsplit form.
 type family struct {
 	members []*target
@@ -32,15 +39,15 @@ func (f *family) refs() []spoke.Ref {
 }
 
 // familyOf returns nil for an object that takes no part in a move between pools.
-func (p *pass) familyOf(key manifest.Key) *family {
-	if len(p.families) == 0 {
+func (m *poolMoves) familyOf(key manifest.Key) *family {
+	if len(m.families) == 0 {
 		return nil
 	}
-	return p.families[p.familyID(key)]
+	return m.families[m.familyID(key)]
 }
 
-func (p *pass) familyID(key manifest.Key) inventory.ID {
-	if source := p.draft.Note(key).Source; source != "" {
+func (m *poolMoves) familyID(key manifest.Key) inventory.ID {
+	if source := m.draft.Note(key).Source; source != "" {
 		return source
 	}
 	return inventory.IDOf(key)
@@ -50,46 +57,48 @@ func splittable(key manifest.Key) bool {
 	return key.Is("deployments.apps") || isStatefulSet(key)
 }
 
-// findPools records which pools grow, before any is written: afterwards, nothing on the cluster would tell.
-func (p *pass) findPools(ctx context.Context) {
-	p.families = map[inventory.ID]*family{}
+// findPoolMoves records which pools grow, before any is written: afterwards, nothing on the cluster would tell.
+func findPoolMoves(ctx context.Context, p *pass) poolMoves {
+	m := poolMoves{draft: p.draft, byKey: p.byKey, families: map[inventory.ID]*family{}}
 	for _, t := range p.targets {
 		if splittable(t.Key) && t.claimed {
-			id := p.familyID(t.Key)
-			if p.families[id] == nil {
-				p.families[id] = &family{}
+			id := m.familyID(t.Key)
+			if m.families[id] == nil {
+				m.families[id] = &family{}
 			}
-			p.families[id].members = append(p.families[id].members, t)
+			m.families[id].members = append(m.families[id].members, t)
 		}
 	}
-	for key, item := range p.draft.Items {
-		if f := p.families[p.familyID(key)]; f != nil && p.byKey[key] == nil {
+	for key, item := range m.draft.Items {
+		if f := m.families[m.familyID(key)]; f != nil && m.byKey[key] == nil {
 			f.retiring = append(f.retiring, spoke.Ref{Key: key, Version: item.Version})
 		}
 	}
-	for id, f := range p.families {
+	for id, f := range m.families {
 		slices.SortFunc(f.retiring, func(a, b spoke.Ref) int { return a.Compare(b.Key) })
-		if len(f.members) == 1 && len(f.retiring) == 0 && !p.isStatefulPool(f.members[0]) {
-			delete(p.families, id)
-			p.draft.Amend(f.members[0].Key, func(note *inventory.Note) { note.Growing = false })
+		if len(f.members) == 1 && len(f.retiring) == 0 && !m.isStatefulPool(f.members[0]) {
+			delete(m.families, id)
+			m.draft.Amend(f.members[0].Key, func(note *inventory.Note) { note.Growing = false })
 			continue
 		}
 		for _, t := range f.members {
-			trend := p.trend(ctx, t)
+			p.read(ctx, t)
+			trend := trendOf(t)
 			if trend < 0 || trend == 0 && isStatefulSet(t.Key) && exceedsManifest(t) {
 				f.shrinking = append(f.shrinking, t)
 			}
 			if trend != 0 {
-				p.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = trend > 0 })
+				m.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = trend > 0 })
 			}
 		}
 	}
+	return m
 }
 
 // isStatefulPool reports whether the object is a pool of a StatefulSet that the work has applied. Such a
 // pool shrinks by single pods even if it is the only one.
-func (p *pass) isStatefulPool(t *target) bool {
-	return isStatefulSet(t.Key) && t.rendered.Source != t.Key && p.draft.Items[t.Key].UID != ""
+func (m *poolMoves) isStatefulPool(t *target) bool {
+	return isStatefulSet(t.Key) && t.rendered.Source != t.Key && m.draft.Items[t.Key].UID != ""
 }
 
 // exceedsManifest reports whether the object has more replicas than stated, as it has between two steps.
@@ -102,10 +111,10 @@ func exceedsManifest(t *target) bool {
 	return stated != nil && *stated < replicasOf(t.Live)
 }
 
-// trend is positive for a pool that is new or growing, and negative for one that shrinks.
-func (p *pass) trend(ctx context.Context, t *target) int64 {
+// trendOf is positive for a pool that is new or growing, and negative for one that shrinks.
+func trendOf(t *target) int64 {
 	want, err := parse(t.rendered)
-	if err != nil || !p.read(ctx, t) || t.Live == nil {
+	if err != nil || t.ReadErr != nil || t.Live == nil {
 		return 1
 	}
 	replicas, stated, _ := unstructured.NestedInt64(want.Object, "spec", "replicas")
@@ -127,21 +136,21 @@ func replicasOf(live *unstructured.Unstructured) int64 {
 	return replicas
 }
 
-func (p *pass) shrinks(t *target) bool {
-	f := p.familyOf(t.Key)
+func (m *poolMoves) shrinks(t *target) bool {
+	f := m.familyOf(t.Key)
 	return f != nil && slices.Contains(f.shrinking, t)
 }
 
-// poolsAwaitedBy says, as a clause, which pools of an object's family have yet to be healthy: those that
+// awaitedBy says, as a clause, which pools of an object's family have yet to be healthy: those that
 // grow and, since a StatefulSet's quorum spans its pools, all of its pools that don't shrink.
-func (p *pass) poolsAwaitedBy(key manifest.Key) string {
-	f := p.familyOf(key)
+func (m *poolMoves) awaitedBy(key manifest.Key) string {
+	f := m.familyOf(key)
 	if f == nil {
 		return ""
 	}
 	var names []string
 	for _, t := range f.members {
-		awaited := p.draft.Note(t.Key).Growing || isStatefulSet(key) && t.Key != key && !p.shrinks(t) && t.Outcome != health.Outranked
+		awaited := m.draft.Note(t.Key).Growing || isStatefulSet(key) && t.Key != key && !m.shrinks(t) && t.Outcome != health.Outranked
 		if awaited && (t.Outcome != health.Applied || !health.RolledOut(t.Live)) {
 			names = append(names, t.Key.String())
 		}
@@ -155,45 +164,21 @@ func (p *pass) poolsAwaitedBy(key manifest.Key) string {
 	return strings.Join(names, " and ") + " are healthy"
 }
 
-// retirement tells why a pool that is no longer rendered must stay, if it must. It also takes the next pod
-// from a StatefulSet, so it is only for a pool that is to be deleted.
-func (p *pass) retirement(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (health.Concern, bool, error) {
-	if p.familyOf(key) == nil {
-		return health.Concern{}, false, nil
-	}
-	claims, _, _ := unstructured.NestedSlice(live.Object, "spec", "volumeClaimTemplates")
-	if len(claims) > 0 && replicasOf(live) > 0 {
-		return health.Concern{State: health.Degraded, Message: key.String() +
-			" has volume claims and is not retired by omission: list its pool with replicas: 0 first (the unsplit workload's pool is named default)"}, true, nil
-	}
-	if waitsFor := p.poolsAwaitedBy(key); waitsFor != "" {
-		return health.Concern{State: health.Progressing, Message: key.String() + " goes once " + waitsFor}, true, nil
-	}
-	if !isStatefulSet(key) {
-		return health.Concern{}, false, nil
-	}
-	s, err := p.newShrinker(key, live)
-	if err != nil {
-		return health.Concern{}, true, err
-	}
-	return s.retire(ctx)
-}
-
-// settlePools ends a move once nothing is left to shrink or go.
-func (p *pass) settlePools() {
+// finish ends a move once nothing is left to shrink or go.
+func (m *poolMoves) finish() {
 	moving := map[inventory.ID]bool{}
-	for key := range p.draft.Items {
-		if len(p.families) > 0 && p.byKey[key] == nil {
-			moving[p.familyID(key)] = true
+	for key := range m.draft.Items {
+		if len(m.families) > 0 && m.byKey[key] == nil {
+			moving[m.familyID(key)] = true
 		}
 	}
-	for id, f := range p.families {
+	for id, f := range m.families {
 		unsettled := slices.ContainsFunc(f.members, func(t *target) bool { return t.Outcome != health.Applied })
-		if moving[id] || unsettled || p.poolsAwaitedBy(f.members[0].Key) != "" {
+		if moving[id] || unsettled || m.awaitedBy(f.members[0].Key) != "" {
 			continue
 		}
 		for _, t := range f.members {
-			p.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = false })
+			m.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = false })
 		}
 	}
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,11 +30,11 @@ type recreator struct {
 }
 
 // recreate returns errStale once it has deleted the object, and otherwise why it hasn't.
-func (p *pass) recreate(ctx context.Context, t *target, update *change, cause error, repair bool) error {
+func recreate(ctx context.Context, p *pass, t *target, update *change, cause error, repair bool) error {
 	if !blamesFields(cause) || t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly {
 		return cause
 	}
-	r, err := p.newRecreator(ctx, t, cause)
+	r, err := newRecreator(ctx, p, t, cause)
 	if err != nil {
 		return cause
 	}
@@ -59,7 +58,7 @@ func (p *pass) recreate(ctx context.Context, t *target, update *change, cause er
 	return errStale
 }
 
-func (p *pass) newRecreator(ctx context.Context, t *target, cause error) (*recreator, error) {
+func newRecreator(ctx context.Context, p *pass, t *target, cause error) (*recreator, error) {
 	want, err := desired(t, additions{})
 	if err != nil {
 		return nil, err
@@ -74,7 +73,7 @@ func (p *pass) newRecreator(ctx context.Context, t *target, cause error) (*recre
 		r.enforced = variants.steady
 	}
 	if isStatefulSet(t.Key) {
-		r.keeper, err = p.newPodKeeper(t, want)
+		r.keeper, err = newPodKeeper(p, t, want)
 	}
 	return r, err
 }
@@ -140,11 +139,11 @@ func (r *recreator) fate(ctx context.Context) (prune.Fate, error) {
 		// A StatefulSet is deleted without its dependents.
 		object.Data = &prune.Data{}
 	}
-	fate := prune.Decide(object, time.Now())
+	fate := prune.Decide(object, r.Clock.Now())
 	if fate.Action != prune.ReadData {
 		return fate, nil
 	}
 	data, err := inspect.New(r.Spoke, r.Kinds).Data(ctx, t.Key, t.Live)
 	object.Data = &data
-	return prune.Decide(object, time.Now()), err
+	return prune.Decide(object, r.Clock.Now()), err
 }

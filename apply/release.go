@@ -38,7 +38,7 @@ type releaser struct {
 	leftInside map[manifest.Key]string
 }
 
-func (p *pass) releaser(cause prune.Cause) *releaser {
+func newReleaser(p *pass, cause prune.Cause) *releaser {
 	return &releaser{pass: p, cause: cause, inspector: inspect.New(p.Spoke, p.Kinds), leftInside: map[manifest.Key]string{}}
 }
 
@@ -56,23 +56,23 @@ func (w Work) endCause() prune.Cause {
 // Orphan gives up the objects that a work's policy orphans. That comes before the AppliedManifestWork is
 // deleted, since the garbage collector knows no policy.
 func (a *Applier) Orphan(ctx context.Context, work Work, draft *inventory.Draft) Report {
-	r := (&pass{Applier: a, work: work, draft: draft}).releaser(work.endCause())
+	r := newReleaser(a.newPass(work, draft), work.endCause())
 	r.releaseAll(ctx, r.orphans)
 	return r.Report
 }
 
 // Release gives up all objects of an AppliedManifestWork that is being deleted.
 func (a *Applier) Release(ctx context.Context, work Work, draft *inventory.Draft) Report {
-	p := &pass{Applier: a, work: work, draft: draft}
+	p := a.newPass(work, draft)
 	p.recordListed()
-	r := p.releaser(work.endCause())
+	r := newReleaser(p, work.endCause())
 	r.releaseAll(ctx, func(manifest.Key) bool { return true })
 	return r.Report
 }
 
-// prune releases what the work no longer renders.
-func (p *pass) prune(ctx context.Context) {
-	r := p.releaser(prune.Dropped)
+// pruneDropped releases what the work no longer renders.
+func pruneDropped(ctx context.Context, p *pass) {
+	r := newReleaser(p, prune.Dropped)
 	r.releaseAll(ctx, func(key manifest.Key) bool { return p.byKey[key] == nil })
 	// A note may have the outcome of a Job, which the corrected revision must not run again.
 	if slices.ContainsFunc(p.targets, func(t *target) bool { return t.Outcome.Blocks() }) {
@@ -128,7 +128,7 @@ func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
 	if fate.State == health.Paused {
 		r.Drifts = append(r.Drifts, pause{message: fate.Reason}.drift(key))
 	}
-	if f := r.familyOf(key); f != nil {
+	if f := r.pools.familyOf(key); f != nil {
 		r.attribute(f.members[0].Key, concern)
 	}
 }
@@ -138,7 +138,7 @@ func (r *releaser) droppedAt(key manifest.Key) time.Time {
 	if dropped := r.draft.Note(key).Dropped; dropped != 0 {
 		return time.Unix(dropped, 0)
 	}
-	return time.Unix(time.Now().Unix()+1, 0)
+	return time.Unix(r.Clock.Now().Unix()+1, 0)
 }
 
 // release returns what became of an object, and the object as it was before.
@@ -165,17 +165,17 @@ func (r *releaser) release(ctx context.Context, key manifest.Key) (prune.Fate, *
 }
 
 // find reads an object of the inventory, in another version if its own is no longer served.
-func (p *pass) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstructured.Unstructured, error) {
-	ref := spoke.Ref{Key: key, Version: p.draft.Items[key].Version}
-	live, err := p.Spoke.Get(ctx, ref)
+func (r *releaser) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstructured.Unstructured, error) {
+	ref := spoke.Ref{Key: key, Version: r.draft.Items[key].Version}
+	live, err := r.Spoke.Get(ctx, ref)
 	if !errors.Is(err, spoke.ErrNotServed) {
 		return ref, live, err
 	}
-	if ref.Version, err = p.Kinds.ServedVersion(ctx, key); err != nil || ref.Version == "" {
+	if ref.Version, err = r.Kinds.ServedVersion(ctx, key); err != nil || ref.Version == "" {
 		return ref, nil, err
 	}
-	p.Requeue.Within(releaseRetry) // nothing watches this version
-	live, err = p.Spoke.Get(ctx, ref)
+	r.Requeue.Within(releaseRetry) // nothing watches this version
+	live, err = r.Spoke.Get(ctx, ref)
 	return ref, live, err
 }
 
@@ -193,14 +193,14 @@ func (r *releaser) decideAndAct(ctx context.Context, ref spoke.Ref, live *unstru
 			return prune.Fate{}, err
 		}
 		object.Data, object.Marks, object.Undeletable = read.Data, read.Marks, read.Undeletable
-		fate := prune.Decide(object, time.Now())
+		fate := prune.Decide(object, r.Clock.Now())
 		switch fate.Action {
 		case prune.ReadData:
 			read.Data = new(prune.Data)
 			*read.Data, err = r.inspector.Data(ctx, ref.Key, live)
 		case prune.ReadMarks:
 			read.Marks = new(prune.Marks)
-			*read.Marks, err = r.inspector.Marks(ctx, ref.Key, live, time.Now())
+			*read.Marks, err = r.inspector.Marks(ctx, ref.Key, live, r.Clock.Now())
 		default:
 			fate, err = r.act(ctx, ref, object, fate)
 			read.Undeletable = fate.Action == prune.Delete && ref.IsWebhook() && apierrors.IsForbidden(err)
@@ -224,7 +224,7 @@ func (r *releaser) act(ctx context.Context, ref spoke.Ref, object prune.Object, 
 	others, _ := r.otherOwners(live)
 	switch fate.Action {
 	case prune.Disown:
-		_, err := r.writeOwners(ctx, ref, live, others)
+		_, err := r.owners.write(ctx, ref, live, others)
 		return fate, err
 	case prune.HandOver:
 		return r.handOver(ctx, ref, object, others)
@@ -259,4 +259,28 @@ func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Objec
 // waitAWhile is for what another work's pass ends within moments.
 func waitAWhile(format string, args ...any) prune.Fate {
 	return prune.Fate{Action: prune.Wait, Reason: fmt.Sprintf(format, args...), Retry: handoverPoll}
+}
+
+// retirement tells why a pool that is no longer rendered must stay, if it must. It also takes the next pod
+// from a StatefulSet, so it is only for a pool that is to be deleted.
+func (r *releaser) retirement(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (health.Concern, bool, error) {
+	if r.pools.familyOf(key) == nil {
+		return health.Concern{}, false, nil
+	}
+	claims, _, _ := unstructured.NestedSlice(live.Object, "spec", "volumeClaimTemplates")
+	if len(claims) > 0 && replicasOf(live) > 0 {
+		return health.Concern{State: health.Degraded, Message: key.String() +
+			" has volume claims and is not retired by omission: list its pool with replicas: 0 first (the unsplit workload's pool is named default)"}, true, nil
+	}
+	if waitsFor := r.pools.awaitedBy(key); waitsFor != "" {
+		return health.Concern{State: health.Progressing, Message: key.String() + " goes once " + waitsFor}, true, nil
+	}
+	if !isStatefulSet(key) {
+		return health.Concern{}, false, nil
+	}
+	s, err := newShrinker(r.pass, key, live)
+	if err != nil {
+		return health.Concern{}, true, err
+	}
+	return s.retire(ctx)
 }

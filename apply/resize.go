@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -19,7 +18,7 @@ type resizer struct {
 	reader namespaceReader
 }
 
-func (p *pass) newResizer(t *target) resizer {
+func newResizer(p *pass, t *target) resizer {
 	return resizer{p, namespaceReader{p.Spoke, t.Key.Namespace}}
 }
 
@@ -42,7 +41,7 @@ func (r resizer) grow(ctx context.Context, claims []statefulset.Claim) error {
 func (r resizer) check(ctx context.Context, claim statefulset.Claim) error {
 	annotated := &unstructured.Unstructured{}
 	annotated.SetAnnotations(claim.Annotations)
-	if pause, paused := pauseOf(annotated, time.Now()); paused {
+	if pause, paused := pauseOf(annotated, r.Clock.Now()); paused {
 		return plainError("it " + pause.message)
 	}
 	ref := r.reader.ref("", "persistentvolumeclaims", claim.Name)
@@ -87,7 +86,7 @@ func (r resizer) progress(ctx context.Context, t *target) health.Concern {
 		return health.Concern{State: health.Progressing, Message: err.Error()}
 	}
 	claims, err := r.reader.claimsOf(ctx, set, r.draft.Note(t.Key).Resizing)
-	if _, paused := pauseOf(t.Live, time.Now()); err == nil && !paused {
+	if _, paused := pauseOf(t.Live, r.Clock.Now()); err == nil && !paused {
 		// The old StatefulSet may have made one more claim just before it went.
 		err = r.grow(ctx, claims)
 	}

@@ -58,7 +58,7 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		object.SetManagedFields(inherited)
 	}
 	retainable := want.full
-	if isStatefulSet(t.Key) && s.familyOf(t.Key) != nil && statedReplicas(retainable) == nil {
+	if isStatefulSet(t.Key) && s.pools.familyOf(t.Key) != nil && statedReplicas(retainable) == nil {
 		// The server would answer replicas that are no longer stated by removing all pods of the pool but one.
 		retainable = retainable.DeepCopy()
 		_ = unstructured.SetNestedField(retainable.Object, replicasOf(object), "spec", "replicas") // the server names a malformed spec
@@ -72,7 +72,7 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		return nil, err
 	}
 	if difference.Fingerprint == "" && inherited == nil {
-		return s.ownOnly(ctx, t)
+		return s.owners.planOwnersOnly(ctx, t)
 	}
 	if inherited != nil {
 		difference.Fingerprint += "inherited"
@@ -147,7 +147,7 @@ func (s *serverSide) succession(manager string) fields.Succession {
 // other works too: one of them may have been applied under the same manager.
 func (s *serverSide) apply(ctx context.Context, t *target, config, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	config = config.DeepCopy()
-	owners, _ := s.ownersFor(t)
+	owners, _ := s.owners.of(t)
 	owners = slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return !isWork(o) })
 	if owners = slices.Concat(slices.DeleteFunc(config.GetOwnerReferences(), isWork), owners); len(owners) > 0 {
 		config.SetOwnerReferences(owners)
@@ -160,7 +160,7 @@ func (s *serverSide) apply(ctx context.Context, t *target, config, live *unstruc
 		return nil, err
 	}
 	// Leaving an owner out removes it only if no other manager has stated it.
-	return s.setOwner(ctx, t.ref, applied, !t.options.Orphan)
+	return s.owners.set(ctx, t.ref, applied, !t.options.Orphan)
 }
 
 // dropNullTimestamps removes what Go programs leave in nested metadata, and the server refuses in an apply.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,20 +23,20 @@ type shrinker struct {
 	set  *appsv1.StatefulSet
 }
 
-func (p *pass) newShrinker(key manifest.Key, live *unstructured.Unstructured) (*shrinker, error) {
+func newShrinker(p *pass, key manifest.Key, live *unstructured.Unstructured) (*shrinker, error) {
 	set, err := asStatefulSet(live)
 	return &shrinker{pass: p, ref: spoke.Ref{Key: key, Version: live.GroupVersionKind().Version}, live: live, set: set}, err
 }
 
 // shrinkFirst brings a rendered pool down to the replicas that its strategy is about to write. It reports
 // whether that write must wait: a new pod template would replace pods while others are being removed.
-func (p *pass) shrinkFirst(ctx context.Context, t *target, strategy strategy) (waits bool, err error) {
-	_, paused := pauseOf(t.Live, time.Now())
-	if !isStatefulSet(t.Key) || t.Live == nil || paused || p.familyOf(t.Key) == nil {
+func shrinkFirst(ctx context.Context, p *pass, t *target, strategy strategy) (waits bool, err error) {
+	_, paused := pauseOf(t.Live, p.Clock.Now())
+	if !isStatefulSet(t.Key) || t.Live == nil || paused || p.pools.familyOf(t.Key) == nil {
 		return false, nil
 	}
-	s, err := p.newShrinker(t.Key, t.Live)
-	if err != nil || !p.shrinks(t) && !statefulset.HasSurplus(s.set) {
+	s, err := newShrinker(p, t.Key, t.Live)
+	if err != nil || !p.pools.shrinks(t) && !statefulset.HasSurplus(s.set) {
 		return false, err
 	}
 	change, err := strategy.plan(ctx, t)
@@ -102,7 +101,7 @@ func (s *shrinker) shrinkTo(ctx context.Context, want int32, mayDeleteClaims boo
 // waitsFor says, as a clause, what must happen before the next step, or returns "". What the watch can
 // tell comes first, so that a pool which waits for another sends no request.
 func (s *shrinker) waitsFor(ctx context.Context) (string, error) {
-	if pools := s.poolsAwaitedBy(s.ref.Key); pools != "" {
+	if pools := s.pools.awaitedBy(s.ref.Key); pools != "" {
 		return pools, nil
 	}
 	if !statefulset.Stalled(s.set) {
@@ -145,7 +144,7 @@ func (s *shrinker) waitsForPods(ctx context.Context) (string, error) {
 
 // waitsForOtherPools keeps pools that shrink together from each losing a pod at the same time.
 func (s *shrinker) waitsForOtherPools(ctx context.Context) (string, error) {
-	for _, ref := range s.familyOf(s.ref.Key).refs() {
+	for _, ref := range s.pools.familyOf(s.ref.Key).refs() {
 		live, err := s.Spoke.Get(ctx, ref)
 		if err != nil {
 			return "", err
@@ -171,9 +170,9 @@ func (s *shrinker) scale(ctx context.Context, replicas, want int32) error {
 	if _, noted := annotation(s.live, replicasAnnotation); noted {
 		metadata["annotations"] = map[string]any{replicasAnnotation: strconv.Itoa(int(want))}
 	}
-	began := time.Now()
+	began := s.Clock.Now()
 	live, err := s.Spoke.Patch(ctx, s.ref, map[string]any{"metadata": metadata, "spec": map[string]any{"replicas": replicas}})
-	s.Writes = append(s.Writes, time.Since(began))
+	s.Writes = append(s.Writes, s.Clock.Since(began))
 	if err != nil {
 		return fmt.Errorf("scale to %d replicas: %w", replicas, err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,38 +20,41 @@ import (
 // raceRetries is how often a write is tried anew, within a pass, after the object changed under it.
 const raceRetries = 4
 
+// syncer takes a work's objects, one at a time, through the executor's check, the settlement and the write.
+type syncer struct{ *pass }
+
 // sync takes one object through a pass. It fails only if the pass can't go on.
-func (p *pass) sync(ctx context.Context, t *target) error {
+func (s syncer) sync(ctx context.Context, t *target) error {
 	if err := t.rendered.Err; err != nil {
 		t.fail(err)
 		return nil
 	}
-	unserved := p.awaitKind(ctx, t)
-	if err := (authorizer{p}).authorize(ctx, t); err != nil {
+	unserved := s.awaitKind(ctx, t)
+	if err := (authorizer{s.pass}).authorize(ctx, t); err != nil {
 		t.fail(err)
-		authorizer{p}.readRefused(ctx, t)
+		authorizer{s.pass}.readRefused(ctx, t)
 		return nil
 	}
 	if unserved != nil {
 		t.fail(unserved)
-		t.mayExist = p.draft.Items[t.Key].UID != ""
+		t.mayExist = s.draft.Items[t.Key].UID != ""
 		return nil
 	}
 	if !t.claimed {
-		p.read(ctx, t)
+		s.read(ctx, t)
 		return nil
 	}
-	unlock := p.locks.lock(ctx, t.Key)
+	unlock := s.locks.lock(ctx, t.Key)
 	if unlock == nil {
-		p.Requeue.Within(lockPatience)
-		if !p.read(ctx, t) || t.Live == nil || !t.memory.inPlace(p.revisionOf(t)) {
+		s.Requeue.Within(lockPatience)
+		if !s.read(ctx, t) || t.Live == nil || !t.memory.inPlace(s.revisionOf(t)) {
 			t.wait("another work's write to it is taking long")
 		}
 		return ctx.Err()
 	}
 	defer unlock()
 	for try := 0; ; try++ {
-		err := p.converge(ctx, t, try == 0)
+		err := s.converge(ctx, t, try == 0)
 		if _, fatal := errors.AsType[bookkeepingError](err); fatal || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
@@ -60,7 +62,7 @@ func (p *pass) sync(ctx context.Context, t *target) error {
 			return nil
 		}
 		if !raced(t, err) || try == raceRetries {
-			p.failed(ctx, t, err)
+			writer{s.pass}.failed(ctx, t, err)
 			return nil
 		}
 	}
@@ -75,38 +77,40 @@ func raced(t *target, err error) bool {
 }
 
 // converge settles who holds an object, and does this work's part.
-func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
+func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 	t.Outcome, t.Message, t.Drift = health.Applied, "", nil
-	guessed := mayGuess && p.likelyNew(ctx, t)
-	if !guessed && !p.read(ctx, t) {
-		if !t.memory.inPlace(p.revisionOf(t)) {
+	guessed := mayGuess && s.likelyNew(ctx, t)
+	if !guessed && !s.read(ctx, t) {
+		if !t.memory.inPlace(s.revisionOf(t)) {
 			t.fail(t.ReadErr)
 		}
 		return nil
 	}
-	if p.waitsForRender(ctx, t.Key, t.Live) {
-		p.Provisional = true
+	if s.waitsForRender(ctx, t.Key, t.Live) {
+		s.Provisional = true
 		t.wait("it changes hands once every work is rendered")
 		return nil
 	}
-	settlement := p.Claims.Settle(t.Key, contentOn(t.Key, t.Live))
-	standing := settlement.Standings[p.work.Name]
+	settlement := s.Claims.Settle(t.Key, contentOn(t.Key, t.Live))
+	standing := settlement.Standings[s.work.Name]
 	if standing == "" {
 		t.wait("the work has changed and is rendered again")
 		return nil
 	}
-	p.draft.Amend(t.Key, func(note *inventory.Note) { note.Standing = standing })
+	s.draft.Amend(t.Key, func(note *inventory.Note) { note.Standing = standing })
 	if guessed && standing != tier.Holds {
 		return errStale
 	}
 	if standing.Lost() {
-		return p.lose(ctx, t, settlement)
+		return s.lose(ctx, t, settlement)
 	}
-	if p.inheritRun(t, settlement); p.jobIsOver(t) {
+	s.jobs.inherit(t, settlement)
+	over := s.jobs.restore(t)
+	if over {
 		return nil
 	}
-	if p.complete(t) {
-		p.Frozen = p.Frozen || p.changedSinceApplied(t)
+	if s.complete(t) {
+		s.Frozen = s.Frozen || s.changedSinceApplied(t)
 		return nil
 	}
 	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil {
@@ -114,41 +118,41 @@ func (p *pass) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	var err error
-	if standing == tier.Holds || standing == tier.Coexists || p.deputises(t, settlement) {
-		err = p.writeByStrategy(ctx, t, settlement)
+	if standing == tier.Holds || standing == tier.Coexists || s.deputises(t, settlement) {
+		err = s.writeByStrategy(ctx, t, settlement)
 	} else {
-		err = p.share(ctx, t, settlement)
+		err = s.share(ctx, t, settlement)
 	}
-	if err != nil && guessed && !apierrors.IsAlreadyExists(err) && p.read(ctx, t) && t.Live != nil {
+	if err != nil && guessed && !apierrors.IsAlreadyExists(err) && s.read(ctx, t) && t.Live != nil {
 		// Creating something that exists can fail in other ways first, for one by exceeding a quota.
 		return errStale
 	}
 	if err == nil && guessed && t.Live == nil {
-		p.read(ctx, t)
+		s.read(ctx, t)
 	}
 	if err == nil {
-		p.noteRun(t)
+		s.jobs.record(t)
 	}
 	return err
 }
 
 // likelyNew reports whether to create an object without asking first if it exists, which would cost a
 // request for every new object.
-func (p *pass) likelyNew(ctx context.Context, t *target) bool {
-	if p.draft.Items[t.Key].UID != "" || t.memory.failure != nil || p.complete(t) ||
-		t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply || p.draft.Note(t.Key).Job.Started {
+func (s syncer) likelyNew(ctx context.Context, t *target) bool {
+	if s.draft.Items[t.Key].UID != "" || t.memory.failure != nil || s.complete(t) ||
+		t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply || s.draft.Note(t.Key).Job.Started {
 		return false
 	}
-	return !p.Spoke.Knows(ctx, t.ref)
+	return !s.Spoke.Knows(ctx, t.ref)
 }
 
 // lose reports the holder, and gives up ownership once the holder has written the object.
-func (p *pass) lose(ctx context.Context, t *target, settlement tier.Settlement) error {
+func (s syncer) lose(ctx context.Context, t *target, settlement tier.Settlement) error {
 	holder := settlement.Holder
 	t.memory.applied = ""
 	t.Outcome = health.Outranked
-	t.Message = fmt.Sprintf("%s is held by work %s at tier %d; this work has tier %d", t.Key, holder.Work, holder.Tier, p.work.Rendered.Settings.Tier)
-	if settlement.Standings[p.work.Name] == tier.Tied {
+	t.Message = fmt.Sprintf("%s is held by work %s at tier %d; this work has tier %d", t.Key, holder.Work, holder.Tier, s.work.Rendered.Settings.Tier)
+	if settlement.Standings[s.work.Name] == tier.Tied {
 		t.Outcome = health.Tied
 		t.Message += " and other content: give one of them a lower " + v1alpha1.TierKey
 	} else if holder.Vanished {
@@ -157,15 +161,15 @@ func (p *pass) lose(ctx context.Context, t *target, settlement tier.Settlement) 
 	if t.Live == nil || t.Live.GetAnnotations()[v1alpha1.OwnerWorkKey] != holder.Work {
 		return nil
 	}
-	if _, paused := pauseOf(t.Live, time.Now()); paused {
+	if _, paused := pauseOf(t.Live, s.Clock.Now()); paused {
 		return nil
 	}
-	live, err := p.setOwner(ctx, t.ref, t.Live, false)
+	live, err := s.owners.set(ctx, t.ref, t.Live, false)
 	if err == nil {
 		t.Live = live
 	} else if !raced(t, err) {
 		// Still being an owner harms nothing: a release looks at the claims.
-		p.Requeue.Within(longestBackoff)
+		s.Requeue.Within(longestBackoff)
 		return nil
 	}
 	return err
@@ -173,25 +177,25 @@ func (p *pass) lose(ctx context.Context, t *target, settlement tier.Settlement) 
 
 // deputises reports whether the work writes an object that it only shares. While the object exists, that
 // takes Update on both sides: under other options it might undo what the holder allows.
-func (p *pass) deputises(t *target, settlement tier.Settlement) bool {
+func (s syncer) deputises(t *target, settlement tier.Settlement) bool {
 	deputy, found := settlement.Deputy()
 	alike := deputy.Strategy == workv1.UpdateStrategyTypeUpdate && settlement.Holder.Strategy == deputy.Strategy
-	return found && deputy.Work == p.work.Name && (alike || t.Live == nil || holderOf(t.Live) == p.work.Name)
+	return found && deputy.Work == s.work.Name && (alike || t.Live == nil || holderOf(t.Live) == s.work.Name)
 }
 
 // share owns an object whose content another work writes.
-func (p *pass) share(ctx context.Context, t *target, settlement tier.Settlement) error {
+func (s syncer) share(ctx context.Context, t *target, settlement tier.Settlement) error {
 	if t.Live == nil {
 		t.wait("it is shared with work %s, which has yet to create it", settlement.Holder.Work)
 		return nil
 	}
-	if !p.holderHasWritten(t, settlement) {
+	if !holderHasWritten(t, settlement) {
 		t.wait("it is shared with work %s, which has yet to write it", settlement.Holder.Work)
 	}
-	return p.attempt(ctx, t, p.revisionOf(t), p.ownOnly)
+	return writer{s.pass}.attempt(ctx, t, s.revisionOf(t), s.owners.planOwnersOnly)
 }
 
-func (p *pass) holderHasWritten(t *target, settlement tier.Settlement) bool {
+func holderHasWritten(t *target, settlement tier.Settlement) bool {
 	holder := settlement.Holder
 	switch {
 	case t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly || holder.Strategy == workv1.UpdateStrategyTypeCreateOnly:
@@ -203,34 +207,34 @@ func (p *pass) holderHasWritten(t *target, settlement tier.Settlement) bool {
 }
 
 // writeByStrategy is the part of a work that holds the object, or writes it beside or for its holder.
-func (p *pass) writeByStrategy(ctx context.Context, t *target, settlement tier.Settlement) error {
-	if waitsFor := p.poolsAwaitedBy(t.Key); waitsFor != "" && p.shrinks(t) && !isStatefulSet(t.Key) {
+func (s syncer) writeByStrategy(ctx context.Context, t *target, settlement tier.Settlement) error {
+	if waitsFor := s.pools.awaitedBy(t.Key); waitsFor != "" && s.pools.shrinks(t) && !isStatefulSet(t.Key) {
 		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
-		p.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
+		s.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
 		return nil
 	}
-	notes := p.annotationsFor(t, settlement)
-	revision := p.revisionOf(t) + inventory.Fingerprint(p.work.UID, fmt.Sprint(notes))
+	notes := additionsFor(s.work, t, settlement)
+	revision := s.revisionOf(t) + inventory.Fingerprint(s.work.UID, fmt.Sprint(notes))
 	var strategy strategy
 	switch t.options.Strategy {
 	case workv1.UpdateStrategyTypeUpdate:
-		strategy = &update{pass: p, notes: notes}
+		strategy = &update{pass: s.pass, notes: notes}
 	case workv1.UpdateStrategyTypeServerSideApply:
-		strategy = &serverSide{pass: p, notes: notes, settlement: settlement}
+		strategy = &serverSide{pass: s.pass, notes: notes, settlement: settlement}
 	case workv1.UpdateStrategyTypeCreateOnly:
-		strategy = &createOnly{pass: p, notes: notes}
+		strategy = &createOnly{pass: s.pass, notes: notes}
 	default:
 		return fmt.Errorf("the update strategy %q is unknown", t.options.Strategy)
 	}
-	if err := p.resumeRecreation(ctx, t); err != nil {
+	if err := s.resumeRecreation(ctx, t); err != nil {
 		return err
 	}
-	waits, err := p.shrinkFirst(ctx, t, strategy)
+	waits, err := shrinkFirst(ctx, s.pass, t, strategy)
 	if err == nil && !waits {
-		err = p.attempt(ctx, t, revision, strategy.plan)
+		err = writer{s.pass}.attempt(ctx, t, revision, strategy.plan)
 	}
 	if err == nil {
-		p.newResizer(t).await(ctx, t)
+		newResizer(s.pass, t).await(ctx, t)
 	}
 	return err
 }

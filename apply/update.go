@@ -28,7 +28,7 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 	}
 	if t.Live == nil {
 		carryOver(want, u.draft.Note(t.Key).Recreation)
-		return u.creation(t, want), nil
+		return u.owners.planCreation(t, want), nil
 	}
 	written := liveDigest(t.Live) != ""
 	lastReplicas, _ := annotation(t.Live, replicasAnnotation)
@@ -40,7 +40,7 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	owners, ownersChanged := u.ownersFor(t)
+	owners, ownersChanged := u.owners.of(t)
 	if ownersChanged {
 		merged.SetOwnerReferences(owners)
 		difference.Fingerprint += ownershipDiffers

@@ -80,7 +80,7 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 	}
 	return &Result{
 		Settings: settings, Objects: objects, Entries: contents.entries(), Omitted: omissions(chosen), Sets: uses,
-		Empty: len(contents.drafts) == 0 && (len(contents.sets) == 0 || contents.bundles > 0),
+		Empty: len(contents.candidates) == 0 && (len(contents.sets) == 0 || contents.bundles > 0),
 	}, nil
 }
 

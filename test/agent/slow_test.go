@@ -17,8 +17,8 @@ import (
 type renderGate struct {
 	mu sync.Mutex
 	// opened is nil while the gate is open.
-	opened           chan struct{}
-	waiting, stopped atomic.Int32
+	opened  chan struct{}
+	waiting atomic.Int32
 }
 
 func slowToRender() string { return label("slow", "yes") }
@@ -36,7 +36,6 @@ func (s *scene) gateRenders() *renderGate {
 			select {
 			case <-opened:
 			case <-ctx.Done():
-				gate.stopped.Add(1)
 			}
 		}
 		return render.Work(ctx, in)
@@ -148,7 +147,7 @@ func (s *scene) slowSpecs() {
 		gate := s.gateRenders()
 		fast, slow := s.applied("fast", cm), s.applied("slow", cm, slowToRender())
 		gate.close()
-		s.putOnHub(overrideSet("set", "", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}"))))
+		Expect(s.hub.Client.Create(s.ctx, s.object(overrideSet("set", "", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}")))))).To(Succeed())
 		gate.awaitRender()
 		s.catchUp()
 		s.stays(cm, data, `{"v":"base"}`)
@@ -173,19 +172,20 @@ func (s *scene) slowSpecs() {
 	})
 
 	It("stops a render when its work changes or goes, and applies only the last revision", func() {
+		s.config.RenderBudget = time.Hour
 		gate := s.gateRenders().close()
 		writes := s.writes()
 		slow := s.submit("slow", configMap("first", ""), slowToRender())
 		gate.awaitRender()
 		s.revise(slow, configMap("last", ""))
 		s.succeeds(slow)
-		Eventually(gate.stopped.Load).Should(BeEquivalentTo(1))
+		Eventually(gate.waiting.Load).Should(BeZero())
 		Expect(writes()).NotTo(ContainElement(HaveField("Name", "first")))
 
 		s.revise(slow, configMap("first", ""), slowToRender())
 		gate.awaitRender()
 		s.remove(slow)
-		Eventually(gate.stopped.Load).Should(BeEquivalentTo(2))
+		Eventually(gate.waiting.Load).Should(BeZero())
 	})
 
 	It("holds a work that passes the budget, keeps what it lists, and tries it again", func() {

@@ -27,6 +27,9 @@ const (
 	quietRetries = 3
 )
 
+// writer sends the changes that strategies plan, and paces those that fail or are undone.
+type writer struct{ *pass }
+
 // strategy is one way of writing an object.
 type strategy interface {
 	// plan returns the write that the target needs, given what is live, or nil.
@@ -75,24 +78,24 @@ type failure struct {
 func retryPolicy() requeue.Policy { return requeue.Policy{First: shortestBackoff, Max: longestBackoff} }
 
 // attempt makes the write that plan calls for, unless a pause, a recent failure or a contest forbids it.
-func (p *pass) attempt(ctx context.Context, t *target, revision string, plan func(context.Context, *target) (*change, error)) error {
-	now, m := time.Now(), t.memory
+func (w writer) attempt(ctx context.Context, t *target, revision string, plan func(context.Context, *target) (*change, error)) error {
+	now, m := w.Clock.Now(), t.memory
 	pause, paused := pauseOf(t.Live, now)
 	if paused {
 		t.Drift = new(pause.drift(t.Key))
 		if pause.left > 0 {
-			p.Requeue.Within(pause.left)
+			w.Requeue.Within(pause.left)
 		}
 	} else {
-		defer p.reportContest(t)
+		defer w.reportContest(t)
 	}
 	if m.applied == revision && t.Live != nil && m.checked == t.Live.GetResourceVersion() {
 		return nil
 	}
 	if f := m.failure; f != nil && f.revision != revision {
 		m.failure = nil
-	} else if f != nil && !paused && !p.progressed && now.Before(f.Due) && f.circumstances == p.circumstances(ctx, t, f.err) {
-		p.reportFailure(t)
+	} else if f != nil && !paused && !w.progressed && now.Before(f.Due) && f.circumstances == w.circumstances(ctx, t, f.err) {
+		w.reportFailure(t)
 		return nil
 	}
 	change, err := plan(ctx, t)
@@ -100,7 +103,7 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 	case err != nil:
 		m.noteFailure(revision)
 		return err
-	case change == nil || p.accepts(t, change.Fingerprint):
+	case change == nil || w.accepts(t, change.Fingerprint):
 		m.applied, m.checked, m.failure = revision, t.Live.GetResourceVersion(), nil
 		return nil
 	case paused && change.revised && m.applied != revision:
@@ -116,16 +119,16 @@ func (p *pass) attempt(ctx context.Context, t *target, revision string, plan fun
 		}
 		return nil
 	}
-	if err := p.write(ctx, t, change, repair); err != nil {
+	if err := w.write(ctx, t, change, repair); err != nil {
 		m.noteFailure(revision)
 		return err
 	}
 	m.applied, m.checked, m.written, m.failure = revision, t.Live.GetResourceVersion(), now, nil
 	accepted := ""
 	if residue, err := plan(ctx, t); err == nil && residue != nil {
-		accepted = inventory.Fingerprint(p.work.UID, t.rendered.Digest, residue.Fingerprint)
+		accepted = inventory.Fingerprint(w.work.UID, t.rendered.Digest, residue.Fingerprint)
 	}
-	p.draft.Amend(t.Key, func(note *inventory.Note) { note.Accepted = accepted })
+	w.draft.Amend(t.Key, func(note *inventory.Note) { note.Accepted = accepted })
 	return nil
 }
 
@@ -135,20 +138,20 @@ func (p *pass) accepts(t *target, fingerprint string) bool {
 	return t.Live != nil && accepted != "" && accepted == inventory.Fingerprint(p.work.UID, t.rendered.Digest, fingerprint)
 }
 
-func (p *pass) write(ctx context.Context, t *target, change *change, repair bool) error {
-	adopts := p.adopts(t, repair)
-	if err := p.intend(ctx, t); err != nil {
+func (w writer) write(ctx context.Context, t *target, change *change, repair bool) error {
+	adopts := w.adopts(t, repair)
+	if err := w.intend(ctx, t); err != nil {
 		return err
 	}
-	before, began := t.Live, time.Now()
+	before, began := t.Live, w.Clock.Now()
 	live, err := change.send(ctx)
-	p.Writes = append(p.Writes, time.Since(began))
+	w.Writes = append(w.Writes, w.Clock.Since(began))
 	if before == nil {
 		t.memory.inDoubt = err != nil && !spoke.Rejected(err) && !apierrors.IsNotFound(err)
 		t.mayExist = err == nil || t.memory.inDoubt
 	}
 	if apierrors.IsInvalid(err) && before != nil {
-		return p.recreate(ctx, t, change, err, repair)
+		return recreate(ctx, w.pass, t, change, err, repair)
 	}
 	if err != nil {
 		return err
@@ -157,17 +160,17 @@ func (p *pass) write(ctx context.Context, t *target, change *change, repair bool
 	if before != nil && before.GetResourceVersion() == live.GetResourceVersion() {
 		return nil
 	}
-	p.progressed = p.progressed || !repair || before == nil
+	w.progressed = w.progressed || !repair || before == nil
 	previous, holder := holderOf(before), holderOf(live)
 	switch {
 	case adopts:
-		p.announceAdoption(before, live)
+		w.announceAdoption(before, live)
 	case previous != "" && previous != holder:
-		p.event(live, corev1.EventTypeNormal, "Handover", "Work %s took over from work %s", holder, previous)
+		w.event(live, corev1.EventTypeNormal, "Handover", "Work %s took over from work %s", holder, previous)
 	case repair:
-		t.memory.contest.strike(time.Now())
-		p.Repairs++
-		p.event(live, corev1.EventTypeNormal, "DriftRepaired", "Work %s %s", p.work.Name, describeRepair(before, change.Difference))
+		t.memory.contest.strike(w.Clock.Now())
+		w.Repairs++
+		w.event(live, corev1.EventTypeNormal, "DriftRepaired", "Work %s %s", w.work.Name, describeRepair(before, change.Difference))
 	}
 	return nil
 }
@@ -181,21 +184,21 @@ func (m *memory) noteFailure(revision string) {
 }
 
 // failed reports an error, and has the write retried with a growing delay.
-func (p *pass) failed(ctx context.Context, t *target, err error) {
+func (w writer) failed(ctx context.Context, t *target, err error) {
 	if errors.Is(err, spoke.ErrNotServed) {
-		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion()) // the work is rendered again if the kind has gone
+		_ = w.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion()) // the work is rendered again if the kind has gone
 	}
-	p.Failures++
+	w.Failures++
 	t.memory.noteFailure("")
 	f := t.memory.failure
-	f.err, f.circumstances = err, p.circumstances(ctx, t, err)
-	f.Fail(retryPolicy(), time.Now())
-	p.reportFailure(t)
+	f.err, f.circumstances = err, w.circumstances(ctx, t, err)
+	f.Fail(retryPolicy(), w.Clock.Now())
+	w.reportFailure(t)
 }
 
-func (p *pass) reportFailure(t *target) {
+func (w writer) reportFailure(t *target) {
 	f := t.memory.failure
-	p.Requeue.Within(time.Until(f.Due))
+	w.Requeue.Within(f.Due.Sub(w.Clock.Now()))
 	switch {
 	case apierrors.HasStatusCause(f.err, corev1.NamespaceTerminatingCause):
 		t.wait("its namespace is terminating")
@@ -208,12 +211,12 @@ func (p *pass) reportFailure(t *target) {
 
 // circumstances changes when a failed write is worth another try: when the object has changed in more
 // than its status, or when the namespace that it lacked has.
-func (p *pass) circumstances(ctx context.Context, t *target, err error) string {
+func (w writer) circumstances(ctx context.Context, t *target, err error) string {
 	subject := t.Live
 	if t.Key.Namespace != "" && (apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)) {
 		namespace := spoke.Ref{Key: t.Key.NamespaceKey(), Version: "v1"}
-		p.also = append(p.also, namespace)
-		subject, _ = p.Spoke.Peek(ctx, namespace)
+		w.also = append(w.also, namespace)
+		subject, _ = w.Spoke.Peek(ctx, namespace)
 	}
 	if subject == nil {
 		return ""
@@ -229,4 +232,23 @@ func (p *pass) circumstances(ctx context.Context, t *target, err error) string {
 	stable["metadata"] = []any{subject.GetUID(), subject.GetLabels(), subject.GetAnnotations(), owners}
 	text, _ := json.Marshal(stable) // it came from JSON
 	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// intend makes sure that the saved inventory covers a write that gives the object this work as an
+// owner. The first one covers all that the work lacks, which saves a request for each.
+func (w writer) intend(ctx context.Context, t *target) error {
+	item, listed := w.draft.Sheet.Items[t.Key]
+	if listed && (item.UID == "" || t.Live != nil && item.UID == t.Live.GetUID()) {
+		return nil
+	}
+	w.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version}
+	for key, other := range w.byKey {
+		if _, listed := w.draft.Items[key]; !listed && other.claimed && other.mayExist {
+			w.draft.Items[key] = inventory.Item{Version: other.ref.Version}
+		}
+	}
+	if err := w.draft.Save(ctx); err != nil {
+		return bookkeepingError{err}
+	}
+	return nil
 }
