@@ -90,6 +90,14 @@ linters:
           deny:
           - {pkg: github.com/bespoke-agent/bespoke/hubclient, desc: *flow}
           - {pkg: github.com/bespoke-agent/bespoke/internal/planner, desc: *flow}
+        # What is stored doesn't follow a stage's types.
+        inventory:
+          files: ["**/internal/inventory/**", "!$test"]
+          deny:
+          - {pkg: github.com/bespoke-agent/bespoke/apply, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/health, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/render, desc: *flow}
+          - {pkg: github.com/bespoke-agent/bespoke/internal/tier, desc: *flow}
         health:
           files: ["**/health/**", "!$test"]
           deny:

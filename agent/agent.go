@@ -69,7 +69,7 @@ type Agent struct {
 	hub       *hubclient.Hub
 	kinds     *spoke.Kinds
 	objects   *spoke.Objects
-	sheets    *inventory.Store
+	inventory *inventory.Store
 	executors *executor.Checker
 	claims    *tier.Ledger
 	planner   *planner.Planner
@@ -133,7 +133,7 @@ func New(config Config) (a *Agent, err error) {
 		return nil, err
 	}
 	identity := inventory.Identity{HubHash: a.hub.Hash, AgentID: config.AgentID, Installation: config.Namespace + "/" + config.ClusterName}
-	if a.sheets, err = inventory.NewStore(a.log, config.Spoke, identity, workChanged); err != nil {
+	if a.inventory, err = inventory.NewStore(a.log, config.Spoke, identity, workChanged); err != nil {
 		return nil, err
 	}
 	if a.executors, err = executor.New(config.Spoke, a.rightsChanged); err != nil {
@@ -145,11 +145,11 @@ func New(config Config) (a *Agent, err error) {
 	a.claims = tier.NewLedger(a.queue.Add)
 	a.planner = planner.New(planner.Config{
 		Limits:      planner.Limits{RestoreGrace: min(config.EvictionGrace, time.Hour), RenderBudget: config.RenderBudget, Memory: config.RenderMemory},
-		ClusterName: config.ClusterName, Render: config.Render, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.sheets, Claims: a.claims,
+		ClusterName: config.ClusterName, Render: config.Render, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.inventory, Claims: a.claims,
 		Wake: a.queue.Add, Published: a.setsChanged, Panicked: a.logPanic,
 	})
 	a.applier = apply.New(apply.Config{
-		Spoke: a.objects, Kinds: a.kinds, Inventory: a.sheets, Executors: a.executors, Claims: a.claims,
+		Spoke: a.objects, Kinds: a.kinds, Inventory: a.inventory, Executors: a.executors, Claims: a.claims,
 		Events: a.events, Clock: a.clock, DataGrace: config.DataGrace,
 	})
 	a.metrics, err = newMetrics(config.Metrics, a)
@@ -170,13 +170,13 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer running.Wait()
 	defer a.queue.ShutDown()
 	running.Go(func() { a.hub.Run(ctx) })
-	running.Go(func() { a.sheets.Run(ctx) })
+	running.Go(func() { a.inventory.Run(ctx) })
 	running.Go(func() { a.executors.Run(ctx) })
 	if !a.awaitFirstReads(ctx) {
 		return nil
 	}
 
-	if former := a.sheets.RecognizeFormerIDs(a.hub.Work); len(former) > 0 {
+	if former := a.inventory.RecognizeFormerIDs(a.hub.Work); len(former) > 0 {
 		a.log.Info("Taking over the AppliedManifestWorks from the hub's earlier addresses", "hubHashes", former)
 	}
 	running.Go(func() { a.planner.Run(ctx) })
@@ -207,7 +207,7 @@ func (a *Agent) awaitFirstReads(ctx context.Context) bool {
 			a.log.Info("Cannot read from the cluster; retrying", "cause", err.Error())
 		}
 		return err == nil
-	}) && await(10*time.Millisecond, func() bool { return a.hub.Connected() && a.hub.Tried() && a.sheets.Err() == nil })
+	}) && await(10*time.Millisecond, func() bool { return a.hub.Connected() && a.hub.Tried() && a.inventory.Err() == nil })
 }
 
 // connectionChanged catches up with the status writes and evictions that an outage put off.
@@ -220,8 +220,8 @@ func (a *Agent) connectionChanged() {
 	for _, work := range a.hub.Works() {
 		a.queue.Add(work.Name)
 	}
-	for _, sheet := range a.sheets.All() {
-		a.queue.Add(sheet.Spec.ManifestWorkName)
+	for _, appliedWork := range a.inventory.All() {
+		a.queue.Add(appliedWork.Spec.ManifestWorkName)
 	}
 }
 

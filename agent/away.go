@@ -16,11 +16,11 @@ import (
 // deletedWhileAway reports whether a replica set's work was deleted while the hub had this cluster down as
 // unavailable. OCM does that to every cluster that it can't reach, and sends a new work when it returns.
 func (a *Agent) deletedWhileAway(ctx context.Context, work *workv1.ManifestWork) (bool, error) {
-	sheet, state := a.sheets.Latest(work.Name), a.stateOf(work.Name)
-	if manifest.ReplicaSetOf(work) == "" || sheet == nil || sheet.DeletionTimestamp != nil || state.releasing == work.UID {
+	appliedWork, state := a.inventory.Latest(work.Name), a.stateOf(work.Name)
+	if manifest.ReplicaSetOf(work) == "" || appliedWork == nil || appliedWork.DeletionTimestamp != nil || state.releasing == work.UID {
 		return false, nil
 	}
-	if sheet.Record.Away {
+	if appliedWork.Record.Away {
 		return true, nil
 	}
 	cluster, err := a.hub.FetchCluster(ctx)
@@ -47,12 +47,12 @@ func (a *Agent) deletedWhileAway(ctx context.Context, work *workv1.ManifestWork)
 // letGo removes the finalizer of a deleted work and keeps its objects, as those of a work that has vanished.
 func (a *Agent) letGo(ctx context.Context, work *workv1.ManifestWork) error {
 	subject := a.deleted(work)
-	for _, sheet := range a.sheets.With(work.Name, true) {
-		draft := a.sheets.Edit(sheet)
-		a.sheets.Adopt(draft)
-		a.applier.RecordPolicy(subject, draft)
-		draft.Record.Away, draft.Record.Executor = true, manifest.ExecutorOf(work)
-		if err := draft.Save(ctx); err != nil {
+	for _, appliedWork := range a.inventory.With(work.Name, true) {
+		pending := a.inventory.Edit(appliedWork)
+		a.inventory.Adopt(pending)
+		a.applier.RecordPolicy(subject, pending)
+		pending.Record.Away, pending.Record.Executor = true, manifest.ExecutorOf(work)
+		if err := pending.Save(ctx); err != nil {
 			return err
 		}
 	}
@@ -69,13 +69,13 @@ func (a *Agent) letGo(ctx context.Context, work *workv1.ManifestWork) error {
 
 // predecessorsOf returns the AppliedManifestWorks of the works that the hub deleted while the cluster was
 // away, and whose place a replica set's work takes.
-func (a *Agent) predecessorsOf(work *workv1.ManifestWork) []*inventory.Sheet {
+func (a *Agent) predecessorsOf(work *workv1.ManifestWork) []*inventory.AppliedWork {
 	set := manifest.ReplicaSetOf(work)
 	if set == "" {
 		return nil
 	}
-	return slices.DeleteFunc(a.sheets.Away(), func(sheet *inventory.Sheet) bool {
-		return manifest.ReplicaSetOf(sheet) != set || sheet.Record.Executor != manifest.ExecutorOf(work) || sheet.Spec.ManifestWorkName == work.Name
+	return slices.DeleteFunc(a.inventory.Away(), func(appliedWork *inventory.AppliedWork) bool {
+		return manifest.ReplicaSetOf(appliedWork) != set || appliedWork.Record.Executor != manifest.ExecutorOf(work) || appliedWork.Spec.ManifestWorkName == work.Name
 	})
 }
 
@@ -87,12 +87,12 @@ func (a *Agent) wakePredecessors(work *workv1.ManifestWork) {
 }
 
 // successorOf returns the AppliedManifestWork that has inherited another's objects, or nil.
-func (a *Agent) successorOf(sheet *inventory.Sheet) *inventory.Sheet {
-	if !sheet.Record.Away {
+func (a *Agent) successorOf(appliedWork *inventory.AppliedWork) *inventory.AppliedWork {
+	if !appliedWork.Record.Away {
 		return nil
 	}
-	for _, other := range a.sheets.All() {
-		if other.DeletionTimestamp == nil && slices.Contains(other.Record.Predecessors, sheet.UID) {
+	for _, other := range a.inventory.All() {
+		if other.DeletionTimestamp == nil && slices.Contains(other.Record.Predecessors, appliedWork.UID) {
 			return other
 		}
 	}

@@ -34,25 +34,25 @@ type outcome struct {
 }
 
 // outcomeOf also strikes a carrier from the record of an object that is healthy again without it.
-func outcomeOf(plan *planner.Plan, draft *inventory.Draft, report apply.Report, verdict health.Verdict) *outcome {
+func outcomeOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report, verdict health.Verdict) *outcome {
 	result := &outcome{plan: plan, permitted: report.Permitted, concerns: map[string][]health.Concern{}}
 	if !plan.Writes() {
 		return result
 	}
 	for i := range plan.Rendered.Objects {
 		object := &plan.Rendered.Objects[i]
-		carriers, concern := draft.Note(object.Key).Carriers, verdict.Objects[object.Key]
+		carriers, concern := pending.State(object.Key).Carriers, verdict.Objects[object.Key]
 		if object.Err != nil {
 			carriers, concern = object.Carriers(plan.Work.Name), health.Concern{State: health.Degraded, Message: object.Key.Name + ": " + object.Err.Error()}
 		}
-		if len(carriers) == 0 || plan.Work.Spec.Executor != nil && !isPermitted(object, report.Permitted, draft) {
+		if len(carriers) == 0 || plan.Work.Spec.Executor != nil && !isPermitted(object, report.Permitted, pending) {
 			continue
 		}
-		if trouble := report.Troubles[object.Key]; trouble.State > concern.State {
-			concern = trouble
+		if reported := report.ObjectConcerns[object.Key]; reported.State > concern.State {
+			concern = reported
 		}
 		if concern.State == health.Healthy {
-			draft.Amend(object.Key, func(note *inventory.Note) { note.Carriers = object.Carriers(plan.Work.Name) })
+			pending.Update(object.Key, func(state *inventory.ObjectState) { state.Carriers = object.Carriers(plan.Work.Name) })
 			continue
 		}
 		concern.Message = "work " + plan.Work.Name + ": " + concern.Message
@@ -65,11 +65,11 @@ func outcomeOf(plan *planner.Plan, draft *inventory.Draft, report apply.Report, 
 
 // isPermitted reports whether the executor may apply an object. A faulty manifest can't be checked, so it
 // counts if the work has applied an object of its name.
-func isPermitted(object *render.Object, permitted []manifest.Key, draft *inventory.Draft) bool {
+func isPermitted(object *render.Object, permitted []manifest.Key, pending *inventory.PendingUpdate) bool {
 	if object.Err == nil {
 		return slices.Contains(permitted, object.Key)
 	}
-	for key := range draft.Items {
+	for key := range pending.Items {
 		if key.Namespace == object.Key.Namespace && key.Name == object.Key.Name {
 			return true
 		}
@@ -164,13 +164,13 @@ func setsUsed(carrier string, plan *planner.Plan) map[render.SetID]string {
 }
 
 // idleRules lists what patches nothing, which is no fault but may be a typo.
-func idleRules(usage []planner.Usage) (notes []health.Concern) {
+func idleRules(usage []planner.Usage) (concerns []health.Concern) {
 	for _, u := range usage {
 		if u.Selected == 0 {
-			notes = append(notes, health.Concern{Message: "set " + u.Set.ID.Name + " selects no work"})
+			concerns = append(concerns, health.Concern{Message: "set " + u.Set.ID.Name + " selects no work"})
 		} else if len(u.Unmatched) > 0 {
-			notes = append(notes, health.Concern{Message: "set " + u.Set.ID.Name + ": no object matches " + health.Summarize(u.Unmatched)})
+			concerns = append(concerns, health.Concern{Message: "set " + u.Set.ID.Name + ": no object matches " + health.Summarize(u.Unmatched)})
 		}
 	}
-	return notes
+	return concerns
 }

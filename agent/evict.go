@@ -20,28 +20,28 @@ const (
 	evictionPoll   = time.Second
 )
 
-// evict deals with the sheets of this name that no work on the hub stands behind: those that
+// evict deals with the AppliedManifestWorks of this name that no work on the hub stands behind: those that
 // were deleted by hand, those from another hub, and that of a work that has vanished.
 func (a *Agent) evict(ctx context.Context, name string, work *workv1.ManifestWork, next *requeue.Schedule) error {
 	if work != nil && work.DeletionTimestamp != nil || !a.hub.Connected() {
 		return nil
 	}
-	for _, sheet := range a.sheets.With(name, work != nil) {
-		current := work != nil && a.sheets.IsCurrent(sheet)
-		if sheet.DeletionTimestamp == nil {
+	for _, appliedWork := range a.inventory.With(name, work != nil) {
+		current := work != nil && a.inventory.IsCurrent(appliedWork)
+		if appliedWork.DeletionTimestamp == nil {
 			if current {
 				continue
 			}
-			due, err := a.evictable(ctx, sheet, work, next)
+			due, err := a.evictable(ctx, appliedWork, work, next)
 			if err != nil {
 				return err
 			}
 			if !due {
 				continue
 			}
-			a.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", sheet.Name)
+			a.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", appliedWork.Name)
 		}
-		report, err := a.releaseAll(ctx, apply.Work{Recreating: current, Successor: a.successorOf(sheet)}, sheet)
+		report, err := a.releaseAll(ctx, apply.Work{Recreating: current, Successor: a.successorOf(appliedWork)}, appliedWork)
 		if err != nil {
 			return err
 		}
@@ -50,48 +50,48 @@ func (a *Agent) evict(ctx context.Context, name string, work *workv1.ManifestWor
 	return nil
 }
 
-// evictable starts a sheet's grace period, and reports whether that has run out.
-func (a *Agent) evictable(ctx context.Context, sheet *inventory.Sheet, work *workv1.ManifestWork, next *requeue.Schedule) (bool, error) {
-	name, away := sheet.Spec.ManifestWorkName, sheet.Record.Away
+// evictable starts an AppliedManifestWork's grace period, and reports whether that has run out.
+func (a *Agent) evictable(ctx context.Context, appliedWork *inventory.AppliedWork, work *workv1.ManifestWork, next *requeue.Schedule) (bool, error) {
+	name, away := appliedWork.Spec.ManifestWorkName, appliedWork.Record.Away
 	overtaken := !away && a.clock.Since(a.stateOf(name).admitted) < overtakeWindow
-	if work == nil && (overtaken || a.successorOf(sheet) != nil) {
+	if work == nil && (overtaken || a.successorOf(appliedWork) != nil) {
 		return a.confirmGone(ctx, name, next)
 	}
 	grace, evicts := prune.EvictionGrace(a.config.EvictionGrace, away)
 	if !evicts {
 		return false, nil
 	}
-	draft := a.sheets.Edit(sheet)
+	pending := a.inventory.Edit(appliedWork)
 	vanished, total := a.countVanished()
-	// Eviction stays stopped: works that come back, or sheets that an admin deletes, don't release the rest.
-	draft.Record.Braked = work == nil && !away && (sheet.Record.Braked || prune.EvictionStops(vanished, total))
-	if draft.EvictionStart == nil {
+	// Eviction stays stopped: works that come back, or AppliedManifestWorks that an admin deletes, don't release the rest.
+	pending.Record.EvictionStopped = work == nil && !away && (appliedWork.Record.EvictionStopped || prune.EvictionStops(vanished, total))
+	if pending.EvictionStart == nil {
 		// Stored times lose their fraction of a second, which must not shorten the grace period.
-		draft.EvictionStart = new(metav1.NewTime(a.clock.Now().Add(time.Second).Truncate(time.Second)))
+		pending.EvictionStart = new(metav1.NewTime(a.clock.Now().Add(time.Second).Truncate(time.Second)))
 	}
-	if err := draft.Save(ctx); err != nil {
+	if err := pending.Save(ctx); err != nil {
 		return false, err
 	}
-	deadline := draft.EvictionStart.Add(grace)
+	deadline := pending.EvictionStart.Add(grace)
 	switch {
-	case draft.Record.Braked && !sheet.Record.Braked:
-		a.stopEviction(sheet, vanished, total)
-	case work == nil && sheet.EvictionStart == nil && !draft.Record.Braked:
-		a.announceEviction(sheet, deadline)
+	case pending.Record.EvictionStopped && !appliedWork.Record.EvictionStopped:
+		a.stopEviction(appliedWork, vanished, total)
+	case work == nil && appliedWork.EvictionStart == nil && !pending.Record.EvictionStopped:
+		a.announceEviction(appliedWork, deadline)
 	}
 	switch {
-	case draft.Record.Braked:
+	case pending.Record.EvictionStopped:
 		return false, nil
 	case a.clock.Now().Before(deadline):
 		next.Within(deadline.Sub(a.clock.Now()))
 		return false, nil
-	case draft.Sheet != sheet:
+	case pending.Saved != appliedWork:
 		next.Within(0)
 		return false, nil
 	case work != nil:
-		// The work's present sheet must have taken over what the old one holds.
+		// The work's present AppliedManifestWork must have taken over what the old one holds.
 		next.Within(evictionPoll)
-		return a.sheets.Current(work.Name) != nil, nil
+		return a.inventory.Current(work.Name) != nil, nil
 	}
 	return a.confirmGone(ctx, name, next)
 }
@@ -102,25 +102,25 @@ func (a *Agent) confirmGone(ctx context.Context, name string, next *requeue.Sche
 	return a.hub.ConfirmGone(ctx, name)
 }
 
-func (a *Agent) announceEviction(sheet *inventory.Sheet, deadline time.Time) {
+func (a *Agent) announceEviction(appliedWork *inventory.AppliedWork, deadline time.Time) {
 	cause, remedy := "has vanished from the hub without being deleted", "it returns"
-	if sheet.Record.Away {
+	if appliedWork.Record.Away {
 		cause, remedy = "was deleted while the hub had this cluster down as unavailable", "its replica set sends another"
 	}
 	message := fmt.Sprintf("Work %s %s. Its objects are evicted at %s, unless %s; those that hold data are left",
-		sheet.Spec.ManifestWorkName, cause, deadline.UTC().Format(time.RFC3339), remedy)
-	a.log.Info(message, "appliedManifestWork", sheet.Name)
-	a.sheetEvent(sheet, "EvictionScheduled", message)
+		appliedWork.Spec.ManifestWorkName, cause, deadline.UTC().Format(time.RFC3339), remedy)
+	a.log.Info(message, "appliedManifestWork", appliedWork.Name)
+	a.appliedWorkEvent(appliedWork, "EvictionScheduled", message)
 }
 
 // stopEviction announces that a work isn't evicted, and passes that on to those that vanished before there were too many.
-func (a *Agent) stopEviction(sheet *inventory.Sheet, vanished, total int) {
+func (a *Agent) stopEviction(appliedWork *inventory.AppliedWork, vanished, total int) {
 	message := fmt.Sprintf("Eviction is stopped: %d of %d works have vanished from the hub without being deleted. "+
 		"Restore them, or delete their AppliedManifestWorks to remove their objects", vanished, total)
-	a.log.Info(message, "appliedManifestWork", sheet.Name)
-	a.sheetEvent(sheet, "EvictionStopped", message)
-	for _, other := range a.sheets.All() {
-		if a.sheets.Ours(other) && !other.Record.Braked && !other.Record.Away && a.hub.Work(other.Spec.ManifestWorkName) == nil {
+	a.log.Info(message, "appliedManifestWork", appliedWork.Name)
+	a.appliedWorkEvent(appliedWork, "EvictionStopped", message)
+	for _, other := range a.inventory.All() {
+		if a.inventory.Ours(other) && !other.Record.EvictionStopped && !other.Record.Away && a.hub.Work(other.Spec.ManifestWorkName) == nil {
 			a.queue.Add(other.Spec.ManifestWorkName)
 		}
 	}
@@ -129,9 +129,9 @@ func (a *Agent) stopEviction(sheet *inventory.Sheet, vanished, total int) {
 // countVanished leaves out the works that were deleted while the cluster was away, which say nothing about the hub.
 func (a *Agent) countVanished() (vanished, total int) {
 	counted := map[string]bool{}
-	for _, sheet := range a.sheets.All() {
-		name := sheet.Spec.ManifestWorkName
-		if !a.sheets.Ours(sheet) || sheet.DeletionTimestamp != nil || sheet.Record.Away || counted[name] {
+	for _, appliedWork := range a.inventory.All() {
+		name := appliedWork.Spec.ManifestWorkName
+		if !a.inventory.Ours(appliedWork) || appliedWork.DeletionTimestamp != nil || appliedWork.Record.Away || counted[name] {
 			continue
 		}
 		counted[name] = true

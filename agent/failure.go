@@ -50,5 +50,5 @@ func (a *Agent) reportFailure(ctx context.Context, name string, cause error, nex
 		Generation: work.Generation, Previous: work.Status, Now: a.clock.Now(), Hold: &health.Hold{Message: cause.Error()},
 		Memory: health.Memory{Revision: plan.Revision}, Overrides: overridesOf(plan, work.Status), MaxStatusBytes: roomForStatus(work),
 	}
-	return a.writeStatus(ctx, work, a.judge.Work(in).Status, a.sheets.Current(name), next)
+	return a.writeStatus(ctx, work, a.judge.Work(in).Status, a.inventory.Current(name), next)
 }

@@ -37,11 +37,11 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork, next *r
 			return err
 		}
 	}
-	// Sheets from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
+	// AppliedManifestWorks from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
 	// and then delete them without knowing its last policy. The newest goes first, as it knows the most.
 	subject := a.deleted(work)
-	for _, sheet := range a.sheets.With(work.Name, true) {
-		report, err := a.releaseAll(ctx, subject, sheet)
+	for _, appliedWork := range a.inventory.With(work.Name, true) {
+		report, err := a.releaseAll(ctx, subject, appliedWork)
 		if err != nil {
 			return err
 		}
@@ -51,8 +51,8 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork, next *r
 			return a.writeStatus(ctx, work, status, nil, next)
 		}
 	}
-	if err := a.sheets.Err(); err != nil {
-		// A sheet that was created without a reply may not have been seen.
+	if err := a.inventory.Err(); err != nil {
+		// An AppliedManifestWork that was created without a reply may not have been seen.
 		return err
 	}
 	if err := a.hub.RemoveFinalizer(ctx, work); err != nil {
@@ -68,26 +68,27 @@ func (a *Agent) deleted(work *workv1.ManifestWork) apply.Work {
 	return apply.Work{ManifestWork: work, Listed: render.Listed(work, a.kinds)}
 }
 
-// releaseAll deletes a sheet and releases its objects. The report has no blockers once the sheet is gone.
-func (a *Agent) releaseAll(ctx context.Context, work apply.Work, sheet *inventory.Sheet) (apply.Report, error) {
-	draft := a.sheets.Edit(sheet)
-	if sheet.DeletionTimestamp == nil {
-		report := a.applier.Orphan(ctx, work, draft)
-		// Saving also makes the sheet this agent's, with the finalizer that keeps the garbage collector off.
-		a.sheets.Adopt(draft)
-		if err := draft.Save(ctx); err != nil || len(report.Blockers) > 0 {
+// releaseAll deletes an AppliedManifestWork and releases its objects. The report has no blockers once the AppliedManifestWork is gone.
+func (a *Agent) releaseAll(ctx context.Context, work apply.Work, appliedWork *inventory.AppliedWork) (apply.Report, error) {
+	pending := a.inventory.Edit(appliedWork)
+	if appliedWork.DeletionTimestamp == nil {
+		report := a.applier.Orphan(ctx, work, pending)
+		// Saving also makes the AppliedManifestWork this agent's, with the finalizer that keeps the garbage collector off.
+		a.inventory.Adopt(pending)
+		if err := pending.Save(ctx); err != nil || len(report.Blockers) > 0 {
 			return report, err
 		}
 		var err error
-		if draft.Sheet, err = a.sheets.Delete(ctx, draft.Sheet); err != nil || draft.Sheet == nil {
+		pending.Saved, err = a.inventory.Delete(ctx, pending.Saved)
+		if err != nil || pending.Saved == nil {
 			return report, err
 		}
 	}
-	a.planner.WorkWritten(sheet.Spec.ManifestWorkName)
-	report := a.applier.Release(ctx, work, draft)
-	a.account(sheet.Spec.ManifestWorkName, report)
+	a.planner.WorkWritten(appliedWork.Spec.ManifestWorkName)
+	report := a.applier.Release(ctx, work, pending)
+	a.account(appliedWork.Spec.ManifestWorkName, report)
 	if len(report.Blockers) > 0 || ctx.Err() != nil {
-		return report, errors.Join(ctx.Err(), draft.Save(ctx))
+		return report, errors.Join(ctx.Err(), pending.Save(ctx))
 	}
-	return report, a.sheets.Finish(ctx, draft.Sheet)
+	return report, a.inventory.Finish(ctx, pending.Saved)
 }

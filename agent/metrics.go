@@ -131,14 +131,14 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 	}
 	emit(m.connected, connected)
 	emit(m.lastContact, cmp.Or(now, m.lostContact.Load()))
-	for _, sheet := range m.agent.sheets.All() {
+	for _, appliedWork := range m.agent.inventory.All() {
 		switch {
-		case !m.agent.sheets.Ours(sheet) || sheet.DeletionTimestamp != nil || m.agent.sheets.Superseded(sheet):
-		case sheet.Record.Braked:
+		case !m.agent.inventory.Ours(appliedWork) || appliedWork.DeletionTimestamp != nil || m.agent.inventory.Superseded(appliedWork):
+		case appliedWork.Record.EvictionStopped:
 			stopped++
-		case sheet.Record.Away:
+		case appliedWork.Record.Away:
 			away++
-		case sheet.EvictionStart != nil && m.agent.hub.Work(sheet.Spec.ManifestWorkName) == nil:
+		case appliedWork.EvictionStart != nil && m.agent.hub.Work(appliedWork.Spec.ManifestWorkName) == nil:
 			vanished++
 		}
 	}

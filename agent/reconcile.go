@@ -27,8 +27,8 @@ func stale(err error) bool {
 
 // reconcile brings everything that goes by one work's name up to date.
 func (a *Agent) reconcile(ctx context.Context, name string, next *requeue.Schedule) error {
-	work, previous := a.hub.Work(name), a.sheets.Latest(name)
-	defer a.tellPlanner(name, work, a.sheets.With(name, true))
+	work, previous := a.hub.Work(name), a.inventory.Latest(name)
+	defer a.tellPlanner(name, work, a.inventory.With(name, true))
 
 	if err := a.evict(ctx, name, work, next); err != nil {
 		return err
@@ -44,7 +44,7 @@ func (a *Agent) reconcile(ctx context.Context, name string, next *requeue.Schedu
 }
 
 // sync is the pass over a work that is on the hub. By now the planner has rendered it and entered its claims.
-func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *inventory.Sheet, next *requeue.Schedule) error {
+func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *inventory.AppliedWork, next *requeue.Schedule) error {
 	work, err := a.addFinalizer(ctx, work, previous == nil)
 	if work == nil || err != nil {
 		return err
@@ -55,30 +55,30 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 		return nil
 	}
 
-	draft := a.sheets.Open(work, previous)
-	draft.Record.Health = health.Begin(draft.Record.Health, plan.Revision, work.Status, a.clock.Now())
-	report, err := a.apply(ctx, work, plan, draft)
+	pending := a.inventory.Open(work, previous)
+	pending.Record.Health = inventory.Health(health.Begin(health.Memory(pending.Record.Health), plan.Revision, work.Status, a.clock.Now()))
+	report, err := a.apply(ctx, work, plan, pending)
 	if err != nil {
 		return err
 	}
 	next.Merge(report.Requeue)
 	if report.Provisional {
-		return draft.Save(ctx)
+		return pending.Save(ctx)
 	}
 
 	concerns, judged := a.targets.concernsOf(snapshot, work.Name)
 	report.Concerns = append(report.Concerns, concerns...)
-	verdict := a.assess(ctx, work, plan, draft, report, next)
-	a.targets.publish(snapshot, work.Name, outcomeOf(plan, draft, report, verdict))
+	verdict := a.assess(ctx, work, plan, pending, report, next)
+	a.targets.publish(snapshot, work.Name, outcomeOf(plan, pending, report, verdict))
 
-	if err := draft.Save(ctx); err != nil {
+	if err := pending.Save(ctx); err != nil {
 		return err
 	}
 	a.wakePredecessors(work)
 	if !judged {
 		return nil
 	}
-	return a.writeStatus(ctx, work, verdict.Status, draft.Sheet, next)
+	return a.writeStatus(ctx, work, verdict.Status, pending.Saved, next)
 }
 
 // addFinalizer returns nil if the work lacks the finalizer and the hub is away. Nothing is applied without it.
@@ -99,7 +99,7 @@ func (a *Agent) isReady(ctx context.Context, work *workv1.ManifestWork, plan *pl
 	if plan == nil || !manifest.SameInputs(plan.Work, work) {
 		return false
 	}
-	if current := a.sheets.Current(work.Name); current != nil && current.DeletionTimestamp != nil {
+	if current := a.inventory.Current(work.Name); current != nil && current.DeletionTimestamp != nil {
 		return false
 	}
 	state := a.stateOf(work.Name)
@@ -121,14 +121,14 @@ func (a *Agent) isReady(ctx context.Context, work *workv1.ManifestWork, plan *pl
 }
 
 // apply writes and prunes the work's objects or, if the work is held or Complete, only looks at them.
-func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft) (report apply.Report, err error) {
+func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate) (report apply.Report, err error) {
 	subject := apply.Work{ManifestWork: work, Rendered: plan.Rendered, Listed: plan.Listed}
 	if plan.Writes() {
 		subject.Predecessors = a.predecessorsOf(work)
-		draft.Inherit(subject.Predecessors)
-		report, err = a.applier.Apply(ctx, subject, draft)
+		pending.Inherit(subject.Predecessors)
+		report, err = a.applier.Apply(ctx, subject, pending)
 	} else {
-		report, err = a.applier.Observe(ctx, subject, draft)
+		report, err = a.applier.Observe(ctx, subject, pending)
 	}
 	a.account(work.Name, report)
 	return report, err
@@ -143,8 +143,8 @@ func (a *Agent) account(work string, report apply.Report) {
 }
 
 // tellPlanner passes on what a pass has written, since the reply to a write causes no event.
-func (a *Agent) tellPlanner(name string, work *workv1.ManifestWork, applied []*inventory.Sheet) {
-	if !manifest.SameInputs(work, a.hub.Work(name)) || !slices.Equal(applied, a.sheets.With(name, true)) {
+func (a *Agent) tellPlanner(name string, work *workv1.ManifestWork, applied []*inventory.AppliedWork) {
+	if !manifest.SameInputs(work, a.hub.Work(name)) || !slices.Equal(applied, a.inventory.With(name, true)) {
 		a.planner.FollowInventory(name)
 		a.planner.WorkWritten(name)
 	}

@@ -103,8 +103,9 @@ type answers struct {
 }
 
 // assess judges a work, looks at its pods if the verdict depends on them, and records what the next verdict needs.
-func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, draft *inventory.Draft, report apply.Report, next *requeue.Schedule) health.Verdict {
-	state, in := a.stateOf(work.Name), judgeInput(plan, work, draft.Record.Health, report, a.clock.Now())
+func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report, next *requeue.Schedule) health.Verdict {
+	memory := health.Memory(pending.Record.Health)
+	state, in := a.stateOf(work.Name), judgeInput(plan, work, memory, report, a.clock.Now())
 	known := &state.answers
 	if known.revision != in.Memory.Revision || known.byKey == nil {
 		*known = answers{in.Memory.Revision, map[manifest.Key]*health.Answer{}}
@@ -125,13 +126,13 @@ func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *pla
 	if verdict.After > 0 {
 		next.Within(verdict.After)
 	}
-	a.timeSuccess(state, work, draft.Record.Health, verdict)
-	draft.Record.Health = verdict.Memory
+	a.timeSuccess(state, work, memory, verdict)
+	pending.Record.Health = inventory.Health(verdict.Memory)
 	return verdict
 }
 
 // writeStatus puts a write off while the status flaps.
-func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, sheet *inventory.Sheet, next *requeue.Schedule) error {
+func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, appliedWork *inventory.AppliedWork, next *requeue.Schedule) error {
 	if !a.hub.Connected() || equality.Semantic.DeepEqual(work.Status, status) {
 		return nil
 	}
@@ -148,24 +149,24 @@ func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, stat
 		return err
 	}
 	state.admitted = time.Time{}
-	a.announce(work, status, sheet)
+	a.announce(work, status, appliedWork)
 	return nil
 }
 
 // announce logs a change of verdict, and tells the spoke's own admins about a failure.
-func (a *Agent) announce(work *workv1.ManifestWork, status workv1.ManifestWorkStatus, sheet *inventory.Sheet) {
+func (a *Agent) announce(work *workv1.ManifestWork, status workv1.ManifestWorkStatus, appliedWork *inventory.AppliedWork) {
 	before, now := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(status.Conditions, workv1.WorkProgressing)
 	if now == nil || before != nil && before.Reason == now.Reason && before.ObservedGeneration == now.ObservedGeneration {
 		return
 	}
 	a.log.Info("Work "+strings.ToLower(now.Reason), "work", work.Name, "generation", work.Generation, "detail", now.Message)
-	if degraded := meta.FindStatusCondition(status.Conditions, workv1.WorkDegraded); degraded != nil && sheet != nil {
-		a.sheetEvent(sheet, "WorkFailed", fmt.Sprintf("Work %s: %s", work.Name, degraded.Message))
+	if degraded := meta.FindStatusCondition(status.Conditions, workv1.WorkDegraded); degraded != nil && appliedWork != nil {
+		a.appliedWorkEvent(appliedWork, "WorkFailed", fmt.Sprintf("Work %s: %s", work.Name, degraded.Message))
 	}
 }
 
-func (a *Agent) sheetEvent(sheet *inventory.Sheet, reason, message string) {
-	owner := sheet.Owner()
+func (a *Agent) appliedWorkEvent(appliedWork *inventory.AppliedWork, reason, message string) {
+	owner := appliedWork.Owner()
 	a.events.Event(&corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID},
 		corev1.EventTypeWarning, reason, message)
 }

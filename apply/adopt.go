@@ -20,21 +20,21 @@ func (w writer) adopts(t *target, repair bool) bool {
 	if t.Live == nil {
 		return false
 	}
-	holder := holderOf(t.Live)
+	winner := ownerWorkOf(t.Live)
 	switch {
-	case holder == "":
+	case winner == "":
 		return !repair && liveDigest(t.Live) == ""
 	case hasWorkOwner(t.Live):
 		return false
-	case holder == w.work.Name:
-		return w.draft.Items[t.Key].UID != t.Live.GetUID()
+	case winner == w.work.Name:
+		return w.pending.Items[t.Key].UID != t.Live.GetUID()
 	}
 	// A work that orphans its objects has them without owning them.
-	sheet := w.Inventory.Latest(holder)
-	if sheet == nil {
+	appliedWork := w.Inventory.Latest(winner)
+	if appliedWork == nil {
 		return true
 	}
-	_, listed := sheet.Items[t.Key]
+	_, listed := appliedWork.Items[t.Key]
 	return !listed
 }
 

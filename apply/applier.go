@@ -59,8 +59,8 @@ type Work struct {
 	Recreating bool
 	// Predecessors are the AppliedManifestWorks whose objects the work is taking over, because the hub replaced
 	// their works with it while the cluster was away. Successor is set for one of those, as it is evicted.
-	Predecessors []*inventory.Sheet
-	Successor    *inventory.Sheet
+	Predecessors []*inventory.AppliedWork
+	Successor    *inventory.AppliedWork
 }
 
 // Report is what a pass did and found.
@@ -69,8 +69,8 @@ type Report struct {
 	Concerns []health.Concern
 	// Drifts are those of objects that the work has dropped.
 	Drifts []health.Drift
-	// Troubles are the concerns that belong to a rendered object.
-	Troubles map[manifest.Key]health.Concern
+	// ObjectConcerns are those that belong to a rendered object.
+	ObjectConcerns map[manifest.Key]health.Concern
 	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
 	Frozen bool
 	// Provisional says that an object waits for another work's render, which is not worth reporting. The
@@ -88,18 +88,18 @@ type Report struct {
 	Requeue   requeue.Schedule
 }
 
-// trouble keeps the work from success for the sake of an object that counts as applied.
-func (r *Report) trouble(key manifest.Key, concern health.Concern) {
+// addObjectConcern keeps the work from success for the sake of an object that counts as applied.
+func (r *Report) addObjectConcern(key manifest.Key, concern health.Concern) {
 	r.Concerns = append(r.Concerns, concern)
 	r.attribute(key, concern)
 }
 
 func (r *Report) attribute(key manifest.Key, concern health.Concern) {
-	if r.Troubles == nil {
-		r.Troubles = map[manifest.Key]health.Concern{}
+	if r.ObjectConcerns == nil {
+		r.ObjectConcerns = map[manifest.Key]health.Concern{}
 	}
-	if concern.State > r.Troubles[key].State {
-		r.Troubles[key] = concern
+	if concern.State > r.ObjectConcerns[key].State {
+		r.ObjectConcerns[key] = concern
 	}
 }
 

@@ -89,7 +89,7 @@ func (a authorizer) record(t *target, err error) error {
 	t.claimed, t.FeedbackRules, t.ConditionRules = false, nil, nil
 	if executor.Denied(err) {
 		a.Claims.SetAccess(a.work.Name, t.Key, tier.Denied)
-		a.draft.Amend(t.Key, func(note *inventory.Note) { note.Standing = "" })
+		a.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Standing = "" })
 	}
 	return err
 }
@@ -140,7 +140,7 @@ func (a authorizer) review(t *target, r *review, content string, check func() er
 
 // readRefused shows a refused object only if the work's own inventory lists it. Any other reads as absent.
 func (a authorizer) readRefused(ctx context.Context, t *target) {
-	if _, listed := a.draft.Items[t.Key]; listed {
+	if _, listed := a.pending.Items[t.Key]; listed {
 		a.read(ctx, t)
 	} else {
 		t.mayExist = false

@@ -13,28 +13,28 @@ import (
 )
 
 const (
-	// orphansNoted bounds the record.
-	orphansNoted  = 64
-	containerPoll = time.Second
+	// maxRecordedOrphans bounds the record.
+	maxRecordedOrphans = 64
+	containerPoll      = time.Second
 )
 
-// noteOrphan remembers an orphaned object with the work's Namespace or CRD that contains it.
-func (r *releaser) noteOrphan(orphan manifest.Key) {
+// recordOrphan remembers an orphaned object with the work's Namespace or CRD that contains it.
+func (r *releaser) recordOrphan(orphan manifest.Key) {
 	for _, container := range orphan.Containers() {
-		if _, listed := r.draft.Items[container]; !listed {
+		if _, listed := r.pending.Items[container]; !listed {
 			continue
 		}
-		if note := r.draft.Note(container); note.MoreOrphans || slices.Contains(note.Orphans, orphan) {
+		if state := r.pending.State(container); state.MoreOrphans || slices.Contains(state.Orphans, orphan) {
 			continue
 		}
-		noted := 0
-		for _, note := range r.draft.Record.Notes {
-			noted += len(note.Orphans)
+		recorded := 0
+		for _, state := range r.pending.Record.Objects {
+			recorded += len(state.Orphans)
 		}
-		r.draft.Amend(container, func(note *inventory.Note) {
-			note.MoreOrphans = noted >= orphansNoted
-			if !note.MoreOrphans {
-				note.Orphans = append(slices.Clone(note.Orphans), orphan)
+		r.pending.Update(container, func(state *inventory.ObjectState) {
+			state.MoreOrphans = recorded >= maxRecordedOrphans
+			if !state.MoreOrphans {
+				state.Orphans = append(slices.Clone(state.Orphans), orphan)
 			}
 		})
 	}
@@ -42,7 +42,7 @@ func (r *releaser) noteOrphan(orphan manifest.Key) {
 
 // neededInside names something in a Namespace or CRD that a work lists or has orphaned, or returns "".
 func (r *releaser) neededInside(ctx context.Context, container manifest.Key) (string, error) {
-	if inside, work, found := r.Claims.ClaimInside(container, r.draft.Sheet.Spec.ManifestWorkName); found {
+	if inside, work, found := r.Claims.ClaimInside(container, r.pending.Saved.Spec.ManifestWorkName); found {
 		return fmt.Sprintf("%s, which work %s claims", inside, work), nil
 	}
 	for _, t := range r.targets {
@@ -51,17 +51,17 @@ func (r *releaser) neededInside(ctx context.Context, container manifest.Key) (st
 		}
 	}
 	// The ledger has neither another agent's claims, nor a deleted work's orphans, nor what a work has dropped.
-	kept := r.listedByOthers(container, func(sheet *inventory.Sheet, note inventory.Note) bool {
-		return !r.Inventory.Ours(sheet) || note.Orphan || note.Dropped != 0 && sheet.DeletionTimestamp == nil
+	kept := r.listedByOthers(container, func(appliedWork *inventory.AppliedWork, state inventory.ObjectState) bool {
+		return !r.Inventory.Ours(appliedWork) || state.Orphan || state.Dropped != 0 && appliedWork.DeletionTimestamp == nil
 	})
 	if kept != "" {
 		return kept + " keeps", nil
 	}
-	note := r.draft.Note(container)
-	if note.MoreOrphans {
+	state := r.pending.State(container)
+	if state.MoreOrphans {
 		return "objects that this work orphaned", nil
 	}
-	for _, orphan := range note.Orphans {
+	for _, orphan := range state.Orphans {
 		exists, err := r.exists(ctx, orphan)
 		if err != nil {
 			return "", err
@@ -75,7 +75,7 @@ func (r *releaser) neededInside(ctx context.Context, container manifest.Key) (st
 
 // pendingInside names something in a Namespace or CRD whose fate another work has yet to settle, or returns "".
 func (r *releaser) pendingInside(container manifest.Key) string {
-	pending := r.listedByOthers(container, func(_ *inventory.Sheet, note inventory.Note) bool { return note.Standing != "" })
+	pending := r.listedByOthers(container, func(_ *inventory.AppliedWork, state inventory.ObjectState) bool { return state.Standing != "" })
 	if pending == "" {
 		return ""
 	}
@@ -84,14 +84,14 @@ func (r *releaser) pendingInside(container manifest.Key) string {
 
 // listedByOthers returns "OBJECT, which work NAME" for the first chosen object in a container that another
 // work's inventory lists. The choice is always the same, so that a status which names it doesn't flap.
-func (r *releaser) listedByOthers(container manifest.Key, chosen func(*inventory.Sheet, inventory.Note) bool) (first string) {
-	for _, sheet := range r.Inventory.All() {
-		work := sheet.Spec.ManifestWorkName
-		if sheet.UID == r.draft.Sheet.UID || r.Inventory.Ours(sheet) && (work == r.draft.Sheet.Spec.ManifestWorkName || r.Inventory.Superseded(sheet)) {
+func (r *releaser) listedByOthers(container manifest.Key, chosen func(*inventory.AppliedWork, inventory.ObjectState) bool) (first string) {
+	for _, appliedWork := range r.Inventory.All() {
+		work := appliedWork.Spec.ManifestWorkName
+		if appliedWork.UID == r.pending.Saved.UID || r.Inventory.Ours(appliedWork) && (work == r.pending.Saved.Spec.ManifestWorkName || r.Inventory.Superseded(appliedWork)) {
 			continue
 		}
-		for inside := range sheet.Items {
-			if !container.Contains(inside) || !chosen(sheet, sheet.Record.Notes[inventory.IDOf(inside)]) || r.Claims.Denied(work, inside) {
+		for inside := range appliedWork.Items {
+			if !container.Contains(inside) || !chosen(appliedWork, appliedWork.Record.Objects[inventory.IDOf(inside)]) || r.Claims.Denied(work, inside) {
 				continue
 			}
 			if found := fmt.Sprintf("%s, which work %s", inside, work); first == "" || found < first {
@@ -106,7 +106,8 @@ func (r *releaser) exists(ctx context.Context, key manifest.Key) (bool, error) {
 	version, known := r.Kinds.Version(key)
 	if !known {
 		var err error
-		if version, err = r.Kinds.ServedVersion(ctx, key); err != nil || version == "" {
+		version, err = r.Kinds.ServedVersion(ctx, key)
+		if err != nil || version == "" {
 			return false, err
 		}
 	}

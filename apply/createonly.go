@@ -14,21 +14,21 @@ import (
 // when it takes that over from another work.
 type createOnly struct {
 	*pass
-	notes additions
+	added additions
 }
 
 func (c *createOnly) plan(ctx context.Context, t *target) (*change, error) {
 	if t.Live == nil {
-		want, err := desired(t, c.notes)
+		want, err := desired(t, c.added)
 		if err != nil {
 			return nil, err
 		}
 		return c.owners.planCreation(t, want), nil
 	}
 	// The digest stays that of the content which is there.
-	tracking := additions{annotations: maps.Clone(c.notes.annotations)}
+	tracking := additions{annotations: maps.Clone(c.added.annotations)}
 	delete(tracking.annotations, digestAnnotation)
-	if holderOf(t.Live) == "" || carries(t.Live, tracking) {
+	if ownerWorkOf(t.Live) == "" || carries(t.Live, tracking) {
 		return c.owners.planOwnersOnly(ctx, t)
 	}
 	return &change{

@@ -34,7 +34,7 @@ func (w *dependents) protectListed(ctx context.Context) {
 			continue
 		}
 		for _, service := range prune.Services(t.Live) {
-			if _, applied := w.draft.Items[service]; applied && w.byKey[service] == nil {
+			if _, applied := w.pending.Items[service]; applied && w.byKey[service] == nil {
 				w.sequence.Serve(t.Key, prune.Wait, w.serversOf(ctx, service))
 			}
 		}
@@ -76,14 +76,14 @@ func (w *dependents) protectServers(ctx context.Context, key manifest.Key, live 
 }
 
 func (w *dependents) claimedByAnother(key manifest.Key) bool {
-	own := w.draft.Sheet.Spec.ManifestWorkName
+	own := w.pending.Saved.Spec.ManifestWorkName
 	claimant, claimed := w.Claims.Claimant(key, own)
 	return claimed && claimant != own
 }
 
 // candidates are all the objects of the inventory that could serve a webhook.
 func (w *dependents) candidates() []manifest.Key {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(w.draft.Items)), func(key manifest.Key) bool { return !prune.MayServe(key) })
+	return slices.DeleteFunc(slices.Collect(maps.Keys(w.pending.Items)), func(key manifest.Key) bool { return !prune.MayServe(key) })
 }
 
 // forgetReleased takes an object that stays out of the inventory once what it needs is out too. Until then,
@@ -91,11 +91,11 @@ func (w *dependents) candidates() []manifest.Key {
 func (w *dependents) forgetReleased() {
 	for key, servers := range w.staying {
 		pending := slices.ContainsFunc(servers, func(server manifest.Key) bool {
-			_, listed := w.draft.Items[server]
+			_, listed := w.pending.Items[server]
 			return listed && w.byKey[server] == nil
 		})
 		if !pending {
-			w.draft.Forget(key)
+			w.pending.Forget(key)
 		}
 	}
 }

@@ -53,10 +53,10 @@ type additions struct {
 func additionsFor(work Work, t *target, settlement tier.Settlement) additions {
 	object, digest := t.rendered, t.rendered.Digest
 	add := additions{labels: map[string]string{}, annotations: map[string]string{}}
-	switch holder := settlement.Holder.Work; {
+	switch winner := settlement.Winner.Work; {
 	case settlement.Standings[work.Name] == tier.Coexists:
-	case holder != work.Name && holder == holderOf(t.Live):
-		// A deputy repairs the object in the holder's name.
+	case winner != work.Name && winner == ownerWorkOf(t.Live):
+		// A work that shares the object repairs it in the winner's name.
 		for _, key := range trackingKeys() {
 			if value, found := annotation(t.Live, key); found {
 				add.annotations[key] = value
@@ -194,12 +194,12 @@ func annotation(object *unstructured.Unstructured, name string) (string, bool) {
 	return value, found
 }
 
-func holderOf(live *unstructured.Unstructured) string {
-	holder, _ := annotation(live, v1alpha1.OwnerWorkKey)
-	return holder
+func ownerWorkOf(live *unstructured.Unstructured) string {
+	winner, _ := annotation(live, v1alpha1.OwnerWorkKey)
+	return winner
 }
 
-// liveDigest returns the digest of what the object's holder last wrote, if there is just one.
+// liveDigest returns the digest of what the object's winner last wrote, if there is just one.
 func liveDigest(live *unstructured.Unstructured) (digest string) {
 	if live == nil {
 		return ""

@@ -16,13 +16,13 @@ import (
 const (
 	// freeRepairs is how many repairs in a row are made at once. A person's few edits stay below it.
 	freeRepairs = 5
-	// truce is how long a repair must last to end a contest.
-	truce = 30 * time.Second
+	// truce is how long a repair must last for the next one to be made at once again.
+	quietPeriod = 30 * time.Second
 )
 
-// contest tracks a writer that keeps undoing repairs.
-type contest struct {
-	strikes  int
+// repairLimiter slows repairs down while another writer keeps undoing them.
+type repairLimiter struct {
+	count    int
 	repaired time.Time
 	// undone is set while the object has drifted again and its repair is put off.
 	undone bool
@@ -30,37 +30,37 @@ type contest struct {
 }
 
 // allows reports whether to repair now.
-func (c *contest) allows(now time.Time, writer string) bool {
-	if !c.undone && now.Sub(c.repaired) > truce {
-		c.strikes = 0
+func (c *repairLimiter) allows(now time.Time, writer string) bool {
+	if !c.undone && now.Sub(c.repaired) > quietPeriod {
+		c.count = 0
 	}
 	c.writer = cmp.Or(writer, c.writer)
 	c.undone = now.Before(c.due())
 	return !c.undone
 }
 
-func (c *contest) strike(now time.Time) {
-	c.strikes++
+func (c *repairLimiter) record(now time.Time) {
+	c.count++
 	c.repaired = now
 }
 
-func (c *contest) due() time.Time {
-	if c.strikes < freeRepairs {
+func (c *repairLimiter) due() time.Time {
+	if c.count < freeRepairs {
 		return time.Time{}
 	}
-	return c.repaired.Add(requeue.Policy{First: time.Second, Max: longestBackoff}.Delay(c.strikes - freeRepairs))
+	return c.repaired.Add(requeue.Policy{First: time.Second, Max: longestBackoff}.Delay(c.count - freeRepairs))
 }
 
-func (w writer) reportContest(t *target) {
-	c, now := &t.memory.contest, w.Clock.Now()
+func (w writer) reportRepairLimit(t *target) {
+	c, now := &t.memory.repairs, w.Clock.Now()
 	if t.Live != nil && t.memory.checked == t.Live.GetResourceVersion() {
 		c.undone = false
 	}
-	switch peace := c.repaired.Add(truce); {
+	switch quietAt := c.repaired.Add(quietPeriod); {
 	case c.undone:
 		w.Requeue.Within(c.due().Sub(now))
-	case c.strikes > freeRepairs && now.Before(peace):
-		w.Requeue.Within(peace.Sub(now))
+	case c.count > freeRepairs && now.Before(quietAt):
+		w.Requeue.Within(quietAt.Sub(now))
 	default:
 		return
 	}
@@ -73,7 +73,7 @@ func (w writer) reportContest(t *target) {
 		Message: fmt.Sprintf("%s keeps being changed back by %s; repairs are slowed down", t.Key, writer),
 	}
 	// Its health may be that of the other writer's content.
-	w.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Drift.Message})
+	w.addObjectConcern(t.Key, health.Concern{State: health.Progressing, Message: t.Drift.Message})
 }
 
 func describeRepair(before *unstructured.Unstructured, difference fields.Difference) string {

@@ -21,11 +21,11 @@ const deletionsArrive = 10 * time.Second
 
 // factsOf gathers what the agent knows about a released object without looking at what it contains or owns.
 func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (prune.Object, error) {
-	sheet, recorded := r.draft.Sheet, r.draft.Items[key].UID
+	appliedWork, recorded := r.pending.Saved, r.pending.Items[key].UID
 	o := prune.Object{
-		Key: key, Live: live, Work: sheet.Spec.ManifestWorkName, Cause: r.cause, Keep: r.draft.Note(key).Keep,
+		Key: key, Live: live, Work: appliedWork.Spec.ManifestWorkName, Cause: r.cause, Keep: r.pending.State(key).Keep,
 		Revision: r.revision, Siblings: r.sequence.Siblings(key), GraceEnds: r.droppedAt(key).Add(r.DataGrace),
-		Orphaned: r.orphans(key) || r.work.Recreating || slices.Contains(sheet.Finalizers, metav1.FinalizerOrphanDependents),
+		Orphaned: r.orphans(key) || r.work.Recreating || slices.Contains(appliedWork.Finalizers, metav1.FinalizerOrphanDependents),
 		Pool:     r.pools.familyOf(key) != nil,
 	}
 	if r.omits(key) {
@@ -49,11 +49,11 @@ func (r *releaser) factsOf(ctx context.Context, key manifest.Key, live *unstruct
 		return o, nil
 	}
 	o.LeftInside = r.leftInside[key]
-	if o.LeftInside == "" && r.draft.Note(key).LeftInside {
+	if o.LeftInside == "" && r.pending.State(key).LeftInside {
 		o.LeftInside = "objects that this work left"
 	}
-	if sheet.DeletionTimestamp != nil {
-		o.GraceEnds = sheet.DeletionTimestamp.Add(min(r.DataGrace, deletionsArrive))
+	if appliedWork.DeletionTimestamp != nil {
+		o.GraceEnds = appliedWork.DeletionTimestamp.Add(min(r.DataGrace, deletionsArrive))
 	}
 	var err error
 	o.Needed, err = r.neededInside(ctx, key)
@@ -74,25 +74,25 @@ func (r *releaser) otherOwners(live *unstructured.Unstructured) (others []metav1
 	if live == nil {
 		return nil, false
 	}
-	sheets := []*inventory.Sheet{r.draft.Sheet}
+	appliedWorks := []*inventory.AppliedWork{r.pending.Saved}
 	if r.cause != prune.Evicted {
-		sheets = append(sheets, r.Inventory.Of(r.draft.Sheet.Spec.ManifestWorkName)...)
+		appliedWorks = append(appliedWorks, r.Inventory.Of(r.pending.Saved.Spec.ManifestWorkName)...)
 	}
 	others = live.GetOwnerReferences()
-	for _, sheet := range sheets {
-		owned = owned || ownedBy(live, sheet)
-		others, _ = withOwner(others, sheet.Owner(), false)
+	for _, appliedWork := range appliedWorks {
+		owned = owned || ownedBy(live, appliedWork)
+		others, _ = withOwner(others, appliedWork.Owner(), false)
 	}
 	return others, owned
 }
 
-func ownedBy(live *unstructured.Unstructured, sheet *inventory.Sheet) bool {
-	return slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == sheet.UID })
+func ownedBy(live *unstructured.Unstructured, appliedWork *inventory.AppliedWork) bool {
+	return slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == appliedWork.UID })
 }
 
 // progress tells how far the pass has come with the work's revision.
 func (r *releaser) progress() prune.Revision {
-	revision := prune.Revision{Empty: r.work.Rendered.Empty, Restored: r.draft.Record.Restored}
+	revision := prune.Revision{Empty: r.work.Rendered.Empty, Restored: r.pending.Record.Restored}
 	for _, t := range r.targets {
 		if t.rendered.Err != nil {
 			revision.Unplaced = append(revision.Unplaced, t.Key.Name)
@@ -102,7 +102,7 @@ func (r *releaser) progress() prune.Revision {
 			revision.Unapplied = cmp.Or(revision.Unapplied, t.Name())
 		case !t.claimed || t.Outcome != health.Applied || !prune.RollsPods(t.Key):
 		// A pool that waits for its turn to shrink has yet to get this revision's template.
-		case t.ReadErr != nil || r.pools.shrinks(t) || r.Troubles[t.Key].State != health.Healthy || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
+		case t.ReadErr != nil || r.pools.shrinks(t) || r.ObjectConcerns[t.Key].State != health.Healthy || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
 			revision.Rolling = cmp.Or(revision.Rolling, t.Key.String())
 		}
 	}
@@ -111,19 +111,19 @@ func (r *releaser) progress() prune.Revision {
 
 // orphans goes by the work's policy as it is now, and by the last one recorded if there is no work.
 func (p *pass) orphans(key manifest.Key) bool {
-	note := p.draft.Note(key)
+	state := p.pending.State(key)
 	if p.work.ManifestWork == nil {
-		return note.Orphan
+		return state.Orphan
 	}
 	policy := p.work.Spec.DeleteOption
 	if manifest.Orphans(policy, key) {
 		return true
 	}
-	if note.Source == "" || policy == nil || policy.SelectivelyOrphan == nil {
+	if state.Source == "" || policy == nil || policy.SelectivelyOrphan == nil {
 		return false
 	}
 	for _, rule := range policy.SelectivelyOrphan.OrphaningRules {
-		if source := manifest.Key(rule); inventory.IDOf(source) == note.Source {
+		if source := manifest.Key(rule); inventory.IDOf(source) == state.Source {
 			return manifest.Orphans(policy, source)
 		}
 	}

@@ -20,7 +20,7 @@ const contentLength = 10
 type jobHistory struct {
 	spoke     *spoke.Objects
 	inventory *inventory.Store
-	draft     *inventory.Draft
+	pending   *inventory.PendingUpdate
 }
 
 func contentOf(t *target) string {
@@ -33,9 +33,10 @@ func (h jobHistory) record(t *target) {
 		return
 	}
 	completes := slices.ContainsFunc(t.options.ConditionRules, func(rule workv1.ConditionRule) bool { return rule.Condition == workv1.ManifestComplete })
-	h.draft.Amend(t.Key, func(note *inventory.Note) {
-		if note.Job, note.Content = jobOf(t, t.Live), ""; note.Job.Started || completes && !t.Key.Is("secrets") {
-			note.Content = contentOf(t)
+	h.pending.Update(t.Key, func(state *inventory.ObjectState) {
+		state.Job, state.Content = jobOf(t, t.Live), ""
+		if state.Job.Started || completes && !t.Key.Is("secrets") {
+			state.Content = contentOf(t)
 		}
 	})
 }
@@ -58,13 +59,13 @@ func (h jobHistory) inherit(t *target, settlement tier.Settlement) {
 	if t.Live != nil || len(settlement.Rivals) == 0 {
 		return
 	}
-	if own := h.draft.Note(t.Key); own.Job.Started && own.Content == contentOf(t) {
+	if own := h.pending.State(t.Key); own.Job.Started && own.Content == contentOf(t) {
 		return
 	}
-	for _, claim := range append([]tier.Claim{settlement.Holder}, settlement.Rivals...) {
-		if sheet := h.inventory.Latest(claim.Work); sheet != nil {
-			if run := sheet.Record.Notes[inventory.IDOf(t.Key)]; run.Job.Outcome != "" && run.Content == contentOf(t) {
-				h.draft.Amend(t.Key, func(note *inventory.Note) { note.Job, note.Content = run.Job, run.Content })
+	for _, claim := range append([]tier.Claim{settlement.Winner}, settlement.Rivals...) {
+		if appliedWork := h.inventory.Latest(claim.Work); appliedWork != nil {
+			if run := appliedWork.Record.Objects[inventory.IDOf(t.Key)]; run.Job.Outcome != "" && run.Content == contentOf(t) {
+				h.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Job, state.Content = run.Job, run.Content })
 			}
 		}
 	}
@@ -72,9 +73,9 @@ func (h jobHistory) inherit(t *target, settlement tier.Settlement) {
 
 // restore gives a Job that has run and is gone its last state, and reports whether it must not run again.
 func (h jobHistory) restore(t *target) bool {
-	note := h.draft.Note(t.Key)
-	job := note.Job
-	if !job.Started || note.Content != contentOf(t) {
+	state := h.pending.State(t.Key)
+	job := state.Job
+	if !job.Started || state.Content != contentOf(t) {
 		return false
 	}
 	last := t.Live
@@ -87,7 +88,7 @@ func (h jobHistory) restore(t *target) bool {
 			// It was deleted before it had finished, which is drift.
 			job = inventory.Job{}
 		}
-		h.draft.Amend(t.Key, func(note *inventory.Note) { note.Job = job })
+		h.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Job = job })
 	}
 	switch {
 	case !job.Started:

@@ -46,15 +46,15 @@ func (k *podKeeper) deleteSet(ctx context.Context, want *unstructured.Unstructur
 			return err
 		}
 	}
-	recreation := statefulset.Recreation{UID: k.live.UID, RestartedAt: k.live.Spec.Template.Annotations[fields.RestartedAtKey]}
+	recreation := inventory.Recreation{UID: k.live.UID, RestartedAt: k.live.Spec.Template.Annotations[fields.RestartedAtKey]}
 	if stated := statedReplicas(want); stated == nil || !ptr.Equal(stated, update.replicas) {
 		recreation.Replicas, recreation.StatedReplicas = statedReplicas(t.Live), stated
 	}
-	k.draft.Amend(t.Key, func(note *inventory.Note) {
-		note.Recreation = recreation
-		note.Resizing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(note.Resizing, resized))))
+	k.pending.Update(t.Key, func(state *inventory.ObjectState) {
+		state.Recreation = recreation
+		state.Resizing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(state.Resizing, resized))))
 	})
-	if err := k.draft.Save(ctx); err != nil {
+	if err := k.pending.Save(ctx); err != nil {
 		return bookkeepingError{err}
 	}
 	return k.Spoke.DeleteWithoutDependents(ctx, t.ref, t.Live)
@@ -77,10 +77,10 @@ func restartedAtPath() []string {
 }
 
 // carryOver puts in a manifest that is about to be created what the StatefulSet before it had.
-func carryOver(want *unstructured.Unstructured, recreation statefulset.Recreation) fields.Inherited {
+func carryOver(want *unstructured.Unstructured, recreation inventory.Recreation) fields.Inherited {
 	var inherited fields.Inherited
 	// Setting a field fails only in a malformed manifest, which the server will name.
-	if replicas := recreation.KeptReplicas(statedReplicas(want)); replicas != nil {
+	if replicas := statefulset.Recreation(recreation).KeptReplicas(statedReplicas(want)); replicas != nil {
 		_ = unstructured.SetNestedField(want.Object, *replicas, "spec", "replicas")
 		inherited.Replicas = true
 	}
@@ -93,7 +93,7 @@ func carryOver(want *unstructured.Unstructured, recreation statefulset.Recreatio
 
 // resumeRecreation does what is left of a recreation after the old StatefulSet was deleted.
 func (s syncer) resumeRecreation(ctx context.Context, t *target) error {
-	recreation := s.draft.Note(t.Key).Recreation
+	recreation := s.pending.State(t.Key).Recreation
 	if _, paused := pauseOf(t.Live, s.Clock.Now()); recreation.UID == "" || paused {
 		return nil
 	}
@@ -127,7 +127,7 @@ func checkOrphans(ctx context.Context, reader namespaceReader, want *unstructure
 
 // finishRecreation gives up the fields that were carried over into a new StatefulSet, before the next
 // write could reset them, and clears the record of the recreation.
-func (s syncer) finishRecreation(ctx context.Context, t *target, want *unstructured.Unstructured, recreation statefulset.Recreation) error {
+func (s syncer) finishRecreation(ctx context.Context, t *target, want *unstructured.Unstructured, recreation inventory.Recreation) error {
 	statesReplicas := statedReplicas(want) != nil
 	inherited := carryOver(want, recreation)
 	if t.Live.GetUID() != recreation.UID && (inherited.Replicas || inherited.RestartedAt) {
@@ -144,6 +144,6 @@ func (s syncer) finishRecreation(ctx context.Context, t *target, want *unstructu
 		}
 		t.Live = written
 	}
-	s.draft.Amend(t.Key, func(note *inventory.Note) { note.Recreation = statefulset.Recreation{} })
+	s.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Recreation = inventory.Recreation{} })
 	return nil
 }

@@ -32,7 +32,7 @@ func (r *releaser) leave(ctx context.Context, ref spoke.Ref, o prune.Object, own
 	if _, err := r.Spoke.UpdateMetadata(ctx, ref, object, "ownerReferences", "labels", "annotations"); err != nil {
 		return err
 	}
-	r.noteLeft(o)
+	r.recordLeft(o)
 	r.Left = append(r.Left, message)
 	r.event(o.Live, corev1.EventTypeWarning, "DataKept", "%s", message)
 	if o.Needed != "" {
@@ -42,7 +42,7 @@ func (r *releaser) leave(ctx context.Context, ref spoke.Ref, o prune.Object, own
 }
 
 func (r *releaser) applied(uid types.UID) bool {
-	for _, item := range r.draft.Sheet.Items {
+	for _, item := range r.pending.Saved.Items {
 		if item.UID == uid {
 			return true
 		}
@@ -50,21 +50,21 @@ func (r *releaser) applied(uid types.UID) bool {
 	return false
 }
 
-// noteLeft keeps the Namespaces and the CRD of a left object. A work that is going records that, since it may
+// recordLeft keeps the Namespaces and the CRD of a left object. A work that is going records that, since it may
 // lose the right to look into them before their turn comes.
-func (r *releaser) noteLeft(o prune.Object) {
+func (r *releaser) recordLeft(o prune.Object) {
 	containers, inside := o.Key.Containers(), o.Key.String()+", which was left"
 	if scope, _, _ := unstructured.NestedString(o.Live.Object, "spec", "scope"); o.Key.IsCRD() && scope == "Namespaced" && o.Data != nil && o.Data.Unreadable {
-		containers = slices.DeleteFunc(slices.Collect(maps.Keys(r.draft.Items)), func(key manifest.Key) bool { return !key.IsNamespace() })
+		containers = slices.DeleteFunc(slices.Collect(maps.Keys(r.pending.Items)), func(key manifest.Key) bool { return !key.IsNamespace() })
 		inside = "whatever " + o.Key.Name + " there are, which the agent may not read"
 	}
 	for _, container := range containers {
-		if _, listed := r.draft.Items[container]; !listed || r.leftInside[container] != "" {
+		if _, listed := r.pending.Items[container]; !listed || r.leftInside[container] != "" {
 			continue
 		}
 		r.leftInside[container] = inside
 		if r.cause != prune.Dropped {
-			r.draft.Amend(container, func(note *inventory.Note) { note.LeftInside = true })
+			r.pending.Update(container, func(state *inventory.ObjectState) { state.LeftInside = true })
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (s syncer) unmarkLeft(ctx context.Context, t *target) {
 	live, err := s.Spoke.RemoveKeys(ctx, t.ref, t.Live, v1alpha1.LeftLabel, v1alpha1.LeftReasonKey)
 	if err != nil {
 		s.Requeue.Within(releaseRetry)
-		s.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " keeps the label " + v1alpha1.LeftLabel + ": " + explain(t, err)})
+		s.addObjectConcern(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " keeps the label " + v1alpha1.LeftLabel + ": " + explain(t, err)})
 		return
 	}
 	t.Live = live

@@ -12,10 +12,10 @@ import (
 
 // RecordPolicy records what a work that isn't applied says about deleting its objects, which still counts
 // once the work has vanished.
-func (a *Applier) RecordPolicy(work Work, draft *inventory.Draft) {
-	p := a.newPass(work, draft)
-	for key := range draft.Items {
-		draft.Amend(key, func(note *inventory.Note) { note.Orphan = note.Orphan || p.orphans(key) })
+func (a *Applier) RecordPolicy(work Work, pending *inventory.PendingUpdate) {
+	p := a.newPass(work, pending)
+	for key := range pending.Items {
+		pending.Update(key, func(state *inventory.ObjectState) { state.Orphan = state.Orphan || p.orphans(key) })
 	}
 	p.recordListed()
 }
@@ -24,8 +24,8 @@ func (a *Applier) RecordPolicy(work Work, draft *inventory.Draft) {
 func (p *pass) recordListed() {
 	for i := range p.work.Listed {
 		object := &p.work.Listed[i]
-		if _, applied := p.draft.Items[object.Key]; applied && object.Keep == manifest.KeepAlways {
-			p.draft.Amend(object.Key, func(note *inventory.Note) { note.Keep = object.Keep })
+		if _, applied := p.pending.Items[object.Key]; applied && object.Keep == manifest.KeepAlways {
+			p.pending.Update(object.Key, func(state *inventory.ObjectState) { state.Keep = object.Keep })
 		}
 	}
 }
@@ -54,7 +54,7 @@ func (o observer) inheritListed(ctx context.Context) {
 			o.Requeue.Within(releaseRetry)
 		}
 		if live != nil && slices.ContainsFunc(live.GetOwnerReferences(), isWork) {
-			o.draft.Items[t.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}
+			o.pending.Items[t.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}
 		}
 	}
 }

@@ -14,21 +14,22 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
+	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // observer reads the objects of a work that writes nothing.
 type observer struct{ *pass }
 
 // Observe looks at the objects of a work that is held or Complete, and writes none.
-func (a *Applier) Observe(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
-	work.Rendered = withRecordedKinds(work.Rendered, draft)
-	p := a.begin(work, draft)
+func (a *Applier) Observe(ctx context.Context, work Work, pending *inventory.PendingUpdate) (Report, error) {
+	work.Rendered = withRecordedKinds(work.Rendered, pending)
+	p := a.begin(work, pending)
 	o, rendered := observer{p}, len(p.targets)
 	o.addReported()
 	authorizer{p}.checkAll(ctx)
 	o.inheritListed(ctx)
 	p.recordListed()
-	if err := draft.Save(ctx); err != nil {
+	if err := pending.Save(ctx); err != nil {
 		return Report{}, err
 	}
 	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
@@ -56,17 +57,17 @@ func (o observer) observe(ctx context.Context, t *target, rendered bool) {
 	if !o.read(ctx, t) || !rendered {
 		return
 	}
-	o.draft.Amend(t.Key, func(note *inventory.Note) {
-		note.Orphan = note.Orphan || t.options.Orphan
+	o.pending.Update(t.Key, func(state *inventory.ObjectState) {
+		state.Orphan = state.Orphan || t.options.Orphan
 		if t.rendered.Keep == manifest.KeepAlways {
-			note.Keep = manifest.KeepAlways
+			state.Keep = manifest.KeepAlways
 		}
 	})
 	o.jobs.restore(t)
 	switch {
 	case o.changedSinceApplied(t):
 		o.Frozen, t.Outcome = true, health.Untouched
-	case o.draft.Note(t.Key).Standing.Lost():
+	case tier.Standing(o.pending.State(t.Key).Standing).Lost():
 		t.Outcome = health.Untouched
 	default:
 		t.Outcome = health.Applied
@@ -74,7 +75,7 @@ func (o observer) observe(ctx context.Context, t *target, rendered bool) {
 }
 
 // withRecordedKinds finds in the inventory the objects whose kind has gone since they were applied.
-func withRecordedKinds(rendered *render.Result, draft *inventory.Draft) *render.Result {
+func withRecordedKinds(rendered *render.Result, pending *inventory.PendingUpdate) *render.Result {
 	if rendered == nil {
 		return nil
 	}
@@ -85,7 +86,7 @@ func withRecordedKinds(rendered *render.Result, draft *inventory.Draft) *render.
 		if _, unknown := errors.AsType[*render.UnknownKindError](object.Err); !unknown {
 			continue
 		}
-		for key := range draft.Items {
+		for key := range pending.Items {
 			if key.Group == object.Key.Group && key.Namespace == object.Key.Namespace && key.Name == object.Key.Name &&
 				!slices.ContainsFunc(result.Objects, func(other render.Object) bool { return other.Key == key }) {
 				object.Key, object.Source, object.Err = key, key, nil
@@ -107,7 +108,7 @@ func (o observer) addReported() {
 	for _, reported := range o.work.Status.ResourceStatus.Manifests {
 		meta, key := reported.ResourceMeta, manifest.KeyOf(reported.ResourceMeta)
 		// Whatever the inventory lacks was never there to be looked at.
-		if _, listed := o.draft.Items[key]; !listed || meta.Group == v1alpha1.GroupName || o.byKey[key] != nil || consumed[meta] {
+		if _, listed := o.pending.Items[key]; !listed || meta.Group == v1alpha1.GroupName || o.byKey[key] != nil || consumed[meta] {
 			continue
 		}
 		t := o.add(&render.Object{
@@ -120,14 +121,14 @@ func (o observer) addReported() {
 
 // changedSinceApplied reports whether the manifest of an object that is left alone is no longer the one applied.
 func (p *pass) changedSinceApplied(t *target) bool {
-	note := p.draft.Note(t.Key)
-	if !t.claimed || note.Standing.Lost() {
+	state := p.pending.State(t.Key)
+	if !t.claimed || tier.Standing(state.Standing).Lost() {
 		return false
 	}
-	if note.Content != "" {
-		return note.Content != contentOf(t)
+	if state.Content != "" {
+		return state.Content != contentOf(t)
 	}
-	if _, listed := p.draft.Items[t.Key]; !listed && t.Live == nil && !p.complete(t) {
+	if _, listed := p.pending.Items[t.Key]; !listed && t.Live == nil && !p.complete(t) {
 		return true
 	}
 	digest, written := annotation(t.Live, digestKey(t.options.ServerSideApply.FieldManager))

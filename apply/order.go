@@ -73,7 +73,8 @@ func (s syncer) awaitKind(ctx context.Context, t *target) error {
 		_, _, served := s.Kinds.Resolve(kind)
 		return served, nil
 	})
-	if t.HasStatus = s.Kinds.HasStatus(kind); err != nil {
+	t.HasStatus = s.Kinds.HasStatus(kind)
+	if err != nil {
 		s.Requeue.Within(kindPatience)
 		return &render.UnknownKindError{Kind: kind}
 	}

@@ -21,14 +21,14 @@ const ownershipDiffers = "ownership"
 type ownership struct {
 	spoke     *spoke.Objects
 	inventory *inventory.Store
-	draft     *inventory.Draft
+	pending   *inventory.PendingUpdate
 }
 
 func isWork(owner metav1.OwnerReference) bool {
 	return owner.Kind == inventory.Kind && strings.HasPrefix(owner.APIVersion, workv1.GroupName+"/")
 }
 
-// withOwner adds or removes an owner. A reference to an earlier sheet of the same name is replaced.
+// withOwner adds or removes an owner. A reference to an earlier AppliedManifestWork of the same name is replaced.
 func withOwner(owners []metav1.OwnerReference, owner metav1.OwnerReference, wanted bool) (result []metav1.OwnerReference, changed bool) {
 	if wanted && slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == owner.UID }) {
 		return owners, false
@@ -50,16 +50,16 @@ func (o ownership) of(t *target) (owners []metav1.OwnerReference, changed bool) 
 
 func (o ownership) withWork(owners []metav1.OwnerReference, wanted bool) ([]metav1.OwnerReference, bool) {
 	if wanted {
-		return withOwner(owners, o.draft.Sheet.Owner(), true)
+		return withOwner(owners, o.pending.Saved.Owner(), true)
 	}
 	return o.withoutWork(owners)
 }
 
-// withoutWork also removes the work's sheets from earlier hubs, whose eviction would delete the object.
+// withoutWork also removes the work's AppliedManifestWorks from earlier hubs, whose eviction would delete the object.
 func (o ownership) withoutWork(owners []metav1.OwnerReference) (result []metav1.OwnerReference, changed bool) {
 	result = owners
-	for _, sheet := range append(o.inventory.Of(o.draft.Sheet.Spec.ManifestWorkName), o.draft.Sheet) {
-		result, _ = withOwner(result, sheet.Owner(), false)
+	for _, appliedWork := range append(o.inventory.Of(o.pending.Saved.Spec.ManifestWorkName), o.pending.Saved) {
+		result, _ = withOwner(result, appliedWork.Owner(), false)
 	}
 	return result, len(result) != len(owners)
 }

@@ -26,8 +26,8 @@ const alsoFollowed = "dependencies"
 type pass struct {
 	*Applier
 	Report
-	work  Work
-	draft *inventory.Draft
+	work    Work
+	pending *inventory.PendingUpdate
 
 	targets []*target
 	byKey   map[manifest.Key]*target
@@ -62,17 +62,17 @@ func (e bookkeepingError) Unwrap() error { return e.error }
 
 // waitsForRender reports whether an object would change hands while some work's claims are about to change.
 func (p *pass) waitsForRender(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) bool {
-	return p.Claims.Moves(key, contentOn(key, live)) && !p.Claims.AwaitRendered(ctx, p.draft.Sheet.Spec.ManifestWorkName)
+	return p.Claims.Moves(key, contentOn(key, live)) && !p.Claims.AwaitRendered(ctx, p.pending.Saved.Spec.ManifestWorkName)
 }
 
-// Apply makes the spoke match a rendered work. It saves the draft before it writes any object; the
+// Apply makes the spoke match a rendered work. It saves the update before it writes any object; the
 // caller saves it afterwards.
-func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) (Report, error) {
-	p := a.begin(work, draft)
+func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.PendingUpdate) (Report, error) {
+	p := a.begin(work, pending)
 	authorizer{p}.checkAll(ctx)
-	p.noteClaims()
+	p.recordClaims()
 	p.pools = findPoolMoves(ctx, p)
-	if err := draft.Save(ctx); err != nil {
+	if err := pending.Save(ctx); err != nil {
 		return Report{}, err
 	}
 	objects := syncer{p}
@@ -81,25 +81,25 @@ func (a *Applier) Apply(ctx context.Context, work Work, draft *inventory.Draft) 
 			return Report{}, err
 		}
 		objects.unmarkLeft(ctx, t)
-		p.enter(t)
+		p.recordResult(t)
 	}
 	pruneDropped(ctx, p)
 	p.pools.finish()
 	return p.end(), ctx.Err()
 }
 
-func (a *Applier) newPass(work Work, draft *inventory.Draft) *pass {
+func (a *Applier) newPass(work Work, pending *inventory.PendingUpdate) *pass {
 	return &pass{
-		Applier: a, work: work, draft: draft, byKey: map[manifest.Key]*target{}, unrendered: map[manifest.Key]*memory{},
-		owners: ownership{a.Spoke, a.Inventory, draft}, jobs: jobHistory{a.Spoke, a.Inventory, draft},
+		Applier: a, work: work, pending: pending, byKey: map[manifest.Key]*target{}, unrendered: map[manifest.Key]*memory{},
+		owners: ownership{a.Spoke, a.Inventory, pending}, jobs: jobHistory{a.Spoke, a.Inventory, pending},
 	}
 }
 
 // begin returns a pass over the objects that the work renders.
-func (a *Applier) begin(work Work, draft *inventory.Draft) *pass {
-	p := a.newPass(work, draft)
+func (a *Applier) begin(work Work, pending *inventory.PendingUpdate) *pass {
+	p := a.newPass(work, pending)
 	if work.Rendered == nil {
-		a.RecordPolicy(work, draft)
+		a.RecordPolicy(work, pending)
 		return p
 	}
 	for i := range work.Rendered.Objects {
@@ -140,39 +140,43 @@ func (p *pass) newTarget(object *render.Object) *target {
 	return t
 }
 
-// noteClaims records what the work is about to claim, so that it keeps that if it is held after a restart.
-func (p *pass) noteClaims() {
-	p.draft.Record.Tier = p.work.Rendered.Settings.Tier
-	p.draft.Record.Work = inventory.Fingerprint(p.work.UID)
-	p.draft.Record.Sets = p.work.Rendered.Patchers(p.work.Name)
+// recordClaims records what the work is about to claim, so that it keeps that if it is held after a restart.
+func (p *pass) recordClaims() {
+	p.pending.Record.Tier = p.work.Rendered.Settings.Tier
+	p.pending.Record.Work = inventory.Fingerprint(p.work.UID)
+	p.pending.Record.Sets = nil
+	for _, set := range p.work.Rendered.Patchers(p.work.Name) {
+		p.pending.Record.Sets = append(p.pending.Record.Sets, inventory.Set(set))
+	}
 	for key, t := range p.byKey {
-		p.draft.Amend(key, func(note *inventory.Note) {
-			note.Standing, note.Orphan, note.Dropped = p.Claims.Standing(p.work.Name, key), t.options.Orphan, 0
-			note.Manager, note.Source = t.options.ServerSideApply.FieldManager, ""
-			if note.Strategy = t.options.Strategy; note.Strategy == workv1.UpdateStrategyTypeUpdate {
-				note.Strategy = ""
+		p.pending.Update(key, func(state *inventory.ObjectState) {
+			state.Standing, state.Orphan, state.Dropped = inventory.Standing(p.Claims.Standing(p.work.Name, key)), t.options.Orphan, 0
+			state.Manager, state.Source = t.options.ServerSideApply.FieldManager, ""
+			state.Strategy = t.options.Strategy
+			if state.Strategy == workv1.UpdateStrategyTypeUpdate {
+				state.Strategy = ""
 			}
 			if t.rendered.Keep != manifest.KeepNever {
-				note.Keep = t.rendered.Keep
+				state.Keep = t.rendered.Keep
 			}
 			if t.rendered.Source != key {
-				note.Source = inventory.IDOf(t.rendered.Source)
+				state.Source = inventory.IDOf(t.rendered.Source)
 			}
-			note.Carriers = slices.Concat(note.Carriers, t.rendered.Carriers(p.work.Name))
-			slices.Sort(note.Carriers)
-			note.Carriers = slices.Compact(note.Carriers)
+			state.Carriers = slices.Concat(state.Carriers, t.rendered.Carriers(p.work.Name))
+			slices.Sort(state.Carriers)
+			state.Carriers = slices.Compact(state.Carriers)
 		})
 	}
 }
 
 // enter brings the inventory up to date with what became of an object.
-func (p *pass) enter(t *target) {
+func (p *pass) recordResult(t *target) {
 	switch {
 	case t.rendered.Err != nil:
 	case t.Live != nil && !t.Remembered:
-		p.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version, UID: t.Live.GetUID()}
+		p.pending.Items[t.Key] = inventory.Item{Version: t.ref.Version, UID: t.Live.GetUID()}
 		if t.rendered.Keep == manifest.KeepNever && t.claimed && t.Outcome == health.Applied {
-			p.draft.Amend(t.Key, func(note *inventory.Note) { note.Keep = manifest.KeepNever })
+			p.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Keep = manifest.KeepNever })
 		}
 		// A pass holds all of a work's objects at once, and these are most of an object's bulk. A custom
 		// resource's health needs them: they tell whether its status is newer than its spec.
@@ -180,7 +184,7 @@ func (p *pass) enter(t *target) {
 			unstructured.RemoveNestedField(t.Live.Object, "metadata", "managedFields")
 		}
 	case !t.mayExist:
-		delete(p.draft.Items, t.Key)
+		delete(p.pending.Items, t.Key)
 	}
 }
 
@@ -205,12 +209,13 @@ func (p *pass) read(ctx context.Context, t *target) bool {
 		// The work is rendered again if the kind has gone.
 		_ = p.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion())
 	}
-	if t.Live, t.ReadErr = live, err; err != nil {
+	t.Live, t.ReadErr = live, err
+	if err != nil {
 		p.Requeue.Within(t.memory.unreadable.Fail(retryPolicy(), p.Clock.Now()))
 		return false
 	}
 	t.memory.unreadable = requeue.Backoff{}
-	t.mayExist = live != nil || t.memory.inDoubt
+	t.mayExist = live != nil || t.memory.unconfirmed
 	return true
 }
 

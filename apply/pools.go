@@ -16,7 +16,7 @@ import (
 
 // poolMoves orders the changes to a work's node pools, so that new pods run before old ones go. The zero value has none.
 type poolMoves struct {
-	draft    *inventory.Draft
+	pending  *inventory.PendingUpdate
 	byKey    map[manifest.Key]*target
 	families map[inventory.ID]*family
 }
@@ -47,7 +47,7 @@ func (m *poolMoves) familyOf(key manifest.Key) *family {
 }
 
 func (m *poolMoves) familyID(key manifest.Key) inventory.ID {
-	if source := m.draft.Note(key).Source; source != "" {
+	if source := m.pending.State(key).Source; source != "" {
 		return source
 	}
 	return inventory.IDOf(key)
@@ -59,7 +59,7 @@ func splittable(key manifest.Key) bool {
 
 // findPoolMoves records which pools grow, before any is written: afterwards, nothing on the cluster would tell.
 func findPoolMoves(ctx context.Context, p *pass) poolMoves {
-	m := poolMoves{draft: p.draft, byKey: p.byKey, families: map[inventory.ID]*family{}}
+	m := poolMoves{pending: p.pending, byKey: p.byKey, families: map[inventory.ID]*family{}}
 	for _, t := range p.targets {
 		if splittable(t.Key) && t.claimed {
 			id := m.familyID(t.Key)
@@ -69,7 +69,7 @@ func findPoolMoves(ctx context.Context, p *pass) poolMoves {
 			m.families[id].members = append(m.families[id].members, t)
 		}
 	}
-	for key, item := range m.draft.Items {
+	for key, item := range m.pending.Items {
 		if f := m.families[m.familyID(key)]; f != nil && m.byKey[key] == nil {
 			f.retiring = append(f.retiring, spoke.Ref{Key: key, Version: item.Version})
 		}
@@ -78,7 +78,7 @@ func findPoolMoves(ctx context.Context, p *pass) poolMoves {
 		slices.SortFunc(f.retiring, func(a, b spoke.Ref) int { return a.Compare(b.Key) })
 		if len(f.members) == 1 && len(f.retiring) == 0 && !m.isStatefulPool(f.members[0]) {
 			delete(m.families, id)
-			m.draft.Amend(f.members[0].Key, func(note *inventory.Note) { note.Growing = false })
+			m.pending.Update(f.members[0].Key, func(state *inventory.ObjectState) { state.Growing = false })
 			continue
 		}
 		for _, t := range f.members {
@@ -88,7 +88,7 @@ func findPoolMoves(ctx context.Context, p *pass) poolMoves {
 				f.shrinking = append(f.shrinking, t)
 			}
 			if trend != 0 {
-				m.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = trend > 0 })
+				m.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Growing = trend > 0 })
 			}
 		}
 	}
@@ -98,7 +98,7 @@ func findPoolMoves(ctx context.Context, p *pass) poolMoves {
 // isStatefulPool reports whether the object is a pool of a StatefulSet that the work has applied. Such a
 // pool shrinks by single pods even if it is the only one.
 func (m *poolMoves) isStatefulPool(t *target) bool {
-	return isStatefulSet(t.Key) && t.rendered.Source != t.Key && m.draft.Items[t.Key].UID != ""
+	return isStatefulSet(t.Key) && t.rendered.Source != t.Key && m.pending.Items[t.Key].UID != ""
 }
 
 // exceedsManifest reports whether the object has more replicas than stated, as it has between two steps.
@@ -150,7 +150,7 @@ func (m *poolMoves) awaitedBy(key manifest.Key) string {
 	}
 	var names []string
 	for _, t := range f.members {
-		awaited := m.draft.Note(t.Key).Growing || isStatefulSet(key) && t.Key != key && !m.shrinks(t) && t.Outcome != health.Outranked
+		awaited := m.pending.State(t.Key).Growing || isStatefulSet(key) && t.Key != key && !m.shrinks(t) && t.Outcome != health.Outranked
 		if awaited && (t.Outcome != health.Applied || !health.RolledOut(t.Live)) {
 			names = append(names, t.Key.String())
 		}
@@ -167,7 +167,7 @@ func (m *poolMoves) awaitedBy(key manifest.Key) string {
 // finish ends a move once nothing is left to shrink or go.
 func (m *poolMoves) finish() {
 	moving := map[inventory.ID]bool{}
-	for key := range m.draft.Items {
+	for key := range m.pending.Items {
 		if len(m.families) > 0 && m.byKey[key] == nil {
 			moving[m.familyID(key)] = true
 		}
@@ -178,7 +178,7 @@ func (m *poolMoves) finish() {
 			continue
 		}
 		for _, t := range f.members {
-			m.draft.Amend(t.Key, func(note *inventory.Note) { note.Growing = false })
+			m.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Growing = false })
 		}
 	}
 }

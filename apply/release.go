@@ -55,15 +55,15 @@ func (w Work) endCause() prune.Cause {
 
 // Orphan gives up the objects that a work's policy orphans. That comes before the AppliedManifestWork is
 // deleted, since the garbage collector knows no policy.
-func (a *Applier) Orphan(ctx context.Context, work Work, draft *inventory.Draft) Report {
-	r := newReleaser(a.newPass(work, draft), work.endCause())
+func (a *Applier) Orphan(ctx context.Context, work Work, pending *inventory.PendingUpdate) Report {
+	r := newReleaser(a.newPass(work, pending), work.endCause())
 	r.releaseAll(ctx, r.orphans)
 	return r.Report
 }
 
 // Release gives up all objects of an AppliedManifestWork that is being deleted.
-func (a *Applier) Release(ctx context.Context, work Work, draft *inventory.Draft) Report {
-	p := a.newPass(work, draft)
+func (a *Applier) Release(ctx context.Context, work Work, pending *inventory.PendingUpdate) Report {
+	p := a.newPass(work, pending)
 	p.recordListed()
 	r := newReleaser(p, work.endCause())
 	r.releaseAll(ctx, func(manifest.Key) bool { return true })
@@ -74,7 +74,7 @@ func (a *Applier) Release(ctx context.Context, work Work, draft *inventory.Draft
 func pruneDropped(ctx context.Context, p *pass) {
 	r := newReleaser(p, prune.Dropped)
 	r.releaseAll(ctx, func(key manifest.Key) bool { return p.byKey[key] == nil })
-	// A note may have the outcome of a Job, which the corrected revision must not run again.
+	// An object's state may have the outcome of a Job, which the corrected revision must not run again.
 	if slices.ContainsFunc(p.targets, func(t *target) bool { return t.Outcome.Blocks() }) {
 		return
 	}
@@ -82,14 +82,14 @@ func pruneDropped(ctx context.Context, p *pass) {
 	for key := range p.byKey {
 		known[inventory.IDOf(key)] = true
 	}
-	for key := range p.draft.Items {
+	for key := range p.pending.Items {
 		known[inventory.IDOf(key)] = true
 	}
-	maps.DeleteFunc(p.draft.Record.Notes, func(id inventory.ID, _ inventory.Note) bool { return !known[id] })
+	maps.DeleteFunc(p.pending.Record.Objects, func(id inventory.ID, _ inventory.ObjectState) bool { return !known[id] })
 }
 
 func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) bool) {
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(r.draft.Items)), func(key manifest.Key) bool { return !chosen(key) })
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(r.pending.Items)), func(key manifest.Key) bool { return !chosen(key) })
 	if len(keys) == 0 {
 		return
 	}
@@ -107,7 +107,7 @@ func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) boo
 		case fate.Action == prune.Wait:
 			r.reportWait(key, fate)
 		case fate.Action != prune.Collect && !stays:
-			r.draft.Forget(key)
+			r.pending.Forget(key)
 		}
 	}
 	dependents.forgetReleased()
@@ -115,7 +115,7 @@ func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) boo
 
 func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
 	if r.cause == prune.Dropped {
-		r.draft.Amend(key, func(note *inventory.Note) { note.Dropped = r.droppedAt(key).Unix() })
+		r.pending.Update(key, func(state *inventory.ObjectState) { state.Dropped = r.droppedAt(key).Unix() })
 	}
 	if fate.Retry > 0 {
 		r.Requeue.Within(fate.Retry)
@@ -135,7 +135,7 @@ func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
 
 // droppedAt rounds up, so that a stored time shortens no grace period.
 func (r *releaser) droppedAt(key manifest.Key) time.Time {
-	if dropped := r.draft.Note(key).Dropped; dropped != 0 {
+	if dropped := r.pending.State(key).Dropped; dropped != 0 {
 		return time.Unix(dropped, 0)
 	}
 	return time.Unix(r.Clock.Now().Unix()+1, 0)
@@ -166,12 +166,13 @@ func (r *releaser) release(ctx context.Context, key manifest.Key) (prune.Fate, *
 
 // find reads an object of the inventory, in another version if its own is no longer served.
 func (r *releaser) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unstructured.Unstructured, error) {
-	ref := spoke.Ref{Key: key, Version: r.draft.Items[key].Version}
+	ref := spoke.Ref{Key: key, Version: r.pending.Items[key].Version}
 	live, err := r.Spoke.Get(ctx, ref)
 	if !errors.Is(err, spoke.ErrNotServed) {
 		return ref, live, err
 	}
-	if ref.Version, err = r.Kinds.ServedVersion(ctx, key); err != nil || ref.Version == "" {
+	ref.Version, err = r.Kinds.ServedVersion(ctx, key)
+	if err != nil || ref.Version == "" {
 		return ref, nil, err
 	}
 	r.Requeue.Within(releaseRetry) // nothing watches this version
@@ -181,9 +182,9 @@ func (r *releaser) find(ctx context.Context, key manifest.Key) (spoke.Ref, *unst
 
 // decideAndAct decides again whenever a request has told more, since the claims may have changed meanwhile.
 func (r *releaser) decideAndAct(ctx context.Context, ref spoke.Ref, live *unstructured.Unstructured) (prune.Fate, error) {
-	for _, sheet := range r.work.Predecessors {
-		if live != nil && ownedBy(live, sheet) {
-			return prune.Fate{Action: prune.Wait, Reason: "is being taken over from work " + sheet.Spec.ManifestWorkName}, nil
+	for _, appliedWork := range r.work.Predecessors {
+		if live != nil && ownedBy(live, appliedWork) {
+			return prune.Fate{Action: prune.Wait, Reason: "is being taken over from work " + appliedWork.Spec.ManifestWorkName}, nil
 		}
 	}
 	var read prune.Object
@@ -218,8 +219,8 @@ func (r *releaser) decideAndAct(ctx context.Context, ref spoke.Ref, live *unstru
 // act returns the fate as it turned out.
 func (r *releaser) act(ctx context.Context, ref spoke.Ref, object prune.Object, fate prune.Fate) (prune.Fate, error) {
 	live := object.Live
-	if live != nil && (object.Orphaned || !object.Owned && r.draft.Note(ref.Key).Orphan) && !r.work.Recreating {
-		r.noteOrphan(ref.Key)
+	if live != nil && (object.Orphaned || !object.Owned && r.pending.State(ref.Key).Orphan) && !r.work.Recreating {
+		r.recordOrphan(ref.Key)
 	}
 	others, _ := r.otherOwners(live)
 	switch fate.Action {

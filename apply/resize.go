@@ -67,16 +67,16 @@ func sizePatch(claim statefulset.Claim) map[string]any {
 
 // await keeps the work from success until the volumes have the size of the live templates.
 func (r resizer) await(ctx context.Context, t *target) {
-	if len(r.draft.Note(t.Key).Resizing) == 0 || t.Live == nil {
+	if len(r.pending.State(t.Key).Resizing) == 0 || t.Live == nil {
 		return
 	}
 	concern := r.progress(ctx, t)
 	if concern.State == health.Healthy {
-		r.draft.Amend(t.Key, func(note *inventory.Note) { note.Resizing = nil })
+		r.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Resizing = nil })
 		return
 	}
 	concern.Message = t.Key.String() + ": " + concern.Message
-	r.trouble(t.Key, concern)
+	r.addObjectConcern(t.Key, concern)
 	r.Requeue.Within(statefulPoll)
 }
 
@@ -85,7 +85,7 @@ func (r resizer) progress(ctx context.Context, t *target) health.Concern {
 	if err != nil {
 		return health.Concern{State: health.Progressing, Message: err.Error()}
 	}
-	claims, err := r.reader.claimsOf(ctx, set, r.draft.Note(t.Key).Resizing)
+	claims, err := r.reader.claimsOf(ctx, set, r.pending.State(t.Key).Resizing)
 	if _, paused := pauseOf(t.Live, r.Clock.Now()); err == nil && !paused {
 		// The old StatefulSet may have made one more claim just before it went.
 		err = r.grow(ctx, claims)

@@ -18,7 +18,7 @@ import (
 // serverSide is the ServerSideApply strategy.
 type serverSide struct {
 	*pass
-	notes      additions
+	added      additions
 	settlement tier.Settlement
 }
 
@@ -38,7 +38,7 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		return nil, err
 	}
 	if t.Live == nil {
-		carryOver(want.full, s.draft.Note(t.Key).Recreation)
+		carryOver(want.full, s.pending.State(t.Key).Recreation)
 		return &change{
 			Difference: fields.Difference{Fingerprint: "absent"}, revised: true,
 			send: func(ctx context.Context) (*unstructured.Unstructured, error) { return s.apply(ctx, t, want.full, nil) },
@@ -46,12 +46,12 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 	}
 	base := want.steady
 	hash, _ := annotation(want.full, workv1.ManifestConfigSpecHashAnnotationKey)
-	if liveHash, _ := annotation(t.Live, workv1.ManifestConfigSpecHashAnnotationKey); s.isHolder() && liveHash != hash ||
-		!s.isHolder() && !carries(t.Live, s.notes) {
+	if liveHash, _ := annotation(t.Live, workv1.ManifestConfigSpecHashAnnotationKey); s.isWinner() && liveHash != hash ||
+		!s.isWinner() && !carries(t.Live, s.added) {
 		base = want.changed
 	}
 	object, inherited := t.Live, []metav1.ManagedFieldsEntry(nil)
-	if inherited, err = fields.Succeed(want.full, t.Live, s.succession(manager)); err != nil {
+	if inherited, err = fields.MigrateManagers(want.full, t.Live, s.migration(manager)); err != nil {
 		return nil, err
 	} else if inherited != nil {
 		object = t.Live.DeepCopy()
@@ -82,7 +82,7 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		replicas = nil
 	}
 	return &change{
-		Difference: difference, revised: !carries(t.Live, s.notes) || inherited != nil, replicas: replicas,
+		Difference: difference, revised: !carries(t.Live, s.added) || inherited != nil, replicas: replicas,
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			if inherited != nil {
 				if object, err = s.Spoke.UpdateMetadata(ctx, t.ref, object, "managedFields"); err != nil {
@@ -95,7 +95,7 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 	}, nil
 }
 
-func (s *serverSide) isHolder() bool { return s.settlement.Holder.Work == s.work.Name }
+func (s *serverSide) isWinner() bool { return s.settlement.Winner.Work == s.work.Name }
 
 func (s *serverSide) variantsOf(ctx context.Context, t *target) (v variants, err error) {
 	if v.full, err = parse(t.rendered); err != nil {
@@ -111,7 +111,7 @@ func (s *serverSide) variantsOf(ctx context.Context, t *target) (v variants, err
 	}
 	var hash additions
 	// There is only one such annotation, and managers that coexist would fight over it.
-	if len(ignored) > 0 && s.isHolder() {
+	if len(ignored) > 0 && s.isWinner() {
 		hash.annotations = map[string]string{workv1.ManifestConfigSpecHashAnnotationKey: ignore.Hash(v.changed)}
 	}
 	for _, object := range []*unstructured.Unstructured{v.full, v.changed, v.steady} {
@@ -120,27 +120,27 @@ func (s *serverSide) variantsOf(ctx context.Context, t *target) (v variants, err
 				return v, err
 			}
 		}
-		s.notes.addTo(object)
+		s.added.addTo(object)
 		hash.addTo(object)
 		withoutRemovals(object)
 	}
 	return v, nil
 }
 
-func (s *serverSide) succession(manager string) fields.Succession {
-	succession := fields.Succession{Manager: manager}
-	if !s.isHolder() {
-		return succession
+func (s *serverSide) migration(manager string) fields.Migration {
+	migration := fields.Migration{Manager: manager}
+	if !s.isWinner() {
+		return migration
 	}
-	succession.Holder, succession.Annotations = true, append(trackingKeys(), workv1.ManifestConfigSpecHashAnnotationKey)
+	migration.Winner, migration.Annotations = true, append(trackingKeys(), workv1.ManifestConfigSpecHashAnnotationKey)
 	for _, rival := range s.settlement.Rivals {
 		if standing := s.settlement.Standings[rival.Work]; standing == tier.Coexists {
-			succession.Standing = append(succession.Standing, rival.Manager)
+			migration.Standing = append(migration.Standing, rival.Manager)
 		} else {
-			succession.Displaced = append(succession.Displaced, rival.Manager)
+			migration.Displaced = append(migration.Displaced, rival.Manager)
 		}
 	}
-	return succession
+	return migration
 }
 
 // apply sends the owners along, so that the object never exists without them. It states those of
@@ -149,7 +149,8 @@ func (s *serverSide) apply(ctx context.Context, t *target, config, live *unstruc
 	config = config.DeepCopy()
 	owners, _ := s.owners.of(t)
 	owners = slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return !isWork(o) })
-	if owners = slices.Concat(slices.DeleteFunc(config.GetOwnerReferences(), isWork), owners); len(owners) > 0 {
+	owners = slices.Concat(slices.DeleteFunc(config.GetOwnerReferences(), isWork), owners)
+	if len(owners) > 0 {
 		config.SetOwnerReferences(owners)
 	}
 	if live != nil {

@@ -59,7 +59,7 @@ func shrinkFirst(ctx context.Context, p *pass, t *target, strategy strategy) (wa
 	}
 	if err == nil {
 		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
-		p.trouble(t.Key, concern)
+		p.addObjectConcern(t.Key, concern)
 	}
 	return true, err
 }
@@ -167,7 +167,7 @@ func (s *shrinker) waitsForOtherPools(ctx context.Context) (string, error) {
 // so that a revert counts as a change of the manifest's number, and not as drift.
 func (s *shrinker) scale(ctx context.Context, replicas, want int32) error {
 	metadata := map[string]any{"uid": s.live.GetUID(), "resourceVersion": s.live.GetResourceVersion()}
-	if _, noted := annotation(s.live, replicasAnnotation); noted {
+	if _, recorded := annotation(s.live, replicasAnnotation); recorded {
 		metadata["annotations"] = map[string]any{replicasAnnotation: strconv.Itoa(int(want))}
 	}
 	began := s.Clock.Now()

@@ -37,7 +37,7 @@ func (s syncer) sync(ctx context.Context, t *target) error {
 	}
 	if unserved != nil {
 		t.fail(unserved)
-		t.mayExist = s.draft.Items[t.Key].UID != ""
+		t.mayExist = s.pending.Items[t.Key].UID != ""
 		return nil
 	}
 	if !t.claimed {
@@ -76,7 +76,7 @@ func raced(t *target, err error) bool {
 		apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 }
 
-// converge settles who holds an object, and does this work's part.
+// converge settles who wins an object, and does this work's part.
 func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 	t.Outcome, t.Message, t.Drift = health.Applied, "", nil
 	guessed := mayGuess && s.likelyNew(ctx, t)
@@ -97,8 +97,8 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 		t.wait("the work has changed and is rendered again")
 		return nil
 	}
-	s.draft.Amend(t.Key, func(note *inventory.Note) { note.Standing = standing })
-	if guessed && standing != tier.Holds {
+	s.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Standing = inventory.Standing(standing) })
+	if guessed && standing != tier.Wins {
 		return errStale
 	}
 	if standing.Lost() {
@@ -118,7 +118,7 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	var err error
-	if standing == tier.Holds || standing == tier.Coexists || s.deputises(t, settlement) {
+	if standing == tier.Wins || standing == tier.Coexists || s.repairsForWinner(t, settlement) {
 		err = s.writeByStrategy(ctx, t, settlement)
 	} else {
 		err = s.share(ctx, t, settlement)
@@ -139,26 +139,26 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 // likelyNew reports whether to create an object without asking first if it exists, which would cost a
 // request for every new object.
 func (s syncer) likelyNew(ctx context.Context, t *target) bool {
-	if s.draft.Items[t.Key].UID != "" || t.memory.failure != nil || s.complete(t) ||
-		t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply || s.draft.Note(t.Key).Job.Started {
+	if s.pending.Items[t.Key].UID != "" || t.memory.failure != nil || s.complete(t) ||
+		t.options.Strategy == workv1.UpdateStrategyTypeServerSideApply || s.pending.State(t.Key).Job.Started {
 		return false
 	}
 	return !s.Spoke.Knows(ctx, t.ref)
 }
 
-// lose reports the holder, and gives up ownership once the holder has written the object.
+// lose reports the winner, and gives up ownership once the winner has written the object.
 func (s syncer) lose(ctx context.Context, t *target, settlement tier.Settlement) error {
-	holder := settlement.Holder
+	winner := settlement.Winner
 	t.memory.applied = ""
 	t.Outcome = health.Outranked
-	t.Message = fmt.Sprintf("%s is held by work %s at tier %d; this work has tier %d", t.Key, holder.Work, holder.Tier, s.work.Rendered.Settings.Tier)
+	t.Message = fmt.Sprintf("%s is held by work %s at tier %d; this work has tier %d", t.Key, winner.Work, winner.Tier, s.work.Rendered.Settings.Tier)
 	if settlement.Standings[s.work.Name] == tier.Tied {
 		t.Outcome = health.Tied
 		t.Message += " and other content: give one of them a lower " + v1alpha1.TierKey
-	} else if holder.Vanished {
+	} else if winner.Vanished {
 		t.Message += " (the holder has vanished from the hub; deleting its AppliedManifestWork frees the object)"
 	}
-	if t.Live == nil || t.Live.GetAnnotations()[v1alpha1.OwnerWorkKey] != holder.Work {
+	if t.Live == nil || t.Live.GetAnnotations()[v1alpha1.OwnerWorkKey] != winner.Work {
 		return nil
 	}
 	if _, paused := pauseOf(t.Live, s.Clock.Now()); paused {
@@ -175,54 +175,54 @@ func (s syncer) lose(ctx context.Context, t *target, settlement tier.Settlement)
 	return err
 }
 
-// deputises reports whether the work writes an object that it only shares. While the object exists, that
-// takes Update on both sides: under other options it might undo what the holder allows.
-func (s syncer) deputises(t *target, settlement tier.Settlement) bool {
-	deputy, found := settlement.Deputy()
-	alike := deputy.Strategy == workv1.UpdateStrategyTypeUpdate && settlement.Holder.Strategy == deputy.Strategy
-	return found && deputy.Work == s.work.Name && (alike || t.Live == nil || holderOf(t.Live) == s.work.Name)
+// repairsForWinner reports whether the work writes an object that it only shares. While the object exists, that
+// takes Update on both sides: under other options it might undo what the winner allows.
+func (s syncer) repairsForWinner(t *target, settlement tier.Settlement) bool {
+	repairer, found := settlement.Repairer()
+	alike := repairer.Strategy == workv1.UpdateStrategyTypeUpdate && settlement.Winner.Strategy == repairer.Strategy
+	return found && repairer.Work == s.work.Name && (alike || t.Live == nil || ownerWorkOf(t.Live) == s.work.Name)
 }
 
 // share owns an object whose content another work writes.
 func (s syncer) share(ctx context.Context, t *target, settlement tier.Settlement) error {
 	if t.Live == nil {
-		t.wait("it is shared with work %s, which has yet to create it", settlement.Holder.Work)
+		t.wait("it is shared with work %s, which has yet to create it", settlement.Winner.Work)
 		return nil
 	}
-	if !holderHasWritten(t, settlement) {
-		t.wait("it is shared with work %s, which has yet to write it", settlement.Holder.Work)
+	if !winnerHasWritten(t, settlement) {
+		t.wait("it is shared with work %s, which has yet to write it", settlement.Winner.Work)
 	}
 	return writer{s.pass}.attempt(ctx, t, s.revisionOf(t), s.owners.planOwnersOnly)
 }
 
-func holderHasWritten(t *target, settlement tier.Settlement) bool {
-	holder := settlement.Holder
+func winnerHasWritten(t *target, settlement tier.Settlement) bool {
+	winner := settlement.Winner
 	switch {
-	case t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly || holder.Strategy == workv1.UpdateStrategyTypeCreateOnly:
+	case t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly || winner.Strategy == workv1.UpdateStrategyTypeCreateOnly:
 		return true
 	case t.Key.IsNamespace():
 		return hasKeys(t.Live, tier.NamespaceKeys(t.Key, t.rendered.JSON))
 	}
-	return holder.Frozen || t.Live.GetAnnotations()[digestKey(holder.Manager)] == holder.Digest
+	return winner.Frozen || t.Live.GetAnnotations()[digestKey(winner.Manager)] == winner.Digest
 }
 
-// writeByStrategy is the part of a work that holds the object, or writes it beside or for its holder.
+// writeByStrategy is the part of a work that wins the object, or writes it beside or for its winner.
 func (s syncer) writeByStrategy(ctx context.Context, t *target, settlement tier.Settlement) error {
 	if waitsFor := s.pools.awaitedBy(t.Key); waitsFor != "" && s.pools.shrinks(t) && !isStatefulSet(t.Key) {
 		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
-		s.trouble(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
+		s.addObjectConcern(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
 		return nil
 	}
-	notes := additionsFor(s.work, t, settlement)
-	revision := s.revisionOf(t) + inventory.Fingerprint(s.work.UID, fmt.Sprint(notes))
+	added := additionsFor(s.work, t, settlement)
+	revision := s.revisionOf(t) + inventory.Fingerprint(s.work.UID, fmt.Sprint(added))
 	var strategy strategy
 	switch t.options.Strategy {
 	case workv1.UpdateStrategyTypeUpdate:
-		strategy = &update{pass: s.pass, notes: notes}
+		strategy = &update{pass: s.pass, added: added}
 	case workv1.UpdateStrategyTypeServerSideApply:
-		strategy = &serverSide{pass: s.pass, notes: notes, settlement: settlement}
+		strategy = &serverSide{pass: s.pass, added: added, settlement: settlement}
 	case workv1.UpdateStrategyTypeCreateOnly:
-		strategy = &createOnly{pass: s.pass, notes: notes}
+		strategy = &createOnly{pass: s.pass, added: added}
 	default:
 		return fmt.Errorf("the update strategy %q is unknown", t.options.Strategy)
 	}
@@ -241,7 +241,7 @@ func (s syncer) writeByStrategy(ctx context.Context, t *target, settlement tier.
 
 // revisionOf stands for everything that the work wants of an object, short of its annotations.
 func (p *pass) revisionOf(t *target) string {
-	return inventory.Fingerprint(p.work.UID, strconv.FormatInt(p.work.Generation, 10), string(p.draft.Sheet.UID), t.rendered.Digest)
+	return inventory.Fingerprint(p.work.UID, strconv.FormatInt(p.work.Generation, 10), string(p.pending.Saved.UID), t.rendered.Digest)
 }
 
 func (t *target) wait(format string, args ...any) {

@@ -13,11 +13,11 @@ import (
 // apply: that would need the right to patch CRDs, and refuse manifests that OCM's agent accepts.
 type update struct {
 	*pass
-	notes additions
+	added additions
 }
 
 func (u *update) plan(_ context.Context, t *target) (*change, error) {
-	want, err := desired(t, u.notes)
+	want, err := desired(t, u.added)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 		additions{annotations: map[string]string{replicasAnnotation: replicas}}.addTo(want)
 	}
 	if t.Live == nil {
-		carryOver(want, u.draft.Note(t.Key).Recreation)
+		carryOver(want, u.pending.State(t.Key).Recreation)
 		return u.owners.planCreation(t, want), nil
 	}
 	written := liveDigest(t.Live) != ""
@@ -60,7 +60,7 @@ func (u *update) plan(_ context.Context, t *target) (*change, error) {
 	// A pool that had begun to shrink still carries the revision that a revert goes back to.
 	reverted := lastReplicas != "" && lastReplicas != replicas
 	return &change{
-		Difference: difference, revised: !carries(t.Live, u.notes) || difference.Path == "" || reverted, replicas: statedReplicas(merged),
+		Difference: difference, revised: !carries(t.Live, u.added) || difference.Path == "" || reverted, replicas: statedReplicas(merged),
 		send: func(ctx context.Context) (*unstructured.Unstructured, error) {
 			return u.Spoke.Update(ctx, t.ref, merged)
 		},

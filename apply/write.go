@@ -53,11 +53,11 @@ type memory struct {
 	// which it was last compared.
 	applied, checked string
 	written          time.Time
-	// inDoubt is set while a creation may have gone through without a reply.
-	inDoubt    bool
-	failure    *failure
-	unreadable requeue.Backoff
-	contest    contest
+	// unconfirmed is set while a creation may have gone through without a reply.
+	unconfirmed bool
+	failure     *failure
+	unreadable  requeue.Backoff
+	repairs     repairLimiter
 	// access is nil for a work without an executor.
 	access *access
 	notice string
@@ -71,13 +71,13 @@ func (m *memory) inPlace(revision string) bool {
 type failure struct {
 	requeue.Backoff
 	err error
-	// revision and circumstances are what it failed with.
-	revision, circumstances string
+	// revision and preconditions are what it failed with.
+	revision, preconditions string
 }
 
 func retryPolicy() requeue.Policy { return requeue.Policy{First: shortestBackoff, Max: longestBackoff} }
 
-// attempt makes the write that plan calls for, unless a pause, a recent failure or a contest forbids it.
+// attempt makes the write that plan calls for, unless a pause, a recent failure or the limit on repairs forbids it.
 func (w writer) attempt(ctx context.Context, t *target, revision string, plan func(context.Context, *target) (*change, error)) error {
 	now, m := w.Clock.Now(), t.memory
 	pause, paused := pauseOf(t.Live, now)
@@ -87,21 +87,21 @@ func (w writer) attempt(ctx context.Context, t *target, revision string, plan fu
 			w.Requeue.Within(pause.left)
 		}
 	} else {
-		defer w.reportContest(t)
+		defer w.reportRepairLimit(t)
 	}
 	if m.applied == revision && t.Live != nil && m.checked == t.Live.GetResourceVersion() {
 		return nil
 	}
 	if f := m.failure; f != nil && f.revision != revision {
 		m.failure = nil
-	} else if f != nil && !paused && !w.progressed && now.Before(f.Due) && f.circumstances == w.circumstances(ctx, t, f.err) {
+	} else if f != nil && !paused && !w.progressed && now.Before(f.Due) && f.preconditions == w.preconditions(ctx, t, f.err) {
 		w.reportFailure(t)
 		return nil
 	}
 	change, err := plan(ctx, t)
 	switch {
 	case err != nil:
-		m.noteFailure(revision)
+		m.beginFailure(revision)
 		return err
 	case change == nil || w.accepts(t, change.Fingerprint):
 		m.applied, m.checked, m.failure = revision, t.Live.GetResourceVersion(), nil
@@ -113,14 +113,14 @@ func (w writer) attempt(ctx context.Context, t *target, revision string, plan fu
 		return nil
 	}
 	repair := m.applied == revision || !change.revised
-	if repair && !m.contest.allows(now, change.Writer) {
+	if repair && !m.repairs.allows(now, change.Writer) {
 		if t.Live == nil {
 			t.wait("it keeps being deleted, and is created again in a while")
 		}
 		return nil
 	}
 	if err := w.write(ctx, t, change, repair); err != nil {
-		m.noteFailure(revision)
+		m.beginFailure(revision)
 		return err
 	}
 	m.applied, m.checked, m.written, m.failure = revision, t.Live.GetResourceVersion(), now, nil
@@ -128,27 +128,27 @@ func (w writer) attempt(ctx context.Context, t *target, revision string, plan fu
 	if residue, err := plan(ctx, t); err == nil && residue != nil {
 		accepted = inventory.Fingerprint(w.work.UID, t.rendered.Digest, residue.Fingerprint)
 	}
-	w.draft.Amend(t.Key, func(note *inventory.Note) { note.Accepted = accepted })
+	w.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Accepted = accepted })
 	return nil
 }
 
 // accepts reports whether the object departs from its manifest only as it did right after the last write.
 func (p *pass) accepts(t *target, fingerprint string) bool {
-	accepted := p.draft.Note(t.Key).Accepted
+	accepted := p.pending.State(t.Key).Accepted
 	return t.Live != nil && accepted != "" && accepted == inventory.Fingerprint(p.work.UID, t.rendered.Digest, fingerprint)
 }
 
 func (w writer) write(ctx context.Context, t *target, change *change, repair bool) error {
 	adopts := w.adopts(t, repair)
-	if err := w.intend(ctx, t); err != nil {
+	if err := w.recordIntent(ctx, t); err != nil {
 		return err
 	}
 	before, began := t.Live, w.Clock.Now()
 	live, err := change.send(ctx)
 	w.Writes = append(w.Writes, w.Clock.Since(began))
 	if before == nil {
-		t.memory.inDoubt = err != nil && !spoke.Rejected(err) && !apierrors.IsNotFound(err)
-		t.mayExist = err == nil || t.memory.inDoubt
+		t.memory.unconfirmed = err != nil && !spoke.Rejected(err) && !apierrors.IsNotFound(err)
+		t.mayExist = err == nil || t.memory.unconfirmed
 	}
 	if apierrors.IsInvalid(err) && before != nil {
 		return recreate(ctx, w.pass, t, change, err, repair)
@@ -161,22 +161,22 @@ func (w writer) write(ctx context.Context, t *target, change *change, repair boo
 		return nil
 	}
 	w.progressed = w.progressed || !repair || before == nil
-	previous, holder := holderOf(before), holderOf(live)
+	previous, winner := ownerWorkOf(before), ownerWorkOf(live)
 	switch {
 	case adopts:
 		w.announceAdoption(before, live)
-	case previous != "" && previous != holder:
-		w.event(live, corev1.EventTypeNormal, "Handover", "Work %s took over from work %s", holder, previous)
+	case previous != "" && previous != winner:
+		w.event(live, corev1.EventTypeNormal, "Handover", "Work %s took over from work %s", winner, previous)
 	case repair:
-		t.memory.contest.strike(w.Clock.Now())
+		t.memory.repairs.record(w.Clock.Now())
 		w.Repairs++
 		w.event(live, corev1.EventTypeNormal, "DriftRepaired", "Work %s %s", w.work.Name, describeRepair(before, change.Difference))
 	}
 	return nil
 }
 
-// noteFailure starts a record of failure for the revision, which failed completes.
-func (m *memory) noteFailure(revision string) {
+// beginFailure starts a record of failure for the revision, which failed completes.
+func (m *memory) beginFailure(revision string) {
 	if m.failure == nil {
 		m.failure = &failure{revision: revision}
 	}
@@ -189,9 +189,9 @@ func (w writer) failed(ctx context.Context, t *target, err error) {
 		_ = w.Kinds.Lookup(ctx, t.rendered.Kind.GroupVersion()) // the work is rendered again if the kind has gone
 	}
 	w.Failures++
-	t.memory.noteFailure("")
+	t.memory.beginFailure("")
 	f := t.memory.failure
-	f.err, f.circumstances = err, w.circumstances(ctx, t, err)
+	f.err, f.preconditions = err, w.preconditions(ctx, t, err)
 	f.Fail(retryPolicy(), w.Clock.Now())
 	w.reportFailure(t)
 }
@@ -209,9 +209,9 @@ func (w writer) reportFailure(t *target) {
 	}
 }
 
-// circumstances changes when a failed write is worth another try: when the object has changed in more
+// preconditions returns a digest that changes when a failed write is worth another try: when the object has changed in more
 // than its status, or when the namespace that it lacked has.
-func (w writer) circumstances(ctx context.Context, t *target, err error) string {
+func (w writer) preconditions(ctx context.Context, t *target, err error) string {
 	subject := t.Live
 	if t.Key.Namespace != "" && (apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)) {
 		namespace := spoke.Ref{Key: t.Key.NamespaceKey(), Version: "v1"}
@@ -236,18 +236,18 @@ func (w writer) circumstances(ctx context.Context, t *target, err error) string 
 
 // intend makes sure that the saved inventory covers a write that gives the object this work as an
 // owner. The first one covers all that the work lacks, which saves a request for each.
-func (w writer) intend(ctx context.Context, t *target) error {
-	item, listed := w.draft.Sheet.Items[t.Key]
+func (w writer) recordIntent(ctx context.Context, t *target) error {
+	item, listed := w.pending.Saved.Items[t.Key]
 	if listed && (item.UID == "" || t.Live != nil && item.UID == t.Live.GetUID()) {
 		return nil
 	}
-	w.draft.Items[t.Key] = inventory.Item{Version: t.ref.Version}
+	w.pending.Items[t.Key] = inventory.Item{Version: t.ref.Version}
 	for key, other := range w.byKey {
-		if _, listed := w.draft.Items[key]; !listed && other.claimed && other.mayExist {
-			w.draft.Items[key] = inventory.Item{Version: other.ref.Version}
+		if _, listed := w.pending.Items[key]; !listed && other.claimed && other.mayExist {
+			w.pending.Items[key] = inventory.Item{Version: other.ref.Version}
 		}
 	}
-	if err := w.draft.Save(ctx); err != nil {
+	if err := w.pending.Save(ctx); err != nil {
 		return bookkeepingError{err}
 	}
 	return nil

@@ -18,21 +18,21 @@ import (
 // Memory is what must outlive the agent for deadlines to hold. Storing it costs a write, so it changes
 // only when the work's health does.
 type Memory struct {
-	Revision string `json:"revision,omitempty"`
+	Revision string
 	// Began is when the revision began, in Unix milliseconds.
-	Began int64 `json:"began,omitempty"`
+	Began int64
 	// Paused says that a Concern was Paused when the revision was last judged.
-	Paused bool `json:"paused,omitempty"`
+	Paused bool
 	// Earliest is the earliest transition time that Progressing may have, in Unix seconds. A condition
 	// with an earlier one was written about something else.
-	Earliest int64 `json:"earliest,omitempty"`
+	Earliest int64
 	// Succeeded says that the revision has been healthy. For one that was so from the start, and has
 	// nothing to roll out, only the status says it.
-	Succeeded bool `json:"succeeded,omitempty"`
+	Succeeded bool
 	// Restarted is when the progress deadline started anew, in Unix milliseconds, while it is running.
-	Restarted int64 `json:"restarted,omitempty"`
+	Restarted int64
 	// Records is what is known of single objects, packed.
-	Records string `json:"records,omitempty"`
+	Records string
 }
 
 // Begin starts the memory of a revision, unless m is already that. Store the result before applying.

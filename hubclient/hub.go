@@ -127,10 +127,10 @@ func (h *Hub) Tried() bool {
 // RetryReads asks again, at once, for the sets and the ManagedCluster if they are unreadable.
 func (h *Hub) RetryReads() {
 	if h.sets.Err() != nil {
-		h.sets.Poke()
+		h.sets.RetryNow()
 	}
 	if h.cluster.Err() != nil {
-		h.cluster.Poke()
+		h.cluster.RetryNow()
 	}
 }
 

@@ -9,22 +9,22 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// Succession says which fields a server-side field manager takes over before it applies.
-type Succession struct {
+// Migration says which fields a server-side field manager takes over before it applies.
+type Migration struct {
 	Manager string
-	// Holder is false for a manager that only coexists with the object's holder, and takes over nothing
+	// Winner is false for a manager that only coexists with the object's winner, and takes over nothing
 	// but the replicas that the agent wrote to shrink a pool.
-	Holder bool
+	Winner bool
 	// Standing are the other managers whose claims on the object stand, and Displaced those whose claims lost.
 	Standing, Displaced []string
-	// Annotations are taken from whoever owns them. The first marks the object's previous holder.
+	// Annotations are taken from whoever owns them. The first marks the object's previous winner.
 	Annotations []string
 }
 
-// Succeed returns managed fields in which the manager owns what work agents wrote before it: under
+// MigrateManagers returns managed fields in which the manager owns what work agents wrote before it: under
 // another strategy, under another name, or for a work that lost the object. Its next apply then
 // neither conflicts with those fields nor leaves them behind. The result is nil if nothing moves.
-func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.ManagedFieldsEntry, error) {
+func MigrateManagers(want, live *unstructured.Unstructured, s Migration) ([]metav1.ManagedFieldsEntry, error) {
 	entries, err := entriesOf(live)
 	if err != nil {
 		return nil, err
@@ -50,9 +50,9 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 	for i, e := range entries {
 		take := fieldpath.NewSet()
 		switch {
-		case s.Holder && e.ours() && s.supersedes(e, firstApply):
+		case s.Winner && e.ours() && s.supersedes(e, firstApply):
 			take = e.set.RecursiveDifference(excluded).Union(e.set.Intersection(droppableFinalizers(live)))
-		case s.Holder:
+		case s.Winner:
 			take = e.set.Intersection(annotations)
 		case e.ours() && !e.applied():
 			take = e.set.Intersection(replicas).Difference(excluded)
@@ -67,8 +67,8 @@ func Succeed(want, live *unstructured.Unstructured, s Succession) ([]metav1.Mana
 	return encode(entries)
 }
 
-// supersedes reports whether the holder's manager takes the place of a work agent's entry.
-func (s Succession) supersedes(e entry, firstApply bool) bool {
+// supersedes reports whether the winner's manager takes the place of a work agent's entry.
+func (s Migration) supersedes(e entry, firstApply bool) bool {
 	previousHolder := firstApply && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
 	return !e.applied() || !slices.Contains(s.Standing, e.Manager) && (previousHolder || slices.Contains(s.Displaced, e.Manager))
 }

@@ -15,13 +15,13 @@ import (
 // removed or restarted. It is recorded before the old one is deleted.
 type Recreation struct {
 	// UID is the old StatefulSet's. It is empty when no recreation is under way.
-	UID types.UID `json:"uid,omitempty"`
+	UID types.UID
 	// Replicas is set if the live number wasn't the manifest's to decide, as under an autoscaler.
-	Replicas *int64 `json:"replicas,omitempty"`
+	Replicas *int64
 	// StatedReplicas is the number that the manifest stated at the time, if any.
-	StatedReplicas *int64 `json:"statedReplicas,omitempty"`
+	StatedReplicas *int64
 	// RestartedAt is what `kubectl rollout restart` put in the pod template.
-	RestartedAt string `json:"restartedAt,omitempty"`
+	RestartedAt string
 }
 
 // KeptReplicas returns the replicas to create the new StatefulSet with in place of the stated ones, or nil.

@@ -18,24 +18,24 @@ type Identity struct {
 
 func (i Identity) id() string { return cmp.Or(i.AgentID, i.HubHash) }
 
-// Ours reports whether the sheet is this agent's to release.
-func (s *Store) Ours(sheet *Sheet) bool {
+// Ours reports whether the AppliedManifestWork is this agent's to release.
+func (s *Store) Ours(appliedWork *AppliedWork) bool {
 	former := s.formerIDs.Load()
-	return sheet.Spec.AgentID == s.identity.id() || former != nil && slices.Contains(*former, sheet.Spec.AgentID)
+	return appliedWork.Spec.AgentID == s.identity.id() || former != nil && slices.Contains(*former, appliedWork.Spec.AgentID)
 }
 
-// RecognizeFormerIDs takes over the sheets that this agent wrote under the hash of an earlier address of
-// the hub. One sheet proves an ID: by the installation that wrote it, or by the UID of its work. The name
+// RecognizeFormerIDs takes over the AppliedManifestWorks that this agent wrote under the hash of an earlier address of
+// the hub. One AppliedManifestWork proves an ID: by the installation that wrote it, or by the UID of its work. The name
 // of a work proves nothing, since another agent may serve another hub here.
 func (s *Store) RecognizeFormerIDs(workOnHub func(name string) *workv1.ManifestWork) (former []string) {
-	for _, sheet := range s.All() {
-		id := sheet.Spec.AgentID
-		if id != sheet.Spec.HubHash || id == s.identity.id() || slices.Contains(former, id) {
+	for _, appliedWork := range s.All() {
+		id := appliedWork.Spec.AgentID
+		if id != appliedWork.Spec.HubHash || id == s.identity.id() || slices.Contains(former, id) {
 			continue
 		}
-		work := workOnHub(sheet.Spec.ManifestWorkName)
-		sameWork := work != nil && sheet.Record.Work == Fingerprint(work.UID)
-		if sameWork || sheet.Record.Agent != "" && sheet.Record.Agent == s.identity.Installation {
+		work := workOnHub(appliedWork.Spec.ManifestWorkName)
+		sameWork := work != nil && appliedWork.Record.Work == Fingerprint(work.UID)
+		if sameWork || appliedWork.Record.Agent != "" && appliedWork.Record.Agent == s.identity.Installation {
 			former = append(former, id)
 		}
 	}

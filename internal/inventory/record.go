@@ -14,11 +14,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/apply/statefulset"
-	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
-	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // RecordKey is the annotation of an AppliedManifestWork that holds its Record.
@@ -40,17 +36,17 @@ type Record struct {
 	// Tier is the work's last valid tier.
 	Tier int `json:"tier"`
 	// Sets are those that last patched the work.
-	Sets   []render.SetID `json:"sets,omitempty"`
-	Health health.Memory  `json:"health,omitzero"`
-	// Braked says that the work vanished along with too many others to be evicted.
-	Braked bool `json:"braked,omitempty"`
+	Sets   []Set  `json:"sets,omitempty"`
+	Health Health `json:"health,omitzero"`
+	// EvictionStopped says that the work vanished along with too many others to be evicted.
+	EvictionStopped bool `json:"braked,omitempty"`
 	// Away says that the hub deleted the work while it had the cluster down as unavailable.
 	Away bool `json:"away,omitempty"`
 	// Executor is that of a work which is Away. Only a work with the same one can be its successor.
 	Executor string `json:"executor,omitempty"`
 	// Predecessors are the UIDs of the Away AppliedManifestWorks whose objects this one lists too.
-	Predecessors []types.UID `json:"predecessors,omitempty"`
-	Notes        map[ID]Note `json:"-"`
+	Predecessors []types.UID        `json:"predecessors,omitempty"`
+	Objects      map[ID]ObjectState `json:"-"`
 }
 
 // observe records the work's generation, and whether that has gone backwards.
@@ -79,10 +75,10 @@ func Fingerprint(work types.UID, texts ...string) string {
 	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:6])
 }
 
-// Note is what is recorded about one object.
-type Note struct {
+// ObjectState is what is recorded about one object.
+type ObjectState struct {
 	// Standing is empty if the work doesn't claim the object.
-	Standing tier.Standing `json:"standing,omitempty"`
+	Standing Standing `json:"standing,omitempty"`
 	// Strategy is empty for Update.
 	Strategy workv1.UpdateStrategyType `json:"strategy,omitempty"`
 	Manager  string                    `json:"manager,omitempty"`
@@ -100,7 +96,7 @@ type Note struct {
 	// Growing marks a pool that the others wait for before they shrink.
 	Growing bool `json:"growing,omitempty"`
 	// Recreation is set while a StatefulSet is being recreated.
-	Recreation statefulset.Recreation `json:"recreation,omitzero"`
+	Recreation Recreation `json:"recreation,omitzero"`
 	// Resizing names a StatefulSet's claim templates whose volumes have yet to grow.
 	Resizing []string `json:"resizing,omitempty"`
 	// Carriers are the works whose sets patch the object, or did until its last rollout.
@@ -111,7 +107,7 @@ type Note struct {
 	Orphans []manifest.Key `json:"orphans,omitempty"`
 	// LeftInside says that the work, as it went, left something in this Namespace or CRD.
 	LeftInside bool `json:"leftInside,omitempty"`
-	// MoreOrphans says that there were too many to note. The container is then left for good.
+	// MoreOrphans says that there were too many to record. The container is then left for good.
 	MoreOrphans bool `json:"moreOrphans,omitempty"`
 	Job         Job  `json:"job,omitzero"`
 }
@@ -124,7 +120,39 @@ type Job struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
-// stored is a Record as it is written. Objects with equal notes, as most are, share one.
+// Standing is a tier.Standing. This type and the three below belong to the stored format, and their users
+// convert to them, so that a change to a stage's own type can't alter the format unnoticed.
+type Standing string
+
+// Wins is the standing of the work whose content an object has.
+const Wins Standing = "holds"
+
+// Set is a render.SetID.
+type Set struct {
+	Carrier string `json:"carrier,omitempty"`
+	Name    string `json:"name"`
+}
+
+// Health is a health.Memory.
+type Health struct {
+	Revision  string `json:"revision,omitempty"`
+	Began     int64  `json:"began,omitempty"`
+	Paused    bool   `json:"paused,omitempty"`
+	Earliest  int64  `json:"earliest,omitempty"`
+	Succeeded bool   `json:"succeeded,omitempty"`
+	Restarted int64  `json:"restarted,omitempty"`
+	Records   string `json:"records,omitempty"`
+}
+
+// Recreation is a statefulset.Recreation.
+type Recreation struct {
+	UID            types.UID `json:"uid,omitempty"`
+	Replicas       *int64    `json:"replicas,omitempty"`
+	StatedReplicas *int64    `json:"statedReplicas,omitempty"`
+	RestartedAt    string    `json:"restartedAt,omitempty"`
+}
+
+// stored is a Record as it is written. Objects with equal states, as most are, share one.
 type stored struct {
 	Format int `json:"format"`
 	Record
@@ -132,7 +160,7 @@ type stored struct {
 }
 
 type group struct {
-	Note
+	ObjectState
 	// Objects are separated by spaces. Each is id:source:content:accepted, without trailing colons.
 	Objects string `json:"objects"`
 }
@@ -140,18 +168,18 @@ type group struct {
 func (r Record) encode() (string, error) {
 	out := stored{Format: recordFormat, Record: r}
 	index, members := map[string]int{}, [][]string{}
-	for _, id := range slices.Sorted(maps.Keys(r.Notes)) {
-		text, err := json.Marshal(r.Notes[id])
+	for _, id := range slices.Sorted(maps.Keys(r.Objects)) {
+		text, err := json.Marshal(r.Objects[id])
 		if err != nil {
 			return "", err
 		}
 		i, seen := index[string(text)]
 		if !seen {
 			i, index[string(text)] = len(members), len(members)
-			out.Groups, members = append(out.Groups, group{Note: r.Notes[id]}), append(members, nil)
+			out.Groups, members = append(out.Groups, group{ObjectState: r.Objects[id]}), append(members, nil)
 		}
-		note := r.Notes[id]
-		members[i] = append(members[i], strings.TrimRight(strings.Join([]string{string(id), string(note.Source), note.Content, note.Accepted}, ":"), ":"))
+		state := r.Objects[id]
+		members[i] = append(members[i], strings.TrimRight(strings.Join([]string{string(id), string(state.Source), state.Content, state.Accepted}, ":"), ":"))
 	}
 	for i := range out.Groups {
 		out.Groups[i].Objects = strings.Join(members[i], " ")
@@ -168,12 +196,12 @@ func decodeRecord(text string) (Record, error) {
 	if in.Format != recordFormat {
 		return Record{}, fmt.Errorf("unknown format %d", in.Format)
 	}
-	in.Notes = map[ID]Note{}
+	in.Objects = map[ID]ObjectState{}
 	for _, g := range in.Groups {
 		for member := range strings.FieldsSeq(g.Objects) {
 			parts := strings.Split(member+":::", ":")
 			g.Source, g.Content, g.Accepted = ID(parts[1]), parts[2], parts[3]
-			in.Notes[ID(parts[0])] = g.Note
+			in.Objects[ID(parts[0])] = g.ObjectState
 		}
 	}
 	return in.Record, nil

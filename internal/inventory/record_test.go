@@ -8,10 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/validation"
 
-	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
-	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 // Users' clusters hold records in this form. It must open whole in every later release.
@@ -24,12 +21,12 @@ func TestFormatOneOpensWhole(t *testing.T) {
 		{"standing":"coexists","strategy":"ServerSideApply","manager":"work-agent-a","orphan":true,"growing":true,"carriers":["fleet"],"objects":"CpfU3fXa:AAAAAAAA::DDDDDDDD"},
 		{"dropped":9,"moreOrphans":true,"orphans":[{"group":"batch","resource":"jobs","name":"run","namespace":"shop"}],"objects":"m4wDtQzg"},
 		{"standing":"holds","job":{"started":true,"outcome":"Failed","reason":"BackoffLimitExceeded"},"objects":"KfM_mlNt::0123456789 BBBBBBBB::0123456789"}]}`
-	finished := Note{Standing: tier.Holds, Content: "0123456789", Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
+	finished := ObjectState{Standing: Wins, Content: "0123456789", Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
 	want := Record{
-		Work: "CCCCCCCC", Tier: 10, Sets: []render.SetID{{Carrier: "fleet", Name: "mirror"}, {Name: "sale"}}, Braked: true,
-		Health: health.Memory{Revision: "3-abc", Began: 5, Earliest: 6, Succeeded: true, Restarted: 7, Records: "AAAA"},
-		Notes: map[ID]Note{
-			IDOf(web):   {Standing: tier.Coexists, Strategy: "ServerSideApply", Manager: "work-agent-a", Orphan: true, Source: "AAAAAAAA", Accepted: "DDDDDDDD", Growing: true, Carriers: []string{"fleet"}},
+		Work: "CCCCCCCC", Tier: 10, Sets: []Set{{Carrier: "fleet", Name: "mirror"}, {Name: "sale"}}, EvictionStopped: true,
+		Health: Health{Revision: "3-abc", Began: 5, Earliest: 6, Succeeded: true, Restarted: 7, Records: "AAAA"},
+		Objects: map[ID]ObjectState{
+			IDOf(web):   {Standing: "coexists", Strategy: "ServerSideApply", Manager: "work-agent-a", Orphan: true, Source: "AAAAAAAA", Accepted: "DDDDDDDD", Growing: true, Carriers: []string{"fleet"}},
 			IDOf(space): {Dropped: 9, MoreOrphans: true, Orphans: []manifest.Key{run}},
 			IDOf(run):   finished, "BBBBBBBB": finished,
 		},
@@ -56,20 +53,20 @@ func TestARestoreIsRememberedUntilTheNextChange(t *testing.T) {
 func TestTheLargestWorksFitAnAnnotation(t *testing.T) {
 	const healthRecords = 40 << 10
 	long := strings.Repeat("x", 180)
-	for name, noteOf := range map[string]func(i int) Note{
-		"failed Jobs": func(i int) Note {
-			return Note{Standing: tier.Holds, Carriers: []string{long}, Content: fmt.Sprintf("%010d", i), Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
+	for name, stateOf := range map[string]func(i int) ObjectState{
+		"failed Jobs": func(i int) ObjectState {
+			return ObjectState{Standing: Wins, Carriers: []string{long}, Content: fmt.Sprintf("%010d", i), Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
 		},
-		"node pools": func(i int) Note {
-			return Note{
-				Standing: tier.Holds, Strategy: "ServerSideApply", Manager: "work-agent-" + long[:100], Carriers: []string{long},
+		"node pools": func(i int) ObjectState {
+			return ObjectState{
+				Standing: Wins, Strategy: "ServerSideApply", Manager: "work-agent-" + long[:100], Carriers: []string{long},
 				Source: IDOf(manifest.Key{Name: fmt.Sprint(i / 2)}), Growing: i%2 == 0,
 			}
 		},
 	} {
-		record := Record{Notes: map[ID]Note{}, Health: health.Memory{Records: strings.Repeat("A", healthRecords)}}
+		record := Record{Objects: map[ID]ObjectState{}, Health: Health{Records: strings.Repeat("A", healthRecords)}}
 		for i := range 2000 {
-			record.Notes[IDOf(manifest.Key{Name: fmt.Sprint(long, i)})] = noteOf(i)
+			record.Objects[IDOf(manifest.Key{Name: fmt.Sprint(long, i)})] = stateOf(i)
 		}
 		text, err := record.encode()
 		g := NewWithT(t)

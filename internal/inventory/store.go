@@ -24,7 +24,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
-	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
 const (
@@ -39,8 +38,8 @@ type Item struct {
 	UID     types.UID
 }
 
-// Sheet is an AppliedManifestWork as it was read. It must not be changed.
-type Sheet struct {
+// AppliedManifestWork is an AppliedManifestWork as it was read. It must not be changed.
+type AppliedWork struct {
 	metav1.ObjectMeta
 	Spec          workv1.AppliedManifestWorkSpec
 	EvictionStart *metav1.Time
@@ -48,8 +47,8 @@ type Sheet struct {
 	Record        Record
 }
 
-// Owner returns the reference that marks an object as this sheet's.
-func (s *Sheet) Owner() metav1.OwnerReference {
+// Owner returns the reference that marks an object as this AppliedManifestWork's.
+func (s *AppliedWork) Owner() metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: workv1.GroupVersion.String(), Kind: Kind, Name: s.Name, UID: s.UID}
 }
 
@@ -58,19 +57,19 @@ type Store struct {
 	identity Identity
 	log      logr.Logger
 	api      kube.Collection
-	sheets   *mirror.Mirror[*Sheet]
+	mirror   *mirror.Mirror[*AppliedWork]
 	// formerIDs are those that the agent had while the hub had other addresses.
 	formerIDs atomic.Pointer[[]string]
 
 	mu sync.Mutex
-	// names holds the names of each work's sheets, and works the reverse.
+	// names holds the names of each work's AppliedManifestWorks, and works the reverse.
 	names map[string][]string
 	works map[string]string
-	// away has the names of the sheets that have been Away.
+	// away has the names of the AppliedManifestWorks that have been Away.
 	away map[string]bool
 }
 
-// NewStore returns a Store that calls changed for the work of each sheet that another writer changes.
+// NewStore returns a Store that calls changed for the work of each AppliedManifestWork that another writer changes.
 func NewStore(log logr.Logger, config *rest.Config, identity Identity, changed func(work string)) (*Store, error) {
 	client, err := kube.NewClient(config, requestTimeout)
 	if err != nil {
@@ -78,7 +77,7 @@ func NewStore(log logr.Logger, config *rest.Config, identity Identity, changed f
 	}
 	api := client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("appliedmanifestworks"), "")
 	s := &Store{identity: identity, log: log, api: api, names: map[string][]string{}, works: map[string]string{}, away: map[string]bool{}}
-	s.sheets = mirror.New(mirror.Config[*Sheet]{
+	s.mirror = mirror.New(mirror.Config[*AppliedWork]{
 		Client: client.REST, Path: api.Path(), Decode: s.decode,
 		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name)) },
 		Synced: func(err error) {
@@ -92,98 +91,98 @@ func NewStore(log logr.Logger, config *rest.Config, identity Identity, changed f
 	return s, nil
 }
 
-// Run follows the sheets until the context ends.
-func (s *Store) Run(ctx context.Context) { s.sheets.Run(ctx) }
+// Run follows the AppliedManifestWorks until the context ends.
+func (s *Store) Run(ctx context.Context) { s.mirror.Run(ctx) }
 
-// Err is nil while the sheets are being followed.
-func (s *Store) Err() error { return s.sheets.Err() }
+// Err is nil while the AppliedManifestWorks are being followed.
+func (s *Store) Err() error { return s.mirror.Err() }
 
-// All returns the sheets of every agent.
-func (s *Store) All() []*Sheet { return s.sheets.List() }
+// All returns the AppliedManifestWorks of every agent.
+func (s *Store) All() []*AppliedWork { return s.mirror.List() }
 
-// Away returns this agent's sheets whose works the hub deleted while the cluster was away.
-func (s *Store) Away() []*Sheet {
+// Away returns this agent's AppliedManifestWorks whose works the hub deleted while the cluster was away.
+func (s *Store) Away() []*AppliedWork {
 	s.mu.Lock()
 	names := slices.Collect(maps.Keys(s.away))
 	s.mu.Unlock()
-	var sheets []*Sheet
+	var appliedWorks []*AppliedWork
 	for _, name := range names {
-		if sheet := s.get(name); sheet != nil && sheet.Record.Away && s.Ours(sheet) {
-			sheets = append(sheets, sheet)
+		if appliedWork := s.get(name); appliedWork != nil && appliedWork.Record.Away && s.Ours(appliedWork) {
+			appliedWorks = append(appliedWorks, appliedWork)
 		}
 	}
-	return sheets
+	return appliedWorks
 }
 
-// WorkOf returns the name of the work behind an owner, or "" unless that is one of this agent's sheets.
+// WorkOf returns the name of the work behind an owner, or "" unless that is one of this agent's AppliedManifestWorks.
 func (s *Store) WorkOf(owner metav1.OwnerReference) string {
-	if sheet := s.get(owner.Name); sheet != nil && s.Ours(sheet) {
-		return sheet.Spec.ManifestWorkName
+	if appliedWork := s.get(owner.Name); appliedWork != nil && s.Ours(appliedWork) {
+		return appliedWork.Spec.ManifestWorkName
 	}
 	return ""
 }
 
-// IsCurrent reports whether the sheet is for a work on the present hub.
-func (s *Store) IsCurrent(sheet *Sheet) bool {
-	return sheet.Name == s.nameFor(sheet.Spec.ManifestWorkName)
+// IsCurrent reports whether the AppliedManifestWork is for a work on the present hub.
+func (s *Store) IsCurrent(appliedWork *AppliedWork) bool {
+	return appliedWork.Name == s.nameFor(appliedWork.Spec.ManifestWorkName)
 }
 
-// Current returns the sheet of a work on the present hub, whichever agent wrote it, or nil.
-func (s *Store) Current(work string) *Sheet { return s.get(s.nameFor(work)) }
+// Current returns the AppliedManifestWork of a work on the present hub, whichever agent wrote it, or nil.
+func (s *Store) Current(work string) *AppliedWork { return s.get(s.nameFor(work)) }
 
-// Of returns this agent's sheets for works of this name, from any hub, the newest first.
-func (s *Store) Of(work string) []*Sheet {
+// Of returns this agent's AppliedManifestWorks for works of this name, from any hub, the newest first.
+func (s *Store) Of(work string) []*AppliedWork {
 	s.mu.Lock()
 	names := slices.Clone(s.names[work])
 	s.mu.Unlock()
-	var sheets []*Sheet
+	var appliedWorks []*AppliedWork
 	for _, name := range names {
-		if sheet := s.get(name); sheet != nil && s.Ours(sheet) {
-			sheets = append(sheets, sheet)
+		if appliedWork := s.get(name); appliedWork != nil && s.Ours(appliedWork) {
+			appliedWorks = append(appliedWorks, appliedWork)
 		}
 	}
-	slices.SortFunc(sheets, func(a, b *Sheet) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	return sheets
+	slices.SortFunc(appliedWorks, func(a, b *AppliedWork) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	return appliedWorks
 }
 
-// Latest returns the sheet that tells how a work last stood: the current one or, after a move to
+// Latest returns the AppliedManifestWork that tells how a work last stood: the current one or, after a move to
 // another hub, the one from before. It is nil if there is none.
-func (s *Store) Latest(work string) *Sheet {
+func (s *Store) Latest(work string) *AppliedWork {
 	if current := s.Current(work); current != nil {
 		return current
 	}
-	for _, sheet := range s.Of(work) {
-		if sheet.DeletionTimestamp == nil {
-			return sheet
+	for _, appliedWork := range s.Of(work) {
+		if appliedWork.DeletionTimestamp == nil {
+			return appliedWork
 		}
 	}
 	return nil
 }
 
-// Superseded reports whether a sheet is from an earlier hub, and its work has had a later one since.
-func (s *Store) Superseded(sheet *Sheet) bool {
-	latest := s.Latest(sheet.Spec.ManifestWorkName)
-	return latest != nil && latest.UID != sheet.UID
+// Superseded reports whether an AppliedManifestWork is from an earlier hub, and its work has had a later one since.
+func (s *Store) Superseded(appliedWork *AppliedWork) bool {
+	latest := s.Latest(appliedWork.Spec.ManifestWorkName)
+	return latest != nil && latest.UID != appliedWork.UID
 }
 
-// With returns the sheets that go by a name: those of Of and, if the work is on the hub, the current one
+// With returns the AppliedManifestWorks that go by a name: those of Of and, if the work is on the hub, the current one
 // even if another agent wrote it. The current one comes first.
-func (s *Store) With(work string, onHub bool) []*Sheet {
-	sheets := slices.DeleteFunc(s.Of(work), s.IsCurrent)
+func (s *Store) With(work string, onHub bool) []*AppliedWork {
+	appliedWorks := slices.DeleteFunc(s.Of(work), s.IsCurrent)
 	if current := s.Current(work); current != nil && (onHub || s.Ours(current)) {
-		sheets = slices.Insert(sheets, 0, current)
+		appliedWorks = slices.Insert(appliedWorks, 0, current)
 	}
-	return sheets
+	return appliedWorks
 }
 
 func (s *Store) nameFor(work string) string { return s.identity.HubHash + "-" + work }
 
-func (s *Store) get(name string) *Sheet {
-	sheet, _ := s.sheets.Get(types.NamespacedName{Name: name})
-	return sheet
+func (s *Store) get(name string) *AppliedWork {
+	appliedWork, _ := s.mirror.Get(types.NamespacedName{Name: name})
+	return appliedWork
 }
 
-// unindex returns the work of a sheet, and forgets the pair if the sheet is gone.
+// unindex returns the work of an AppliedManifestWork, and forgets the pair if the AppliedManifestWork is gone.
 func (s *Store) unindex(name string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -191,76 +190,77 @@ func (s *Store) unindex(name string) string {
 	if s.get(name) == nil {
 		delete(s.works, name)
 		delete(s.away, name)
-		if s.names[work] = slices.DeleteFunc(s.names[work], func(n string) bool { return n == name }); len(s.names[work]) == 0 {
+		s.names[work] = slices.DeleteFunc(s.names[work], func(n string) bool { return n == name })
+		if len(s.names[work]) == 0 {
 			delete(s.names, work)
 		}
 	}
 	return work
 }
 
-func (s *Store) decode(raw []byte, _ *Sheet) (*Sheet, error) {
+func (s *Store) decode(raw []byte, _ *AppliedWork) (*AppliedWork, error) {
 	var applied workv1.AppliedManifestWork
 	if err := mirror.Unmarshal(raw, &applied); err != nil {
 		return nil, fmt.Errorf("decode AppliedManifestWork: %w", err)
 	}
 	applied.ManagedFields = nil
-	sheet := &Sheet{ObjectMeta: applied.ObjectMeta, Spec: applied.Spec, EvictionStart: applied.Status.EvictionStartTime, Items: map[manifest.Key]Item{}}
+	appliedWork := &AppliedWork{ObjectMeta: applied.ObjectMeta, Spec: applied.Spec, EvictionStart: applied.Status.EvictionStartTime, Items: map[manifest.Key]Item{}}
 	for _, r := range applied.Status.AppliedResources {
-		sheet.Items[manifest.Key(r.ResourceIdentifier)] = Item{Version: r.Version, UID: types.UID(r.UID)}
+		appliedWork.Items[manifest.Key(r.ResourceIdentifier)] = Item{Version: r.Version, UID: types.UID(r.UID)}
 	}
 	text, recorded := applied.Annotations[RecordKey]
 	var err error
-	if sheet.Record, err = decodeRecord(text); err != nil {
+	if appliedWork.Record, err = decodeRecord(text); err != nil {
 		if recorded {
-			s.log.Error(err, "Rebuilding an unreadable record from the inventory", "appliedManifestWork", sheet.Name)
+			s.log.Error(err, "Rebuilding an unreadable record from the inventory", "appliedManifestWork", appliedWork.Name)
 		}
-		// OCM's agent keeps no record. Whatever it lists, it holds.
-		sheet.Record = Record{Tier: v1alpha1.DefaultTier, Notes: map[ID]Note{}}
-		for key := range sheet.Items {
-			sheet.Record.Notes[IDOf(key)] = Note{Standing: tier.Holds}
+		// OCM's agent keeps no record. Whatever it lists, it has won.
+		appliedWork.Record = Record{Tier: v1alpha1.DefaultTier, Objects: map[ID]ObjectState{}}
+		for key := range appliedWork.Items {
+			appliedWork.Record.Objects[IDOf(key)] = ObjectState{Standing: Wins}
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if sheet.Record.Away {
-		s.away[sheet.Name] = true
+	if appliedWork.Record.Away {
+		s.away[appliedWork.Name] = true
 	}
-	if work := sheet.Spec.ManifestWorkName; !slices.Contains(s.names[work], sheet.Name) {
-		s.names[work], s.works[sheet.Name] = append(s.names[work], sheet.Name), work
+	if work := appliedWork.Spec.ManifestWorkName; !slices.Contains(s.names[work], appliedWork.Name) {
+		s.names[work], s.works[appliedWork.Name] = append(s.names[work], appliedWork.Name), work
 	}
-	return sheet, nil
+	return appliedWork, nil
 }
 
-// Delete starts the deletion of a sheet, and returns the sheet if it lingers.
-func (s *Store) Delete(ctx context.Context, sheet *Sheet) (*Sheet, error) {
-	if sheet.DeletionTimestamp != nil {
-		return sheet, nil
+// Delete starts the deletion of an AppliedManifestWork, and returns the AppliedManifestWork if it lingers.
+func (s *Store) Delete(ctx context.Context, appliedWork *AppliedWork) (*AppliedWork, error) {
+	if appliedWork.DeletionTimestamp != nil {
+		return appliedWork, nil
 	}
-	sent := s.sheets.Now()
-	raw, err := s.api.Delete(sheet.Name, sheet, nil).Do(ctx)
+	sent := s.mirror.Now()
+	raw, err := s.api.Delete(appliedWork.Name, appliedWork, nil).Do(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("delete the AppliedManifestWork: %w", err)
 	}
 	var gone metav1.Status
 	if json.Unmarshal(raw, &gone) == nil && gone.Kind == "Status" && gone.Details != nil {
-		s.sheets.ObserveDeleted(types.NamespacedName{Name: sheet.Name}, gone.Details.UID)
+		s.mirror.ObserveDeleted(types.NamespacedName{Name: appliedWork.Name}, gone.Details.UID)
 		return nil, nil
 	}
-	return s.sheets.Observe(raw, sent)
+	return s.mirror.Observe(raw, sent)
 }
 
-// Finish removes the finalizer of a sheet that is being deleted.
-func (s *Store) Finish(ctx context.Context, sheet *Sheet) error {
-	others := slices.DeleteFunc(slices.Clone(sheet.Finalizers), func(f string) bool { return f == workv1.AppliedManifestWorkFinalizer })
-	if len(others) == len(sheet.Finalizers) {
+// Finish removes the finalizer of an AppliedManifestWork that is being deleted.
+func (s *Store) Finish(ctx context.Context, appliedWork *AppliedWork) error {
+	others := slices.DeleteFunc(slices.Clone(appliedWork.Finalizers), func(f string) bool { return f == workv1.AppliedManifestWorkFinalizer })
+	if len(others) == len(appliedWork.Finalizers) {
 		return nil
 	}
-	_, err := s.patch(ctx, sheet, patch{Metadata: kube.Metadata{Finalizers: &others}})
+	_, err := s.patch(ctx, appliedWork, patch{Metadata: kube.Metadata{Finalizers: &others}})
 	if err != nil && !kube.Gone(err) {
 		return fmt.Errorf("remove the AppliedManifestWork's finalizer: %w", err)
 	}
 	if len(others) == 0 {
-		s.sheets.ObserveDeleted(types.NamespacedName{Name: sheet.Name}, sheet.UID)
+		s.mirror.ObserveDeleted(types.NamespacedName{Name: appliedWork.Name}, appliedWork.UID)
 	}
 	return nil
 }
@@ -294,8 +294,8 @@ func listOf(items map[manifest.Key]Item) []workv1.AppliedManifestResourceMeta {
 	return list
 }
 
-// patch fails with a conflict unless the sheet is still as it was read.
-func (s *Store) patch(ctx context.Context, sheet *Sheet, body patch, subresource ...string) (*Sheet, error) {
-	body.Metadata.UID, body.Metadata.ResourceVersion = sheet.UID, sheet.ResourceVersion
-	return kube.Observe(ctx, s.api.Patch(sheet.Name, types.MergePatchType, body, subresource...).WithoutWarnings(), s.sheets)
+// patch fails with a conflict unless the AppliedManifestWork is still as it was read.
+func (s *Store) patch(ctx context.Context, appliedWork *AppliedWork, body patch, subresource ...string) (*AppliedWork, error) {
+	body.Metadata.UID, body.Metadata.ResourceVersion = appliedWork.UID, appliedWork.ResourceVersion
+	return kube.Observe(ctx, s.api.Patch(appliedWork.Name, types.MergePatchType, body, subresource...).WithoutWarnings(), s.mirror)
 }

@@ -93,7 +93,8 @@ func matchWildcard(pattern, text string) bool {
 	}
 	text, found := strings.CutPrefix(text, literal)
 	for found {
-		if literal, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		literal, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(text, literal)
 		}
 		_, text, found = strings.Cut(text, literal)

@@ -59,17 +59,17 @@ func (m *Mirror[T]) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-m.poke:
+		case <-m.retry:
 		case <-time.After(wait.Jitter(min(delay, limit), 0.1)):
 		}
 		delay = min(2*delay, limit)
 	}
 }
 
-// Poke ends the wait before the next attempt to list.
-func (m *Mirror[T]) Poke() {
+// RetryNow ends the wait before the next attempt to list.
+func (m *Mirror[T]) RetryNow() {
 	select {
-	case m.poke <- struct{}{}:
+	case m.retry <- struct{}{}:
 	default:
 	}
 }
@@ -80,7 +80,7 @@ func (m *Mirror[T]) Recheck() {
 	defer m.mu.Unlock()
 	if m.err != nil {
 		m.err = ErrNotSynced
-		m.Poke()
+		m.RetryNow()
 	}
 }
 

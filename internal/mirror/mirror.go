@@ -55,7 +55,7 @@ type Config[T any] struct {
 // Mirror is the copy of one collection.
 type Mirror[T any] struct {
 	config   Config[T]
-	poke     chan struct{}
+	retry    chan struct{}
 	tried    chan struct{}
 	firstTry sync.Once
 	watching atomic.Bool
@@ -84,7 +84,7 @@ type entry[T any] struct {
 func New[T any](config Config[T]) *Mirror[T] {
 	return &Mirror[T]{
 		config:  config,
-		poke:    make(chan struct{}, 1),
+		retry:   make(chan struct{}, 1),
 		tried:   make(chan struct{}),
 		entries: map[types.NamespacedName]*entry[T]{},
 		err:     ErrNotSynced,
@@ -146,8 +146,8 @@ func (m *Mirror[T]) Untrack(name types.NamespacedName) {
 	delete(m.entries, name)
 }
 
-// Doubt makes a name Unknown, as after a write whose outcome isn't known.
-func (m *Mirror[T]) Doubt(name types.NamespacedName) {
+// Invalidate makes a name Unknown, as after a write whose outcome isn't known.
+func (m *Mirror[T]) Invalidate(name types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e := m.entries[name]; e != nil {
@@ -178,7 +178,7 @@ func (m *Mirror[T]) ObserveAbsent(name types.NamespacedName, sent Tick) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e := m.entries[name]; e != nil && e.changed < sent && e.presence != Absent {
-		m.lose(name, e)
+		m.markMissing(name, e)
 	}
 }
 
@@ -187,7 +187,7 @@ func (m *Mirror[T]) ObserveDeleted(name types.NamespacedName, uid types.UID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e := m.entries[name]; e != nil && e.uid == uid {
-		m.bury(name, e)
+		m.markDeleted(name, e)
 	}
 }
 
@@ -211,8 +211,8 @@ func (m *Mirror[T]) put(item *item, sent Tick) (value T, changed bool, err error
 		e = &entry[T]{}
 		m.entries[item.name()] = e
 	}
-	buried := e.presence == Absent && e.uid == item.UID
-	if sent <= e.changed && (buried || older(item.ResourceVersion, e.version)) {
+	deleted := e.presence == Absent && e.uid == item.UID
+	if sent <= e.changed && (deleted || older(item.ResourceVersion, e.version)) {
 		return value, false, nil
 	}
 	changed = e.presence != Present || e.version != item.ResourceVersion || e.uid != item.UID
@@ -246,7 +246,7 @@ func (m *Mirror[T]) remove(item *item) (changed bool, err error) {
 		return false, nil
 	}
 	e.value, e.uid, e.version = value, item.UID, item.ResourceVersion
-	m.bury(item.name(), e)
+	m.markDeleted(item.name(), e)
 	return true, nil
 }
 
@@ -256,7 +256,7 @@ func (m *Mirror[T]) sweep(sent Tick) (gone []types.NamespacedName) {
 	defer m.mu.Unlock()
 	for name, e := range m.entries {
 		if e.changed < sent && e.presence != Absent {
-			m.lose(name, e)
+			m.markMissing(name, e)
 			e.version = ""
 			gone = append(gone, name)
 		}
@@ -265,25 +265,25 @@ func (m *Mirror[T]) sweep(sent Tick) (gone []types.NamespacedName) {
 	return gone
 }
 
-// lose buries an object whose last state was missed, so that what is kept of it can't pass for that.
-func (m *Mirror[T]) lose(name types.NamespacedName, e *entry[T]) {
+// markMissing is markDeleted for an object whose last state was missed, so that what is kept of it can't pass for that.
+func (m *Mirror[T]) markMissing(name types.NamespacedName, e *entry[T]) {
 	var none T
 	e.value = none
-	m.bury(name, e)
+	m.markDeleted(name, e)
 }
 
-func (m *Mirror[T]) bury(name types.NamespacedName, e *entry[T]) {
+func (m *Mirror[T]) markDeleted(name types.NamespacedName, e *entry[T]) {
 	e.presence, e.changed = Absent, m.tick()
 	if m.config.Tracked {
 		return
 	}
 	var none T
 	e.value = none
-	buried := e.changed
+	deleted := e.changed
 	time.AfterFunc(tombstoneLife, func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.entries[name] == e && e.changed == buried {
+		if m.entries[name] == e && e.changed == deleted {
 			delete(m.entries, name)
 		}
 	})

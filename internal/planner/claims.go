@@ -27,7 +27,7 @@ func (p *Plan) listedClaims() map[manifest.Key]tier.Claim {
 
 // claim enters a work's claims in the ledger.
 func (u update) claim(ledger *tier.Ledger) {
-	name, plan, sheet := u.after.Name, u.after.Plan, u.applied
+	name, plan, appliedWork := u.after.Name, u.after.Plan, u.applied
 	if plan == nil && u.live() {
 		// Until its first render, a work has the claims that it recorded.
 		plan = &Plan{Work: u.work}
@@ -37,28 +37,28 @@ func (u update) claim(ledger *tier.Ledger) {
 	switch {
 	case plan == nil:
 		ledger.Replace(name, nil)
-	case sheet == nil && !plan.Writes():
-		// The sheet is being made anew. Until then, the claims that the ledger has stand.
+	case appliedWork == nil && !plan.Writes():
+		// The AppliedManifestWork is being made anew. Until then, the claims that the ledger has stand.
 		ledger.Freeze(name, plan.listedClaims())
-	case sheet == nil:
+	case appliedWork == nil:
 		ledger.Replace(name, tier.Claims(plan.Work, plan.Rendered))
 	default:
 		claims := plan.listedClaims()
 		if plan.Writes() {
 			for key, claim := range tier.Claims(plan.Work, plan.Rendered) {
-				claim.Was = sheet.Record.Notes[inventory.IDOf(key)].Standing
+				claim.Was = tier.Standing(appliedWork.Record.Objects[inventory.IDOf(key)].Standing)
 				claims[key] = claim
 			}
 		}
 		if plan.usesRecord() {
-			addRecorded(claims, name, plan, sheet)
+			addRecorded(claims, name, plan, appliedWork)
 		}
 		ledger.Replace(name, claims)
 	}
 }
 
-// addRecorded adds the claims that the sheet records and the plan doesn't write.
-func addRecorded(claims map[manifest.Key]tier.Claim, name string, plan *Plan, sheet *inventory.Sheet) {
+// addRecorded adds the claims that the AppliedManifestWork records and the plan doesn't write.
+func addRecorded(claims map[manifest.Key]tier.Claim, name string, plan *Plan, appliedWork *inventory.AppliedWork) {
 	// OCM's agent leaves neither digests nor strategies, but a Complete work still says what they were.
 	digests := map[manifest.Key]string{}
 	if plan.Rendered != nil {
@@ -72,22 +72,23 @@ func addRecorded(claims map[manifest.Key]tier.Claim, name string, plan *Plan, sh
 	if plan.Work != nil {
 		claim = tier.By(plan.Work)
 	}
-	claim.Frozen, claim.Tier = true, sheet.Record.Tier
-	for key := range sheet.Items {
+	claim.Frozen, claim.Tier = true, appliedWork.Record.Tier
+	for key := range appliedWork.Items {
 		digest, rendered := digests[key]
 		if rendered && plan.Writes() {
 			continue
 		}
-		note := sheet.Record.Notes[inventory.IDOf(key)]
-		claim.Was, claim.Manager, claim.Inherits = note.Standing, note.Manager, !note.Orphan
-		claim.Strategy, claim.Digest = cmp.Or(note.Strategy, workv1.UpdateStrategyTypeUpdate), digest
+		state := appliedWork.Record.Objects[inventory.IDOf(key)]
+		claim.Was, claim.Manager, claim.Inherits = tier.Standing(state.Standing), state.Manager, !state.Orphan
+		claim.Strategy, claim.Digest = cmp.Or(state.Strategy, workv1.UpdateStrategyTypeUpdate), digest
 		if plan.Work != nil {
 			options := manifest.OptionsFor(&plan.Work.Spec, key)
-			if claim.Inherits = claim.Inherits && !options.Orphan; sheet.Record.Work == "" {
+			claim.Inherits = claim.Inherits && !options.Orphan
+			if appliedWork.Record.Work == "" {
 				claim.Strategy, claim.Manager = options.Strategy, options.ServerSideApply.FieldManager
 			}
 		}
-		if note.Standing != "" && claim.Strategy != workv1.UpdateStrategyTypeReadOnly {
+		if state.Standing != "" && claim.Strategy != workv1.UpdateStrategyTypeReadOnly {
 			claims[key] = claim
 		}
 	}

@@ -133,11 +133,13 @@ func (s *state) holdOf(e *entry, visited entrySet) error {
 	return nil
 }
 
-func (e *entry) lastPatchers() []render.SetID {
-	if e.applied == nil {
-		return e.patchers
+func (e *entry) lastPatchers() (sets []render.SetID) {
+	if e.applied != nil {
+		for _, set := range e.applied.Record.Sets {
+			sets = append(sets, render.SetID(set))
+		}
 	}
-	return slices.Concat(e.applied.Record.Sets, e.patchers)
+	return append(sets, e.patchers...)
 }
 
 // whyUnusable tells a set that is unknown or broken, which must not be taken for one that was removed.

@@ -92,17 +92,17 @@ func (p *Planner) HubChanged() { p.expect(func(in *inbox) { in.hub = true }) }
 // KindsChanged notes that the spoke serves other kinds than before.
 func (p *Planner) KindsChanged() { p.expect(func(in *inbox) { in.kinds = true }) }
 
-func (p *Planner) expect(note func(*inbox)) {
+func (p *Planner) expect(change func(*inbox)) {
 	p.post(func(in *inbox) {
-		note(in)
+		change(in)
 		in.last = p.config.Claims.Expect()
 	})
 }
 
-func (p *Planner) post(note func(*inbox)) {
+func (p *Planner) post(change func(*inbox)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	note(&p.inbox)
+	change(&p.inbox)
 	select {
 	case p.filled <- struct{}{}:
 	default:
@@ -171,7 +171,7 @@ func (p *Planner) observe(s *state, in inbox) {
 	for name := range in.works {
 		seen := observation{work: hub.Work(name), applied: p.config.Inventory.Latest(name)}
 		seen.awaited = seen.applied != nil && seen.applied.DeletionTimestamp == nil &&
-			slices.ContainsFunc(p.config.Inventory.Of(name), func(sheet *inventory.Sheet) bool { return sheet.DeletionTimestamp == nil })
+			slices.ContainsFunc(p.config.Inventory.Of(name), func(appliedWork *inventory.AppliedWork) bool { return appliedWork.DeletionTimestamp == nil })
 		s.observeWork(name, seen)
 	}
 	for j, outcome := range in.finished {
@@ -221,8 +221,8 @@ func (p *Plan) refs() (refs []spoke.Ref) {
 // FollowInventory watches all that a work's AppliedManifestWorks list.
 func (p *Planner) FollowInventory(name string) {
 	var refs []spoke.Ref
-	for _, sheet := range p.config.Inventory.With(name, p.config.Hub.Work(name) != nil) {
-		for key, item := range sheet.Items {
+	for _, appliedWork := range p.config.Inventory.With(name, p.config.Hub.Work(name) != nil) {
+		for key, item := range appliedWork.Items {
 			refs = append(refs, spoke.Ref{Key: key, Version: item.Version})
 		}
 	}

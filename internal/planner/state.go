@@ -84,7 +84,7 @@ type observation struct {
 	// work is nil if the hub doesn't have it.
 	work *workv1.ManifestWork
 	// applied tells how the work last stood. It may be nil.
-	applied *inventory.Sheet
+	applied *inventory.AppliedWork
 	// awaited says that this agent keeps the work's objects, should it have left the hub.
 	awaited bool
 }
@@ -342,8 +342,8 @@ func (o observation) recordedCarriers() (carriers []string) {
 	for _, set := range o.applied.Record.Sets {
 		carriers = append(carriers, set.Carrier)
 	}
-	for _, note := range o.applied.Record.Notes {
-		for _, carrier := range note.Carriers {
+	for _, state := range o.applied.Record.Objects {
+		for _, carrier := range state.Carriers {
 			if !slices.Contains(carriers, carrier) {
 				carriers = append(carriers, carrier)
 			}

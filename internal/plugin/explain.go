@@ -25,7 +25,7 @@ type explanation struct {
 	Object string `json:"object"`
 	// Source is the manifest or Bundle that it comes from, or the rule that omits it.
 	Source string `json:"source"`
-	// Claims are the works that want it, the holder first.
+	// Claims are the works that want it, the winner first.
 	Claims []string     `json:"claims,omitempty"`
 	Fields []fieldStory `json:"fields,omitempty"`
 }
@@ -147,7 +147,7 @@ func claimsOn(cluster *preview.Cluster, w *preview.Work, object *render.Object) 
 	if !contested {
 		return []string{fmt.Sprintf("%s, tier %d: holds", w.Name, w.Rendered.Settings.Tier)}
 	}
-	for _, claim := range append([]tier.Claim{settlement.Holder}, settlement.Rivals...) {
+	for _, claim := range append([]tier.Claim{settlement.Winner}, settlement.Rivals...) {
 		claims = append(claims, fmt.Sprintf("%s, tier %d: %s", claim.Work, claim.Tier, settlement.Standings[claim.Work]))
 	}
 	return claims

@@ -134,7 +134,7 @@ func (o *Objects) delete(ctx context.Context, ref Ref, live *unstructured.Unstru
 	sent := w.Now()
 	raw, err := o.collection(ref).Delete(ref.Name, live, &policy).Do(ctx)
 	if err != nil {
-		w.Doubt(ref.name())
+		w.Invalidate(ref.name())
 		return nil, asNotServed(err)
 	}
 	reply, err := decode(raw)
@@ -155,7 +155,7 @@ func (o *Objects) collection(ref Ref) kube.Collection {
 func (o *Objects) write(ctx context.Context, ref Ref, request kube.Request) (*unstructured.Unstructured, error) {
 	live, err := o.send(ctx, ref, request.WithoutWarnings())
 	if err != nil && !Rejected(err) {
-		o.watchOf(ref).Doubt(ref.name())
+		o.watchOf(ref).Invalidate(ref.name())
 	}
 	return live, err
 }
@@ -169,7 +169,7 @@ func (o *Objects) send(ctx context.Context, ref Ref, request kube.Request) (*uns
 	}
 	if apierrors.IsNotFound(w.Err()) {
 		// The resource has appeared since the watch last asked for it.
-		w.Poke()
+		w.RetryNow()
 	}
 	if err := o.observe(w, ref, raw, sent); err != nil {
 		return nil, err

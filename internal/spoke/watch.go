@@ -120,7 +120,8 @@ func (o *Objects) Follow(follower Follower, refs []Ref) {
 			o.untrack(follower, ref)
 		}
 	}
-	if o.followed[follower] = now; len(now) == 0 {
+	o.followed[follower] = now
+	if len(now) == 0 {
 		delete(o.followed, follower)
 	}
 	for _, w := range o.watches {
@@ -155,7 +156,8 @@ func (o *Objects) track(follower Follower, ref Ref) {
 
 func (o *Objects) untrack(follower Follower, ref Ref) {
 	w, name := o.watches[ref.resource()], ref.name()
-	if w.followers[name] = slices.DeleteFunc(w.followers[name], func(f Follower) bool { return f == follower }); len(w.followers[name]) > 0 {
+	w.followers[name] = slices.DeleteFunc(w.followers[name], func(f Follower) bool { return f == follower })
+	if len(w.followers[name]) > 0 {
 		return
 	}
 	delete(w.followers, name)
@@ -226,7 +228,7 @@ func (o *Objects) poll(ctx context.Context, w *watch) {
 		names := slices.Collect(maps.Keys(w.followers))
 		o.mu.RUnlock()
 		for _, name := range names {
-			w.Doubt(name)
+			w.Invalidate(name)
 			o.notify(w, name)
 		}
 	}

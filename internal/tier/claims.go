@@ -22,7 +22,8 @@ func By(work *workv1.ManifestWork) Claim {
 // Claims returns the claims on the objects that a work renders.
 func Claims(work *workv1.ManifestWork, rendered *render.Result) map[manifest.Key]Claim {
 	claims, claim := make(map[manifest.Key]Claim, len(rendered.Objects)), By(work)
-	if claim.Tier = rendered.Settings.Tier; work.Spec.Executor != nil {
+	claim.Tier = rendered.Settings.Tier
+	if work.Spec.Executor != nil {
 		claim.Access = Unchecked
 	}
 	for i := range rendered.Objects {

@@ -57,7 +57,8 @@ func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
 		if _, kept := claims[key]; kept {
 			continue
 		}
-		if l.claims[key] = slices.DeleteFunc(l.claims[key], func(c Claim) bool { return c.Work == work }); len(l.claims[key]) == 0 {
+		l.claims[key] = slices.DeleteFunc(l.claims[key], func(c Claim) bool { return c.Work == work })
+		if len(l.claims[key]) == 0 {
 			delete(l.claims, key)
 		}
 		l.notify(key, work)
@@ -72,7 +73,8 @@ func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
 			l.notify(key, work)
 			continue
 		}
-		if claim.Was, claim.settled = old.Was, old.settled; claim.Access == Unchecked {
+		claim.Was, claim.settled = old.Was, old.settled
+		if claim.Access == Unchecked {
 			claim.Access = old.Access
 		}
 		if !reflect.DeepEqual(*old, claim) {
@@ -80,7 +82,8 @@ func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
 			l.notify(key, work)
 		}
 	}
-	if l.keys[work] = slices.AppendSeq(make([]manifest.Key, 0, len(claims)), maps.Keys(claims)); len(claims) == 0 {
+	l.keys[work] = slices.AppendSeq(make([]manifest.Key, 0, len(claims)), maps.Keys(claims))
+	if len(claims) == 0 {
 		delete(l.keys, work)
 	}
 }
@@ -135,7 +138,7 @@ type Content struct {
 	Keys   map[string]string
 }
 
-// Settle decides who holds an object now. The settlement is empty if no claim counts.
+// Settle decides who wins an object now. The settlement is empty if no claim counts.
 func (l *Ledger) Settle(key manifest.Key, live Content) Settlement {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -166,13 +169,13 @@ func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 			maps.DeleteFunc(unaccounted, func(path, _ string) bool { _, stated := claim.Keys[path]; return stated })
 		}
 		// What a deleted object had is known only from the works that shared it.
-		if live.Absent && !claim.Frozen && (claim.Was == Holds || claim.Was == Shares) {
+		if live.Absent && !claim.Frozen && (claim.Was == Wins || claim.Was == Shares) {
 			shared = cmp.Or(shared, claim.settled, claim.Digest)
 		}
 	}
 	var counted []Claim
 	for _, claim := range l.claims[key] {
-		if claim.Frozen && (claim.Was == Holds || claim.Was == Shares) {
+		if claim.Frozen && (claim.Was == Wins || claim.Was == Shares) {
 			claim.Digest = cmp.Or(live.Digest, claim.Digest, shared)
 		}
 		if claim.Frozen && claim.Was.hasPart() {
@@ -196,11 +199,11 @@ func (l *Ledger) Claimant(key manifest.Key, releasing string) (work string, foun
 	return l.claimant(key, releasing)
 }
 
-// Heir returns the claim that a released object passes to: its holder's or, without one, that of a held
+// Heir returns the claim that a released object passes to: its winner's or, without one, that of a held
 // work which lists it.
 func (l *Ledger) Heir(key manifest.Key, live Content) (heir Claim, found bool) {
-	if holder := l.Settle(key, live).Holder; holder.Work != "" {
-		return holder, true
+	if winner := l.Settle(key, live).Winner; winner.Work != "" {
+		return winner, true
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

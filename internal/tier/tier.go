@@ -1,4 +1,4 @@
-// Package tier decides which work holds an object that several works claim. It is pure.
+// Package tier decides which work wins an object that several works claim. It is pure.
 package tier
 
 import (
@@ -14,15 +14,15 @@ import (
 type Standing string
 
 const (
-	// Holds writes the object and its tracking annotations.
-	Holds Standing = "holds"
-	// Coexists applies its own fields, server-side, beside the holder's.
+	// Wins writes the object and its tracking annotations.
+	Wins Standing = "holds"
+	// Coexists applies its own fields, server-side, beside the winner's.
 	Coexists Standing = "coexists"
-	// Shares owns the object without writing it: the holder writes the same content.
+	// Shares owns the object without writing it: the winner writes the same content.
 	Shares Standing = "shares"
-	// Merges is a claim on a Namespace whose keys the holder writes along with its own.
+	// Merges is a claim on a Namespace whose keys the winner writes along with its own.
 	Merges Standing = "merges"
-	// Yields is a CreateOnly claim that owns the object and leaves its content to the holder.
+	// Yields is a CreateOnly claim that owns the object and leaves its content to the winner.
 	Yields Standing = "yields"
 	// Outranked lost to a lower tier.
 	Outranked Standing = "outranked"
@@ -49,7 +49,7 @@ type Claim struct {
 
 	// Was is the claim's standing in the last settlement, if it had one.
 	Was Standing
-	// Created and Name break a tie that has no holder. Name is the work's, or its ManifestWorkReplicaSet's.
+	// Created and Name break a tie that has no winner. Name is the work's, or its ManifestWorkReplicaSet's.
 	Created time.Time
 	Name    string
 	// Vanished claims are those of a work that is missing from the hub without having been deleted.
@@ -74,17 +74,17 @@ type Claim struct {
 
 // Settlement says who has which part in an object.
 type Settlement struct {
-	Holder Claim
+	Winner Claim
 	// Rivals are the other claims, in order of precedence.
 	Rivals []Claim
 	// Standings has every claim's standing, by work.
 	Standings map[string]Standing
 }
 
-// Deputy returns the claim that repairs the object while its holder writes nothing: the first that shares it.
-func (s Settlement) Deputy() (Claim, bool) {
+// Repairer returns the claim that repairs the object while its winner writes nothing: the first that shares it.
+func (s Settlement) Repairer() (Claim, bool) {
 	i := slices.IndexFunc(s.Rivals, func(c Claim) bool { return s.Standings[c.Work] == Shares && !c.Frozen })
-	if !s.Holder.Frozen || i < 0 {
+	if !s.Winner.Frozen || i < 0 {
 		return Claim{}, false
 	}
 	return s.Rivals[i], true
@@ -94,21 +94,21 @@ func (s Settlement) Deputy() (Claim, bool) {
 // doesn't depend on their order.
 func Settle(claims []Claim) Settlement {
 	ranked := slices.SortedFunc(slices.Values(claims), precedence)
-	holder := ranked[0]
-	standings := map[string]Standing{holder.Work: Holds}
-	writers := []Claim{holder}
-	keys := maps.Clone(holder.Keys)
+	winner := ranked[0]
+	standings := map[string]Standing{winner.Work: Wins}
+	writers := []Claim{winner}
+	keys := maps.Clone(winner.Keys)
 	for _, claim := range ranked[1:] {
-		lowest := claim.Tier == holder.Tier
+		lowest := claim.Tier == winner.Tier
 		switch {
 		case lowest && coexists(claim, writers):
 			standings[claim.Work] = Coexists
 			writers = append(writers, claim)
-		case sameContent(claim, holder):
+		case sameContent(claim, winner):
 			standings[claim.Work] = Shares
 		case !lowest:
 			standings[claim.Work] = Outranked
-		case createOnly(claim) && !createOnly(holder):
+		case createOnly(claim) && !createOnly(winner):
 			standings[claim.Work] = Yields
 		case merges(claim.Keys, keys):
 			standings[claim.Work] = Merges
@@ -117,12 +117,12 @@ func Settle(claims []Claim) Settlement {
 			standings[claim.Work] = Tied
 		}
 	}
-	// A holder that writes nothing can't write the keys of those that merge with it, so one of them does.
-	if i := slices.IndexFunc(ranked, func(c Claim) bool { return standings[c.Work] == Merges && !c.Frozen }); holder.Frozen && i > 0 {
-		ranked[0], ranked[i] = ranked[i], holder
-		standings[holder.Work], standings[ranked[0].Work] = Merges, Holds
+	// A winner that writes nothing can't write the keys of those that merge with it, so one of them does.
+	if i := slices.IndexFunc(ranked, func(c Claim) bool { return standings[c.Work] == Merges && !c.Frozen }); winner.Frozen && i > 0 {
+		ranked[0], ranked[i] = ranked[i], winner
+		standings[winner.Work], standings[ranked[0].Work] = Merges, Wins
 	}
-	return Settlement{Holder: ranked[0], Rivals: ranked[1:], Standings: standings}
+	return Settlement{Winner: ranked[0], Rivals: ranked[1:], Standings: standings}
 }
 
 func precedence(a, b Claim) int {
@@ -130,7 +130,7 @@ func precedence(a, b Claim) int {
 		cmp.Compare(a.Tier, b.Tier),
 		lastIf(a.Vanished, b.Vanished),
 		lastIf(createOnly(a), createOnly(b)),
-		lastIf(a.Was != Holds, b.Was != Holds),
+		lastIf(a.Was != Wins, b.Was != Wins),
 		lastIf(!a.Was.hasPart(), !b.Was.hasPart()),
 		a.Created.Compare(b.Created),
 		cmp.Compare(a.Name, b.Name),

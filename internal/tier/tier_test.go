@@ -24,7 +24,7 @@ func TestSettle(t *testing.T) {
 		"the lowest tier wins":                  {claim{Tier: 50, Digest: "x"}, claim{Tier: 10, Digest: "y"}, "outranked holds"},
 		"the same content is shared":            {claim{Tier: 50, Digest: "x"}, claim{Tier: 10, Digest: "x"}, "shares holds"},
 		"unknown content equals nothing":        {claim{}, claim{}, "holds tied"},
-		"the holder keeps a tie":                {claim{Digest: "x"}, claim{Digest: "y", Was: tier.Holds, Created: later}, "tied holds"},
+		"the holder keeps a tie":                {claim{Digest: "x"}, claim{Digest: "y", Was: tier.Wins, Created: later}, "tied holds"},
 		"a sharer goes before a loser":          {claim{Digest: "x", Was: tier.Tied}, claim{Digest: "y", Was: tier.Shares, Created: later}, "tied holds"},
 		"then the oldest":                       {claim{Digest: "x", Created: later}, claim{Digest: "y", Created: time.Unix(1, 0)}, "tied holds"},
 		"then the lowest name":                  {claim{Digest: "x", Name: "z"}, claim{Digest: "y", Name: "m"}, "tied holds"},
@@ -32,11 +32,11 @@ func TestSettle(t *testing.T) {
 		"but only at the lowest tier":           {claim{Digest: "x", Manager: "m"}, claim{Tier: 1, Digest: "y", Manager: "n"}, "holds outranked"},
 		"one manager ties":                      {claim{Digest: "x", Manager: "m"}, claim{Digest: "y", Manager: "m"}, "holds tied"},
 		"Update ties with server-side":          {claim{Digest: "x"}, claim{Digest: "y", Manager: "m"}, "holds tied"},
-		"CreateOnly yields, though it held":     {claim{Digest: "x", Strategy: createOnly, Was: tier.Holds}, claim{Digest: "y"}, "yields holds"},
+		"CreateOnly yields, though it held":     {claim{Digest: "x", Strategy: createOnly, Was: tier.Wins}, claim{Digest: "y"}, "yields holds"},
 		"two different CreateOnly claims tie":   {claim{Digest: "x", Strategy: createOnly}, claim{Digest: "y", Strategy: createOnly}, "holds tied"},
 		"Namespaces merge":                      {claim{Keys: map[string]string{"k": "1"}}, claim{Keys: map[string]string{"k": "1", "l": "2"}}, "holds merges"},
 		"unless a key disagrees":                {claim{Keys: map[string]string{"k": "1"}}, claim{Keys: map[string]string{"k": "2"}}, "holds tied"},
-		"a vanished work loses a tie":           {claim{Vanished: true, Was: tier.Holds}, claim{Digest: "y"}, "tied holds"},
+		"a vanished work loses a tie":           {claim{Vanished: true, Was: tier.Wins}, claim{Digest: "y"}, "tied holds"},
 		"a vanished work keeps its better tier": {claim{Vanished: true}, claim{Tier: 1, Digest: "y"}, "holds outranked"},
 	} {
 		c.a.Work, c.b.Work = "a", "b"
@@ -62,11 +62,11 @@ func TestSettlingIgnoresTheOrderOfClaims(t *testing.T) {
 	})
 }
 
-// Whatever happened before, the holder has the lowest tier, and it changes only for a better one.
+// Whatever happened before, the winner has the lowest tier, and it changes only for a better one.
 func TestTheHolderDependsOnHistoryOnlyInATie(t *testing.T) {
 	key := manifest.Key{Name: "object"}
 	rapid.Check(t, func(t *rapid.T) {
-		g, ledger, claims, holder := NewWithT(t), tier.NewLedger(func(string) {}), map[string]tier.Claim{}, ""
+		g, ledger, claims, winner := NewWithT(t), tier.NewLedger(func(string) {}), map[string]tier.Claim{}, ""
 		for range 20 {
 			work := fmt.Sprint(rapid.IntRange(0, 3).Draw(t, "work"))
 			if rapid.IntRange(0, 3).Draw(t, "deleted") == 0 {
@@ -79,12 +79,12 @@ func TestTheHolderDependsOnHistoryOnlyInATie(t *testing.T) {
 			settled := ledger.Settle(key, tier.Content{})
 			g.Expect(settled.Standings).To(HaveLen(len(claims)))
 			for _, claim := range claims {
-				g.Expect(settled.Holder.Tier).To(BeNumerically("<=", claim.Tier))
+				g.Expect(settled.Winner.Tier).To(BeNumerically("<=", claim.Tier))
 			}
-			if previous, claiming := claims[holder]; claiming && previous.Tier == settled.Holder.Tier {
-				g.Expect(settled.Holder.Work).To(Equal(holder))
+			if previous, claiming := claims[winner]; claiming && previous.Tier == settled.Winner.Tier {
+				g.Expect(settled.Winner.Work).To(Equal(winner))
 			}
-			holder = settled.Holder.Work
+			winner = settled.Winner.Work
 		}
 	})
 }
@@ -113,7 +113,7 @@ func TestAnUncheckedClaimProtectsButDoesNotOutrank(t *testing.T) {
 	ledger.Replace("trusted", map[manifest.Key]tier.Claim{key: {Work: "trusted", Tier: 100}})
 	ledger.Replace("tenant", map[manifest.Key]tier.Claim{key: {Work: "tenant", Tier: 1, Access: tier.Unchecked}})
 	g.Expect(affected).To(ConsistOf("trusted"))
-	g.Expect(ledger.Settle(key, tier.Content{}).Holder.Work).To(Equal("trusted"))
+	g.Expect(ledger.Settle(key, tier.Content{}).Winner.Work).To(Equal("trusted"))
 
 	ledger.Replace("trusted", nil)
 	_, claimed := ledger.Claimant(key, "")

@@ -55,7 +55,7 @@ func (c *Cluster) Writes(w *Work, object *render.Object) bool {
 	settlement, contested := c.Settlements[object.Key]
 	standing := settlement.Standings[w.Name]
 	return object.Err == nil && w.Options(object).Strategy != workv1.UpdateStrategyTypeReadOnly &&
-		(!contested || standing == tier.Holds || standing == tier.Coexists || standing == tier.Merges)
+		(!contested || standing == tier.Wins || standing == tier.Coexists || standing == tier.Merges)
 }
 
 func (l *layout) cluster(ctx context.Context, name string) *Cluster {
@@ -221,7 +221,7 @@ func (l *layout) settle(c *Cluster) {
 			// An executor's rights are known only on the spoke, and a work's age only once it is applied.
 			claim.Access, claim.Created, claim.Name = tier.Granted, time.Time{}, w.Name[strings.LastIndex(w.Name, "/")+1:]
 			if onHub := l.works[c.Name][w.Name].onHub; onHub != nil && applied(onHub, key) {
-				claim.Was, claim.Created = tier.Holds, onHub.CreationTimestamp.Time
+				claim.Was, claim.Created = tier.Wins, onHub.CreationTimestamp.Time
 			}
 			claims[key] = append(claims[key], claim)
 		}
@@ -234,10 +234,10 @@ func (l *layout) settle(c *Cluster) {
 		s := tier.Settle(claims[key])
 		c.Settlements[key] = s
 		for _, rival := range s.Rivals {
-			w, held := byName[rival.Work], fmt.Sprintf("%s is held by work %s at tier %d", key, s.Holder.Work, s.Holder.Tier)
+			w, held := byName[rival.Work], fmt.Sprintf("%s is held by work %s at tier %d", key, s.Winner.Work, s.Winner.Tier)
 			switch s.Standings[rival.Work] {
 			case tier.Tied:
-				w.Affected = w.Affected || byName[s.Holder.Work].Affected
+				w.Affected = w.Affected || byName[s.Winner.Work].Affected
 				w.Errors = append(w.Errors, held+", with other content: give one of them a lower "+v1alpha1.TierKey)
 			case tier.Outranked:
 				w.Notes = append(w.Notes, held)
@@ -246,7 +246,7 @@ func (l *layout) settle(c *Cluster) {
 	}
 }
 
-// applied reports whether a work's status shows no loss of the object. The hub knows no more of who holds it.
+// applied reports whether a work's status shows no loss of the object. The hub knows no more of who wins it.
 func applied(onHub *workv1.ManifestWork, key manifest.Key) bool {
 	return len(onHub.Status.Conditions) > 0 && !slices.ContainsFunc(onHub.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
 		return manifest.KeyOf(m.ResourceMeta) == key && meta.IsStatusConditionFalse(m.Conditions, workv1.ManifestApplied)

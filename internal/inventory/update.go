@@ -33,13 +33,13 @@ func sizeOf(items map[manifest.Key]Item) (size int) {
 	return size
 }
 
-// Draft is a sheet being edited.
-type Draft struct {
+// PendingUpdate is a change to an AppliedManifestWork that has yet to be saved.
+type PendingUpdate struct {
 	Record        Record
 	Items         map[manifest.Key]Item
 	EvictionStart *metav1.Time
-	// Sheet is what was last saved. It is nil until a new draft is first saved.
-	Sheet *Sheet
+	// Saved is the AppliedManifestWork as last written. It is nil until a new one is first saved.
+	Saved *AppliedWork
 
 	store  *Store
 	spec   workv1.AppliedManifestWorkSpec
@@ -48,24 +48,24 @@ type Draft struct {
 	inherited *[]types.UID
 }
 
-// Edit returns a draft of a sheet.
-func (s *Store) Edit(sheet *Sheet) *Draft {
-	d := &Draft{
-		Record: sheet.Record, Items: maps.Clone(sheet.Items), EvictionStart: sheet.EvictionStart,
-		Sheet: sheet, store: s, spec: sheet.Spec,
+// Edit starts an update of an AppliedManifestWork.
+func (s *Store) Edit(appliedWork *AppliedWork) *PendingUpdate {
+	d := &PendingUpdate{
+		Record: appliedWork.Record, Items: maps.Clone(appliedWork.Items), EvictionStart: appliedWork.EvictionStart,
+		Saved: appliedWork, store: s, spec: appliedWork.Spec,
 	}
-	if s.Ours(sheet) {
+	if s.Ours(appliedWork) {
 		s.Adopt(d)
 	}
-	d.Record.Notes = maps.Clone(d.Record.Notes)
+	d.Record.Objects = maps.Clone(d.Record.Objects)
 	return d
 }
 
-// Open returns a draft of the sheet of a work that is on the hub. If the work has none yet, it starts
+// Open starts an update of the AppliedManifestWork of a work that is on the hub. If the work has none yet, it starts
 // from the predecessor, which may be nil.
-func (s *Store) Open(work *workv1.ManifestWork, predecessor *Sheet) *Draft {
+func (s *Store) Open(work *workv1.ManifestWork, predecessor *AppliedWork) *PendingUpdate {
 	current := s.Current(work.Name)
-	d := &Draft{Record: Record{Tier: v1alpha1.DefaultTier, Notes: map[ID]Note{}}, Items: map[manifest.Key]Item{}, store: s}
+	d := &PendingUpdate{Record: Record{Tier: v1alpha1.DefaultTier, Objects: map[ID]ObjectState{}}, Items: map[manifest.Key]Item{}, store: s}
 	if current != nil {
 		d = s.Edit(current)
 	} else if predecessor != nil {
@@ -75,7 +75,7 @@ func (s *Store) Open(work *workv1.ManifestWork, predecessor *Sheet) *Draft {
 		// The work was made anew, so its generations start again.
 		d.Record.Generation, d.Record.Executor = 0, ""
 	}
-	d.Sheet, d.labels, d.EvictionStart, d.Record.Braked, d.Record.Away = current, work.Labels, nil, false, false
+	d.Saved, d.labels, d.EvictionStart, d.Record.EvictionStopped, d.Record.Away = current, work.Labels, nil, false, false
 	d.Record.observe(work.Generation)
 	d.spec = workv1.AppliedManifestWorkSpec{HubHash: s.identity.HubHash, ManifestWorkName: work.Name}
 	s.Adopt(d)
@@ -84,21 +84,21 @@ func (s *Store) Open(work *workv1.ManifestWork, predecessor *Sheet) *Draft {
 
 // Inherit adds the objects of earlier works, with what is recorded about them, so that this work prunes
 // those that it doesn't list like its own.
-func (d *Draft) Inherit(predecessors []*Sheet) {
+func (d *PendingUpdate) Inherit(predecessors []*AppliedWork) {
 	var uids []types.UID
-	for _, sheet := range predecessors {
-		uids = append(uids, sheet.UID)
-		if slices.Contains(d.Record.Predecessors, sheet.UID) {
+	for _, appliedWork := range predecessors {
+		uids = append(uids, appliedWork.UID)
+		if slices.Contains(d.Record.Predecessors, appliedWork.UID) {
 			continue
 		}
-		for key, item := range sheet.Items {
+		for key, item := range appliedWork.Items {
 			if _, listed := d.Items[key]; !listed {
 				d.Items[key] = item
 			}
 		}
-		for id, note := range sheet.Record.Notes {
-			if _, noted := d.Record.Notes[id]; !noted {
-				d.Record.Notes[id] = note
+		for id, state := range appliedWork.Record.Objects {
+			if _, recorded := d.Record.Objects[id]; !recorded {
+				d.Record.Objects[id] = state
 			}
 		}
 	}
@@ -106,33 +106,33 @@ func (d *Draft) Inherit(predecessors []*Sheet) {
 	d.inherited = &uids
 }
 
-// Adopt makes the draft this agent's.
-func (s *Store) Adopt(d *Draft) {
+// Adopt makes the AppliedManifestWork this agent's.
+func (s *Store) Adopt(d *PendingUpdate) {
 	d.spec.AgentID, d.Record.Agent = s.identity.id(), ""
 	if s.identity.AgentID == "" {
 		d.Record.Agent = s.identity.Installation
 	}
 }
 
-// Note returns what is recorded about an object.
-func (d *Draft) Note(key manifest.Key) Note { return d.Record.Notes[IDOf(key)] }
+// State returns what is recorded about an object.
+func (d *PendingUpdate) State(key manifest.Key) ObjectState { return d.Record.Objects[IDOf(key)] }
 
-// Amend changes what is recorded about an object.
-func (d *Draft) Amend(key manifest.Key, change func(*Note)) {
+// Update changes what is recorded about an object.
+func (d *PendingUpdate) Update(key manifest.Key, change func(*ObjectState)) {
 	id := IDOf(key)
-	note := d.Record.Notes[id]
-	change(&note)
-	d.Record.Notes[id] = note
+	state := d.Record.Objects[id]
+	change(&state)
+	d.Record.Objects[id] = state
 }
 
 // Forget drops an object from the inventory and the record.
-func (d *Draft) Forget(key manifest.Key) {
+func (d *PendingUpdate) Forget(key manifest.Key) {
 	delete(d.Items, key)
-	delete(d.Record.Notes, IDOf(key))
+	delete(d.Record.Objects, IDOf(key))
 }
 
 // Save writes what has changed: the record first, then the inventory.
-func (d *Draft) Save(ctx context.Context) error {
+func (d *PendingUpdate) Save(ctx context.Context) error {
 	err := d.save(ctx)
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) {
 		return &RefusedError{err}
@@ -146,34 +146,34 @@ func (d *Draft) Save(ctx context.Context) error {
 	return nil
 }
 
-func (d *Draft) save(ctx context.Context) error {
+func (d *PendingUpdate) save(ctx context.Context) error {
 	if err := d.saveRecord(ctx); err != nil {
 		return fmt.Errorf("write the AppliedManifestWork: %w", err)
 	}
-	if maps.Equal(d.Items, d.Sheet.Items) && d.EvictionStart.Equal(d.Sheet.EvictionStart) {
+	if maps.Equal(d.Items, d.Saved.Items) && d.EvictionStart.Equal(d.Saved.EvictionStart) {
 		return nil
 	}
-	if size := sizeOf(d.Items); size > maxInventoryBytes && size > sizeOf(d.Sheet.Items) {
+	if size := sizeOf(d.Items); size > maxInventoryBytes && size > sizeOf(d.Saved.Items) {
 		return &RefusedError{fmt.Errorf("the work's inventory, with the objects that it has yet to prune, would pass the limit of %d KiB; "+
 			"shorten their names, split the work, or drop objects in a revision of their own", maxInventoryBytes>>10)}
 	}
 	status := &statusPatch{AppliedResources: listOf(d.Items), EvictionStartTime: d.EvictionStart}
-	sheet, err := d.store.patch(ctx, d.Sheet, patch{Status: status}, "status")
+	appliedWork, err := d.store.patch(ctx, d.Saved, patch{Status: status}, "status")
 	if err != nil {
 		return fmt.Errorf("write the AppliedManifestWork's inventory: %w", err)
 	}
-	d.Sheet, d.EvictionStart = sheet, sheet.EvictionStart
+	d.Saved, d.EvictionStart = appliedWork, appliedWork.EvictionStart
 	return nil
 }
 
-func (d *Draft) saveRecord(ctx context.Context) error {
+func (d *PendingUpdate) saveRecord(ctx context.Context) error {
 	text, err := d.Record.encode()
 	if err != nil {
 		return err
 	}
 	annotations := map[string]string{RecordKey: text}
-	var sheet *Sheet
-	if d.Sheet == nil {
+	var appliedWork *AppliedWork
+	if d.Saved == nil {
 		request := d.store.api.Create(workv1.AppliedManifestWork{
 			TypeMeta: metav1.TypeMeta{APIVersion: workv1.GroupVersion.String(), Kind: Kind},
 			ObjectMeta: metav1.ObjectMeta{
@@ -182,19 +182,19 @@ func (d *Draft) saveRecord(ctx context.Context) error {
 			},
 			Spec: d.spec,
 		})
-		sheet, err = kube.Observe(ctx, request.WithoutWarnings(), d.store.sheets)
+		appliedWork, err = kube.Observe(ctx, request.WithoutWarnings(), d.store.mirror)
 	} else {
-		finalizers := d.Sheet.Finalizers
-		if d.Sheet.DeletionTimestamp == nil && !slices.Contains(finalizers, workv1.AppliedManifestWorkFinalizer) {
+		finalizers := d.Saved.Finalizers
+		if d.Saved.DeletionTimestamp == nil && !slices.Contains(finalizers, workv1.AppliedManifestWorkFinalizer) {
 			finalizers = append(slices.Clone(finalizers), workv1.AppliedManifestWorkFinalizer)
 		}
-		if text == d.Sheet.Annotations[RecordKey] && d.spec == d.Sheet.Spec && len(finalizers) == len(d.Sheet.Finalizers) {
+		if text == d.Saved.Annotations[RecordKey] && d.spec == d.Saved.Spec && len(finalizers) == len(d.Saved.Finalizers) {
 			return nil
 		}
-		sheet, err = d.store.patch(ctx, d.Sheet, patch{Metadata: kube.Metadata{Annotations: annotations, Finalizers: &finalizers}, Spec: &d.spec})
+		appliedWork, err = d.store.patch(ctx, d.Saved, patch{Metadata: kube.Metadata{Annotations: annotations, Finalizers: &finalizers}, Spec: &d.spec})
 	}
 	if err == nil {
-		d.Sheet = sheet
+		d.Saved = appliedWork
 	}
 	return err
 }
