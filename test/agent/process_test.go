@@ -38,7 +38,8 @@ func lease(name, holder string) string {
 
 func (s *scene) processSpecs() {
 	var binary string
-	BeforeAll(func(ctx SpecContext) { binary = must(fleet.Build(ctx, "agent")) })
+	build := fleet.BuildOnce("agent")
+	BeforeEach(func() { binary = must(build()) })
 	BeforeEach(s.stop)
 	launch := func(flags ...string) *fleet.Agent {
 		GinkgoHelper()

@@ -17,6 +17,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/clock"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -61,7 +64,30 @@ func (s *scene) begin() {
 		Health: health.Options{MaxRawLength: 1024, Patience: time.Hour, StatusGrace: time.Second},
 	}
 	s.start()
-	DeferCleanup(s.stop)
+	DeferCleanup(s.end)
+}
+
+// end stops the agent, and removes what a later agent would read: every agent lists all AppliedManifestWorks,
+// counts those with its ID when it evicts, and looks through every kind before it deletes a Namespace.
+func (s *scene) end() {
+	s.stop()
+	// CRDs go first, or the garbage collector would delete them during the next spec.
+	s.purge(schema.FromAPIVersionAndKind("apiextensions.k8s.io/v1", "CustomResourceDefinitionList"), s.ns)
+	s.purge(schema.GroupVersion(workv1.GroupVersion).WithKind("AppliedManifestWorkList"), "")
+}
+
+// purge deletes the spoke's objects whose names contain the text, without waiting for finalizers.
+func (s *scene) purge(listKind schema.GroupVersionKind, text string) {
+	var all metav1.PartialObjectMetadataList
+	all.SetGroupVersionKind(listKind)
+	Expect(s.spoke.Client.List(s.ctx, &all)).To(Succeed())
+	noFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+	for _, object := range all.Items {
+		if strings.Contains(object.Name, text) {
+			Expect(client.IgnoreNotFound(s.spoke.Client.Delete(s.ctx, &object))).To(Succeed())
+			Expect(client.IgnoreNotFound(s.spoke.Client.Patch(s.ctx, &object, noFinalizers))).To(Succeed())
+		}
+	}
 }
 
 func (s *scene) start() {

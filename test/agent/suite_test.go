@@ -22,13 +22,10 @@ func TestAgent(t *testing.T) {
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 	SetDefaultConsistentlyDuration(aWhile)
 	SetDefaultConsistentlyPollingInterval(25 * time.Millisecond)
-	RunSpecs(t, "Agent")
-}
 
-// The specs share a fleet. Each has a cluster name, a namespace and an agent of its own.
-var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
+	// The specs of one process share a fleet. Each has a cluster name, a namespace and an agent of its own.
 	s := &scene{}
-	BeforeAll(func(ctx SpecContext) {
+	BeforeSuite(func(ctx SpecContext) {
 		s.fleet = must(fleet.Start(ctx, fleet.Options{
 			Spokes:       []fleet.SpokeOptions{{Name: "spoke", Controllers: append(fleet.WorkloadControllers(), "disruption"), Node: true}},
 			OverrideSets: true, Progress: GinkgoWriter,
@@ -36,6 +33,11 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 		DeferCleanup(s.fleet.Stop)
 		s.hub, s.spoke = s.fleet.Hub, s.fleet.Spokes[0]
 	})
+	Describe("The agent", s.specs)
+	RunSpecs(t, "Agent")
+}
+
+func (s *scene) specs() {
 	BeforeEach(s.begin)
 
 	Describe("applying", s.applyingSpecs)
@@ -73,7 +75,7 @@ var _ = Describe("The agent", Ordered, ContinueOnFailure, func() {
 	Describe("with a work that misbehaves", s.isolationSpecs)
 	Describe("at rest", s.restSpecs)
 	Describe("as a process", s.processSpecs)
-})
+}
 
 func must[T any](value T, err error) T {
 	GinkgoHelper()

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 const (
@@ -26,6 +27,11 @@ func Build(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	return binary, nil
+}
+
+// BuildOnce returns a function that calls Build the first time, for specs that may run in any order.
+func BuildOnce(name string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) { return Build(context.Background(), name) })
 }
 
 func moduleDir(ctx context.Context, module string) (string, error) {

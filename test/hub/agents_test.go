@@ -32,7 +32,8 @@ func (s *scene) image(spoke int) string {
 func (s *scene) agentSpecs() {
 	const patient = 600
 
-	BeforeAll(func(ctx SpecContext) { must(fleet.Build(ctx, "agent")) })
+	build := fleet.BuildOnce("agent")
+	BeforeEach(func() { must(build()) })
 
 	BeforeEach(func() {
 		for i, ring := range []string{"canary", "rest"} {

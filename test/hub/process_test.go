@@ -35,7 +35,8 @@ func (r replica) get(path string) (string, error) {
 
 func (s *scene) processSpecs() {
 	var binary string
-	BeforeAll(func(ctx SpecContext) { binary = must(fleet.Build(ctx, "hub")) })
+	build := fleet.BuildOnce("hub")
+	BeforeEach(func() { binary = must(build()) })
 	BeforeEach(func() { s.stop() })
 
 	run := func(kubeconfig, flag string) replica {

@@ -19,6 +19,18 @@ func TestHub(t *testing.T) {
 	klog.SetLogger(GinkgoLogr)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
+
+	s := new(scene)
+	BeforeSuite(func(ctx SpecContext) {
+		controllers := append(fleet.DefaultControllers(), "deployment", "replicaset")
+		s.fleet = must(fleet.Start(ctx, fleet.Options{Progress: GinkgoWriter, Spokes: []fleet.SpokeOptions{
+			{Name: "first", Controllers: controllers, Node: true},
+			{Name: "second", Controllers: controllers, Node: true},
+		}}))
+		DeferCleanup(s.fleet.Stop)
+		s.user = hubUser(ctx, s.fleet.Hub.Cluster)
+	})
+	Describe("The standalone hub", s.specs)
 	RunSpecs(t, "Hub")
 }
 
@@ -36,19 +48,7 @@ func hubUser(ctx context.Context, cluster *fleet.Cluster) *fleet.User {
 	return user
 }
 
-var _ = Describe("The standalone hub", Ordered, ContinueOnFailure, func() {
-	s := new(scene)
-
-	BeforeAll(func(ctx SpecContext) {
-		controllers := append(fleet.DefaultControllers(), "deployment", "replicaset")
-		s.fleet = must(fleet.Start(ctx, fleet.Options{Progress: GinkgoWriter, Spokes: []fleet.SpokeOptions{
-			{Name: "first", Controllers: controllers, Node: true},
-			{Name: "second", Controllers: controllers, Node: true},
-		}}))
-		DeferCleanup(s.fleet.Stop)
-		s.user = hubUser(ctx, s.fleet.Hub.Cluster)
-	})
-
+func (s *scene) specs() {
 	BeforeEach(func() {
 		s.begin()
 		DeferCleanup(s.end)
@@ -63,4 +63,4 @@ var _ = Describe("The standalone hub", Ordered, ContinueOnFailure, func() {
 	Describe("slips", s.slipSpecs)
 	Describe("the process", s.processSpecs)
 	Describe("with real agents", s.agentSpecs)
-})
+}

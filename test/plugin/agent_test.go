@@ -26,7 +26,8 @@ const examples = "../../examples/"
 
 func example(name string) string { return string(must(os.ReadFile(examples + name))) }
 
-// Only the canary, dev, has an agent, so a rollout gets past it and no further.
+// Only the canary, dev, has an agent, so a rollout gets past it and no further. The specs are Ordered
+// because they follow docs/cli.md, each from the state that the last one leaves.
 var _ = Describe("The plugin, with an agent", Ordered, func() {
 	var f *fleet.Fleet
 	var kubeconfig string

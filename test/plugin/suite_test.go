@@ -13,6 +13,10 @@ func TestPlugin(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+
+	s := new(scene)
+	BeforeSuite(func(ctx SpecContext) { s.start(ctx) })
+	Describe("The plugin, with a hub alone", s.specs)
 	RunSpecs(t, "Plugin")
 }
 
@@ -22,13 +26,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-var _ = Describe("The plugin, with a hub alone", Ordered, ContinueOnFailure, func() {
-	s := new(scene)
-	BeforeAll(func(ctx SpecContext) { s.start(ctx) })
+func (s *scene) specs() {
 	BeforeEach(s.begin)
 
 	Describe("a change of placement", s.placementSpecs)
 	Describe("status", s.statusSpecs)
 	Describe("an approval of removals", s.approveSpecs)
 	Describe("output", s.outputSpecs)
-})
+}
