@@ -48,7 +48,7 @@ func run(ctx context.Context, options *daemon.Options, departureGrace time.Durat
 	}
 	// The hub bounds its concurrency, and leaves rate limits to the server.
 	server.QPS = -1
-	// The hub looks for OCM by itself and not as a Rival, which isn't asked without an election.
+	// hub.Run looks for OCM's controllers itself, since the daemon calls Program.Rival only under leader election.
 	return daemon.Run(ctx, log, options, server, daemon.Program{
 		Lease: hub.Lease,
 		Lead: func(ctx context.Context, term daemon.Term) error {

@@ -42,7 +42,7 @@ func (l Leases) Holder(ctx context.Context, name string) (string, error) {
 	return record.HolderIdentity, nil
 }
 
-// election is one replica's bid for the lead.
+// election is one replica's part in the leader election.
 type election struct {
 	log     logr.Logger
 	options *Options
@@ -128,8 +128,8 @@ func (e *election) term(ctx context.Context) error {
 	return e.lead(leading, func(next http.RoundTripper) http.RoundTripper { return fence{next, lock} })
 }
 
-// watchedLock ends a term as soon as the lease is seen in other hands. The elector would go on trying
-// to renew it, and leading, until its deadline.
+// watchedLock ends a term as soon as it reads that another replica holds the lease. The elector would
+// go on trying to renew it, and leading, until its deadline.
 type watchedLock struct {
 	resourcelock.Interface
 	lost     func()

@@ -20,7 +20,7 @@ const (
 	longestRetry = 30 * time.Second
 )
 
-// errStale ends a pass whose copies turned out to be behind the server.
+// errStale ends a reconcile whose cached objects turned out to be behind the server.
 var errStale = errors.New("the server has moved on")
 
 // reconciler returns when to come back even if nothing happens, or the zero time.
@@ -36,20 +36,20 @@ type controller struct {
 }
 
 func newController(kind string, reconcile reconciler, log logr.Logger, metrics *metrics) *controller {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](gather, longestRetry)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](debounce, longestRetry)
 	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: kind})
 	metrics.errors.WithLabelValues(kind)
 	return &controller{kind: kind, reconcile: reconcile, queue: queue, log: log, metrics: metrics}
 }
 
-func (c *controller) add(name types.NamespacedName) { c.queue.AddAfter(name, gather) }
+func (c *controller) add(name types.NamespacedName) { c.queue.AddAfter(name, debounce) }
 
 func (c *controller) run(ctx context.Context) {
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
 			for name, stopped := c.queue.Get(); !stopped && ctx.Err() == nil; name, stopped = c.queue.Get() {
-				c.pass(ctx, name)
+				c.process(ctx, name)
 			}
 		})
 	}
@@ -58,7 +58,7 @@ func (c *controller) run(ctx context.Context) {
 	running.Wait()
 }
 
-func (c *controller) pass(ctx context.Context, name types.NamespacedName) {
+func (c *controller) process(ctx context.Context, name types.NamespacedName) {
 	defer c.queue.Done(name)
 	began := time.Now()
 	next, err := c.reconcile(ctx, name)

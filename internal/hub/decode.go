@@ -72,7 +72,7 @@ func decodeCluster(raw []byte) (*clusterv1.ManagedCluster, error) {
 // storedPlacement is a Placement whose spec may have been unreadable.
 type storedPlacement struct {
 	*clusterv1beta1.Placement
-	fault error
+	specErr error
 }
 
 func decodePlacement(raw []byte) (*storedPlacement, error) {
@@ -99,20 +99,20 @@ func decodeSet(raw []byte) (*replicaSet, error) {
 	err := json.Unmarshal(raw, &parts)
 	object := &workv1alpha1.ManifestWorkReplicaSet{ObjectMeta: parts.Metadata, Status: lenient[workv1alpha1.ManifestWorkReplicaSetStatus](parts.Status)}
 	object.ManagedFields = nil
-	fault := strict(parts.Spec, &object.Spec)
+	specErr := strict(parts.Spec, &object.Spec)
 	// Even a refused set must be deleted the way it asks.
 	essentials := lenient[struct {
 		Template json.RawMessage                    `json:"manifestWorkTemplate"`
 		Policy   workv1alpha1.CascadeDeletionPolicy `json:"cascadeDeletionPolicy"`
 	}](parts.Spec)
-	if fault != nil {
+	if specErr != nil {
 		object.Spec = workv1alpha1.ManifestWorkReplicaSetSpec{
 			ManifestWorkTemplate: lenient[workv1.ManifestWorkSpec](essentials.Template), CascadeDeletionPolicy: essentials.Policy,
 		}
 	}
 	set := &replicaSet{rollout.ReadSet(object), essentials.Template}
-	if fault != nil {
-		set.Err = fault
+	if specErr != nil {
+		set.Err = specErr
 	}
 	return set, err
 }

@@ -81,8 +81,8 @@ func (p *pass) liveMarker(ctx context.Context) (*clusterv1beta1.PlacementDecisio
 	return nil, err
 }
 
-// orphanWorks deletes the marker, which nothing else would. It first notes on the set that the works stay, or a
-// crash right after that deletion would make this one look ordinary.
+// orphanWorks deletes the marker, which has lost its owner. It first annotates the set to say that the works stay:
+// after a crash, a set with neither marker nor annotation would have its works deleted.
 func (p *pass) orphanWorks(ctx context.Context, marker *clusterv1beta1.PlacementDecision) error {
 	if uid := string(p.set.UID); p.set.Annotations[rollout.OrphanedAnnotation] != uid {
 		return p.sets.annotate(ctx, p.set, rollout.OrphanedAnnotation, uid)
@@ -102,32 +102,32 @@ func (p *pass) orphanWorks(ctx context.Context, marker *clusterv1beta1.Placement
 // deleteWorks lets the set go as soon as its works are being deleted or, under Foreground, once they are gone.
 func (p *pass) deleteWorks(ctx context.Context) (time.Time, error) {
 	works := p.worksOf(p.set)
-	if !slices.ContainsFunc(works, p.holdsUp) {
+	if !slices.ContainsFunc(works, p.blocksDeletion) {
 		// A work that the mirror has yet to see would be left behind for good.
 		var err error
 		if works, err = p.works.fetch(ctx, "", rollout.OwnerLabel+"="+p.set.owner()); err != nil {
 			return time.Time{}, err
 		}
 	}
-	if !slices.ContainsFunc(works, p.holdsUp) {
+	if !slices.ContainsFunc(works, p.blocksDeletion) {
 		return time.Time{}, p.removeFinalizer(ctx)
 	}
 	living := slices.DeleteFunc(slices.Clone(works), func(w *rollout.Work) bool { return w.DeletionTimestamp != nil })
 	if len(living) > 0 {
-		// A copy from before orphanWorks' note, with the marker gone since, would look like an ordinary deletion.
+		// The cached set may predate OrphanedAnnotation while the marker is already gone. That would look like an ordinary deletion.
 		if err := p.confirmSet(ctx); err != nil {
 			return time.Time{}, err
 		}
 	}
-	failed := each(limited(living), func(w *rollout.Work) error { return p.remove(ctx, w) })
+	failed := each(limited(living), func(w *rollout.Work) error { return p.writer.remove(ctx, w) })
 	if len(living) > 0 && failed == nil {
-		return time.Now().Add(gather), nil
+		return time.Now().Add(debounce), nil
 	}
-	next, err := p.writeStatus(ctx, p.set.Deleting(works, time.Now()))
+	next, err := p.status.write(ctx, p.set.Deleting(works, time.Now()))
 	return next, cmp.Or(failed, err)
 }
 
-func (p *pass) holdsUp(w *rollout.Work) bool {
+func (p *pass) blocksDeletion(w *rollout.Work) bool {
 	return w.DeletionTimestamp == nil || p.set.Spec.CascadeDeletionPolicy == workv1alpha1.Foreground
 }
 

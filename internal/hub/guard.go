@@ -21,10 +21,10 @@ import (
 const (
 	// ocmNamespace is where OCM's operator runs the hub's controllers.
 	ocmNamespace = "open-cluster-management-hub"
-	// handover is how long a lease that was given up still counts, since a restarting controller does that.
-	handover = time.Minute
-	// blindChecks is how many checks in a row may fail before a serving hub stands by.
-	blindChecks = 3
+	// releasedLeaseGrace is how long a lease that was given up still counts, since a restarting controller does that.
+	releasedLeaseGrace = time.Minute
+	// maxFailedChecks is how many checks in a row may fail before a serving hub stands by.
+	maxFailedChecks = 3
 )
 
 // guard keeps the hub from working where it would fight OCM's controllers, or has no API to serve.
@@ -34,20 +34,22 @@ type guard struct {
 	interval time.Duration
 }
 
-// awaitClear returns false if the context ends first.
+// awaitClear waits until the CRDs are served and OCM's controllers are not running. It returns false if
+// the context ends first.
 func (g *guard) awaitClear(ctx context.Context) bool {
 	return daemon.StandBy(ctx, g.log, g.interval, func(ctx context.Context) (string, error) {
-		if why, err := g.rival(ctx); why != "" || err != nil {
+		if why, err := g.ocmLease(ctx); why != "" || err != nil {
 			return why, err
 		}
 		return g.missingAPIs(ctx)
 	})
 }
 
-// awaitRival returns once OCM's controllers are running, or could be for all that is known.
-func (g *guard) awaitRival(ctx context.Context) {
-	for failures := 0; failures < blindChecks && daemon.Pause(ctx, g.interval); {
-		switch why, err := g.rival(ctx); {
+// awaitOCM returns once OCM's controllers are running, or could be for all that is known.
+func (g *guard) awaitOCM(ctx context.Context) {
+	for failures := 0; failures < maxFailedChecks && daemon.Pause(ctx, g.interval); {
+		why, err := g.ocmLease(ctx)
+		switch {
 		case err != nil:
 			failures++
 		case why != "":
@@ -58,9 +60,9 @@ func (g *guard) awaitRival(ctx context.Context) {
 	}
 }
 
-// rival describes a live lease of OCM's: that of its placement or its work controller in any namespace,
+// ocmLease describes a live lease of OCM's: that of its placement or its work controller in any namespace,
 // or any lease in its own namespace.
-func (g *guard) rival(ctx context.Context) (string, error) {
+func (g *guard) ocmLease(ctx context.Context) (string, error) {
 	all := g.client.Collection(coordinationv1.SchemeGroupVersion.WithResource("leases"), "")
 	for _, selector := range []string{
 		"metadata.name=placement-lock",
@@ -82,14 +84,14 @@ func live(lease coordinationv1.Lease) bool {
 	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
 	lasts := time.Duration(record.LeaseDurationSeconds) * time.Second
 	if record.HolderIdentity == "" {
-		lasts = handover
+		lasts = releasedLeaseGrace
 	}
 	return time.Since(record.RenewTime.Time) < lasts
 }
 
 // missingAPIs names the CRDs to install, or returns "".
 func (g *guard) missingAPIs(ctx context.Context) (string, error) {
-	// The store is the one list of what the hub reads. This one is never run.
+	// This store is never run. It only names the resources that the hub reads.
 	unused := &store{client: g.client}
 	unused.connect(g.log, handlers{})
 	var missing []string

@@ -20,8 +20,8 @@ import (
 // Lease is the lease that the hub's replicas share.
 const Lease = "bespoke-hub-lock"
 
-// gather is how long a controller lets related events add up before it acts on them.
-const gather = 25 * time.Millisecond
+// debounce is how long a controller lets related events add up before it acts on them.
+const debounce = 25 * time.Millisecond
 
 // Config says how to run a hub.
 type Config struct {
@@ -51,7 +51,7 @@ func Run(ctx context.Context, config Config) error {
 		serving, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
 		running.Go(func() { serve(serving, client, config, metrics) })
-		guard.awaitRival(ctx)
+		guard.awaitOCM(ctx)
 		stop()
 		running.Wait()
 	}
@@ -61,9 +61,9 @@ func Run(ctx context.Context, config Config) error {
 // serve starts from fresh lists, since anything may have been written while it stood by.
 func serve(ctx context.Context, client *kube.Client, config Config, metrics *metrics) {
 	s, log := &store{client: client}, config.Log
-	scheduler, roller := &scheduler{store: s, log: log}, newRoller(s, log, metrics, config.DepartureGrace)
+	scheduler, reconciler := &scheduler{store: s, log: log}, newRolloutReconciler(s, log, metrics, config.DepartureGrace)
 	placements := newController("placement", scheduler.reconcile, log, metrics)
-	rollouts := newController("rollout", roller.reconcile, log, metrics)
+	rollouts := newController("rollout", reconciler.reconcile, log, metrics)
 
 	everyPlacement := func() {
 		for _, p := range s.placements.List() {

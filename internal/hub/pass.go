@@ -12,14 +12,16 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 )
 
-// batch bounds the writes of each kind that one plan stands for, so that a failure stops a large step midway.
+// batch bounds the writes of each kind that follow from one plan, so that a failure stops a large step midway.
 const batch = 100
 
 // pass is one reconcile of one set. Every write in it queues the next, which reports what the write did.
 type pass struct {
-	*roller
+	*rolloutReconciler
 	set    *replicaSet
-	memory *memory
+	state  *setState
+	writer *workWriter
+	status *statusWriter
 }
 
 func (p *pass) roll(ctx context.Context) (time.Time, error) {
@@ -27,7 +29,7 @@ func (p *pass) roll(ctx context.Context) (time.Time, error) {
 		return time.Time{}, p.addFinalizer(ctx)
 	}
 	plan := p.plan(p.cachedPlacements())
-	if p.memory.doubtSoaked(plan) {
+	if p.state.markSoakedStale(plan) {
 		return time.Now(), nil
 	}
 	p.metrics.observe(nameOf(p.set), plan)
@@ -39,16 +41,16 @@ func (p *pass) roll(ctx context.Context) (time.Time, error) {
 	}
 	failed := cmp.Or(
 		p.ensureMarker(ctx),
-		each(limited(plan.Return), func(w *rollout.Work) error { return p.clearDeparture(ctx, w) }),
-		each(limited(plan.Depart), func(departure rollout.Annotation) error { return p.recordDeparture(ctx, departure) }),
-		each(limited(plan.Record), func(record rollout.Record) error { return p.record(ctx, record) }),
-		each(limited(plan.Start), func(c *rollout.Cluster) error { return p.start(ctx, c) }),
+		each(limited(plan.Return), func(w *rollout.Work) error { return p.writer.clearDeparture(ctx, w) }),
+		each(limited(plan.Depart), func(departure rollout.Annotation) error { return p.writer.recordDeparture(ctx, departure) }),
+		each(limited(plan.Record), func(record rollout.Record) error { return p.writer.record(ctx, record) }),
+		each(limited(plan.Start), func(c *rollout.Cluster) error { return p.writer.start(ctx, c) }),
 		p.prune(ctx, plan),
 	)
-	next, err := p.report(ctx, plan)
+	next, err := p.status.report(ctx, plan)
 	if len(plan.Start) > 0 && failed == nil {
 		// A refusal changes the plan without changing any object.
-		next = time.Now().Add(gather)
+		next = time.Now().Add(debounce)
 	}
 	return earliest(next, plan.Next), cmp.Or(failed, err, p.clearApproval(ctx, plan))
 }
@@ -64,7 +66,7 @@ func earliest(a, b time.Time) time.Time {
 
 func (p *pass) plan(selection func(string) (placement.Selection, error)) *rollout.Plan {
 	return rollout.Make(rollout.Input{
-		Set: p.set.Set, Select: selection, Works: p.worksOf(p.set), Refusals: p.memory.refusals, DepartureGrace: p.departureGrace, Now: time.Now(),
+		Set: p.set.Set, Select: selection, Works: p.worksOf(p.set), Refusals: p.state.refusals, DepartureGrace: p.departureGrace, Now: time.Now(),
 	})
 }
 
@@ -82,7 +84,7 @@ func (p *pass) cachedPlacements() func(string) (placement.Selection, error) {
 	return v.selection
 }
 
-// confirmSet fails unless the set is on the server as the pass has it.
+// confirmSet returns errStale unless the server has the same version of the set as the pass.
 func (p *pass) confirmSet(ctx context.Context) error {
 	live, err := p.sets.refresh(ctx, nameOf(p.set))
 	if err == nil && (live == nil || live.ResourceVersion != p.set.ResourceVersion) {
@@ -91,7 +93,7 @@ func (p *pass) confirmSet(ctx context.Context) error {
 	return err
 }
 
-// prune deletes the works that a plan from the server's own placements and fleet would delete too.
+// prune plans again from placements and clusters read from the server, and deletes only what that plan deletes.
 func (p *pass) prune(ctx context.Context, plan *rollout.Plan) error {
 	if len(plan.Delete) == 0 {
 		return nil
@@ -104,7 +106,7 @@ func (p *pass) prune(ctx context.Context, plan *rollout.Plan) error {
 	if len(confirmed) == 0 {
 		return errStale
 	}
-	return each(limited(confirmed), func(w *rollout.Work) error { return p.remove(ctx, w) })
+	return each(limited(confirmed), func(w *rollout.Work) error { return p.writer.remove(ctx, w) })
 }
 
 // finalSelection takes a placement as undecided if the scheduler is about to give a cluster its place back.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
@@ -18,42 +19,50 @@ import (
 const (
 	// statusInterval spaces the status writes that bring only new counts and messages.
 	statusInterval = time.Second
-	// settling is how long a placement may be undecided, as it is at every change, before a status says so.
-	settling = 2 * time.Second
+	// undecidedGrace is how long a placement may be undecided, as it is at every change, before a status says so.
+	undecidedGrace = 2 * time.Second
 )
 
-// report returns when to come back, if it puts the write off or the placements are in flux.
-func (p *pass) report(ctx context.Context, plan *rollout.Plan) (time.Time, error) {
-	now, m := time.Now(), p.memory
+// statusWriter writes the status of one set.
+type statusWriter struct {
+	sets  *resource[*replicaSet]
+	set   *replicaSet
+	state *setState
+	log   logr.Logger
+}
+
+// report writes the plan's status. It returns when to come back if it delays the write or a placement is undecided.
+func (w *statusWriter) report(ctx context.Context, plan *rollout.Plan) (time.Time, error) {
+	now, state := time.Now(), w.state
 	var recheck time.Time
 	if slices.ContainsFunc(plan.Placements, func(planned *rollout.Placement) bool { return errors.Is(planned.Err, placement.ErrUndecided) }) {
 		// The fleet may change back, and then no decision is written that would queue the set.
-		m.undecided, recheck = cmp.Or(m.undecided, now), now.Add(settling)
-		if end := m.undecided.Add(settling); now.Before(end) {
+		state.undecided, recheck = cmp.Or(state.undecided, now), now.Add(undecidedGrace)
+		if end := state.undecided.Add(undecidedGrace); now.Before(end) {
 			return end, nil
 		}
 	} else {
-		m.undecided = time.Time{}
+		state.undecided = time.Time{}
 	}
-	if news := string(plan.Phase) + " " + p.set.Revision; news != m.announced {
-		m.announced = news
-		p.log.Info("Rollout", "set", nameOf(p.set).String(), "revision", p.set.Revision, "phase", plan.Phase)
+	if progress := string(plan.Phase) + " " + w.set.Revision; progress != state.logged {
+		state.logged = progress
+		w.log.Info("Rollout", "set", nameOf(w.set).String(), "revision", w.set.Revision, "phase", plan.Phase)
 	}
-	next, err := p.writeStatus(ctx, plan.Status(now))
+	next, err := w.write(ctx, plan.Status(now))
 	return earliest(next, recheck), err
 }
 
-func (p *pass) writeStatus(ctx context.Context, status workv1alpha1.ManifestWorkReplicaSetStatus) (time.Time, error) {
-	if equality.Semantic.DeepEqual(p.set.Status, status) {
+func (w *statusWriter) write(ctx context.Context, status workv1alpha1.ManifestWorkReplicaSetStatus) (time.Time, error) {
+	if equality.Semantic.DeepEqual(w.set.Status, status) {
 		return time.Time{}, nil
 	}
-	sameVerdicts := slices.EqualFunc(p.set.Status.Conditions, status.Conditions, func(a, b metav1.Condition) bool {
+	sameReasons := slices.EqualFunc(w.set.Status.Conditions, status.Conditions, func(a, b metav1.Condition) bool {
 		return a.Reason == b.Reason && a.ObservedGeneration == b.ObservedGeneration
 	})
-	if due := p.memory.reported.Add(statusInterval); sameVerdicts && time.Now().Before(due) {
+	if due := w.state.reported.Add(statusInterval); sameReasons && time.Now().Before(due) {
 		return due, nil
 	}
-	p.memory.reported = time.Now()
-	_, err := p.sets.writeStatus(ctx, p.set, status)
+	w.state.reported = time.Now()
+	_, err := w.sets.writeStatus(ctx, w.set, status)
 	return time.Time{}, err
 }

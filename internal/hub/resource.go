@@ -27,7 +27,7 @@ type resource[T metav1.Object] struct {
 	api    schema.GroupVersionResource
 	client *kube.Client
 	decode func([]byte) (T, error)
-	// changed is called for a reply as for an event, since the mirror sees no news in the event that follows.
+	// changed is called for a reply as for an event, since the mirror ignores the event that repeats the reply.
 	changed func(types.NamespacedName)
 }
 
@@ -66,7 +66,7 @@ func (r *resource[T]) exchange(ctx context.Context, name types.NamespacedName, v
 	case kube.Gone(err):
 		r.ObserveAbsent(name, sent)
 	}
-	// A reply without news queues nothing, or a pass that keeps failing would never back off.
+	// A reply that changes nothing queues nothing, or a pass that keeps failing would never back off.
 	if r.version(name) != before {
 		r.changed(name)
 	}
@@ -157,7 +157,7 @@ func (r *resource[T]) delete(ctx context.Context, object T) error {
 	case err != nil:
 		return fmt.Errorf("delete %s %s: %w", r.api.Resource, name, err)
 	default:
-		// Finalizers keep it for now.
+		// The object has finalizers, and stays for now.
 		if _, err := r.Observe(raw, sent); err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 	if err != nil {
 		return time.Time{}, nil //nolint:nilerr // The mirror has logged it, and queues every placement once it recovers.
 	}
-	// Without decisions, only the sets' works tell which clusters have their places.
+	// Without decisions, only the sets' works tell which clusters were selected.
 	if v.undecided(name.Name) && (s.sets.unreadable() != nil || s.works.unreadable() != nil && len(s.setsIn(name.Namespace)) > 0) {
 		return time.Time{}, nil //nolint:nilerr // As above.
 	}
@@ -45,14 +45,14 @@ func (s *scheduler) reconcile(ctx context.Context, name types.NamespacedName) (t
 	if refused, ok := errors.AsType[*placement.RefusedError](err); ok {
 		return time.Time{}, s.report(ctx, p, placement.Refusal(p.Placement, refused))
 	}
-	layout := placement.Lay(p.Placement, outcome, v.decisions[name.Name])
+	layout := placement.NewLayout(p.Placement, outcome, v.decisions[name.Name])
 	if err := s.record(ctx, layout, v.decisions[name.Name]); err != nil {
 		return time.Time{}, err
 	}
 	return time.Time{}, s.report(ctx, p, layout.Status)
 }
 
-// incumbents are the clusters that keep or regain their places if they match.
+// incumbents are the clusters that a placement prefers to new ones, as long as they match it.
 func (s *store) incumbents(v *view, name types.NamespacedName) []sets.Set[string] {
 	var works []*rollout.Work
 	for _, set := range s.setsIn(name.Namespace) {

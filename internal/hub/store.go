@@ -64,7 +64,7 @@ type wiring struct {
 	readable func()
 }
 
-func follow[T metav1.Object](w wiring, api schema.GroupVersionResource, decode func([]byte) (T, error), changed func(types.NamespacedName)) *resource[T] {
+func newResource[T metav1.Object](w wiring, api schema.GroupVersionResource, decode func([]byte) (T, error), changed func(types.NamespacedName)) *resource[T] {
 	return &resource[T]{api: api, client: w.client, decode: decode, changed: changed, Mirror: mirror.New(mirror.Config[T]{
 		Client: w.client.REST, Path: w.client.Collection(api, "").Path(), Changed: changed,
 		Decode: func(raw []byte, _ T) (T, error) { return decode(raw) },
@@ -85,25 +85,25 @@ func api(version metav1.GroupVersion, resource string) schema.GroupVersionResour
 func (s *store) connect(log logr.Logger, on handlers) {
 	w := wiring{s.client, log, on.readable}
 	fleet := func(types.NamespacedName) { on.fleet() }
-	s.clusters = follow(w, api(clusterv1.GroupVersion, "managedclusters"), decodeCluster, fleet)
-	s.clusterSets = follow(w, api(clusterv1beta2.GroupVersion, "managedclustersets"), decodeWhole[clusterv1beta2.ManagedClusterSet], fleet)
-	s.bindings = follow(w, api(clusterv1beta2.GroupVersion, "managedclustersetbindings"), decodeWhole[clusterv1beta2.ManagedClusterSetBinding], fleet)
-	s.placements = follow(w, api(clusterv1beta1.GroupVersion, "placements"), decodePlacement, on.placement)
-	s.decisions = follow(w, api(clusterv1beta1.GroupVersion, "placementdecisions"), decodeWhole[clusterv1beta1.PlacementDecision], func(name types.NamespacedName) {
-		for _, owner := range refile(&s.decisionsByPlacement, s.decisions, name, placementOf) {
+	s.clusters = newResource(w, api(clusterv1.GroupVersion, "managedclusters"), decodeCluster, fleet)
+	s.clusterSets = newResource(w, api(clusterv1beta2.GroupVersion, "managedclustersets"), decodeWhole[clusterv1beta2.ManagedClusterSet], fleet)
+	s.bindings = newResource(w, api(clusterv1beta2.GroupVersion, "managedclustersetbindings"), decodeWhole[clusterv1beta2.ManagedClusterSetBinding], fleet)
+	s.placements = newResource(w, api(clusterv1beta1.GroupVersion, "placements"), decodePlacement, on.placement)
+	s.decisions = newResource(w, api(clusterv1beta1.GroupVersion, "placementdecisions"), decodeWhole[clusterv1beta1.PlacementDecision], func(name types.NamespacedName) {
+		for _, owner := range reindex(&s.decisionsByPlacement, s.decisions, name, placementOf) {
 			on.placement(owner)
 		}
 		for _, set := range s.setsByMarker.names(name) {
 			on.set(set)
 		}
 	})
-	s.sets = follow(w, api(workv1alpha1.GroupVersion, "manifestworkreplicasets"), decodeSet, func(name types.NamespacedName) {
-		refile(&s.setsByOwner, s.sets, name, (*replicaSet).owner)
-		refile(&s.setsByMarker, s.sets, name, (*replicaSet).markerName)
+	s.sets = newResource(w, api(workv1alpha1.GroupVersion, "manifestworkreplicasets"), decodeSet, func(name types.NamespacedName) {
+		reindex(&s.setsByOwner, s.sets, name, (*replicaSet).owner)
+		reindex(&s.setsByMarker, s.sets, name, (*replicaSet).markerName)
 		on.set(name)
 	})
-	s.works = follow(w, api(workv1.GroupVersion, "manifestworks"), decodeWork, func(name types.NamespacedName) {
-		for _, owner := range refile(&s.worksByOwner, s.works, name, ownerOf) {
+	s.works = newResource(w, api(workv1.GroupVersion, "manifestworks"), decodeWork, func(name types.NamespacedName) {
+		for _, owner := range reindex(&s.worksByOwner, s.works, name, ownerOf) {
 			for _, set := range s.setsByOwner.names(owner) {
 				on.set(set)
 			}
@@ -124,5 +124,5 @@ func placementOf(d *clusterv1beta1.PlacementDecision) types.NamespacedName {
 }
 
 func (s *store) worksOf(set *replicaSet) []*rollout.Work {
-	return filed(&s.worksByOwner, s.works, set.owner(), ownerOf)
+	return byIndex(&s.worksByOwner, s.works, set.owner(), ownerOf)
 }

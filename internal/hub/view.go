@@ -36,14 +36,14 @@ func (s *store) cached(namespace string, placements ...string) (*view, error) {
 		if p, presence := s.placements.Get(key); presence == mirror.Present {
 			v.placements[name] = p
 		}
-		v.decisions[name] = filed(&s.decisionsByPlacement, s.decisions, key, placementOf)
+		v.decisions[name] = byIndex(&s.decisionsByPlacement, s.decisions, key, placementOf)
 	}
 	return v, nil
 }
 
 // live returns a view from the server itself. Each mirror lags by its own amount, so together they can
-// show a state that never was: a placement that names a new set, say, before that set's binding. Nothing
-// is taken from a cluster on such evidence. The placements are read first, so the fleet is no older.
+// show a state that never was: a placement that names a new set, say, before that set's binding. The hub
+// deletes no work on such evidence. The placements are read first, so the fleet is no older.
 func (s *store) live(ctx context.Context, namespace string) (*view, error) {
 	placements, err := s.placements.fetch(ctx, namespace, "")
 	if err != nil {
@@ -71,13 +71,13 @@ func (s *store) live(ctx context.Context, namespace string) (*view, error) {
 	return v, err
 }
 
-// selection is for rollout.Input.
+// selection returns a placement's clusters, as rollout.Input.Select does.
 func (v *view) selection(name string) (placement.Selection, error) {
 	switch p := v.placements[name]; {
 	case p == nil:
 		return placement.Selection{}, placement.ErrMissing
-	case p.fault != nil:
-		return placement.Selection{}, &placement.RefusedError{Cause: p.fault}
+	case p.specErr != nil:
+		return placement.Selection{}, &placement.RefusedError{Cause: p.specErr}
 	default:
 		return placement.Settled(p.Placement, v.decisions[name], v.fleet)
 	}
@@ -99,8 +99,8 @@ func (v *view) decide(name string, incumbents []sets.Set[string]) (*storedPlacem
 	switch {
 	case p == nil || p.DeletionTimestamp != nil || placement.External(p.Placement):
 		return nil, placement.Outcome{}, nil
-	case p.fault != nil:
-		return p, placement.Outcome{}, &placement.RefusedError{Cause: p.fault}
+	case p.specErr != nil:
+		return p, placement.Outcome{}, &placement.RefusedError{Cause: p.specErr}
 	}
 	outcome, err := placement.Select(p.Placement, v.fleet, incumbents...)
 	return p, outcome, err

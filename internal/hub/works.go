@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,42 +19,50 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/kube"
 )
 
-// resolveDoubts reads the works whose copies can't be relied on. A write that timed out may have landed,
-// and a plan that doesn't know would give its slot away.
-func (p *pass) resolveDoubts(ctx context.Context) error {
-	err := each(p.memory.doubts.UnsortedList(), func(name types.NamespacedName) error {
-		_, err := p.works.refresh(ctx, name)
+// workWriter writes the ManifestWorks of one set.
+type workWriter struct {
+	works *resource[*rollout.Work]
+	set   *replicaSet
+	state *setState
+	log   logr.Logger
+}
+
+// refreshStale reads the works whose cached copies may be behind. A write that timed out may have been stored,
+// and a plan that didn't know would start another cluster in its place.
+func (ww *workWriter) refreshStale(ctx context.Context) error {
+	err := each(ww.state.stale.UnsortedList(), func(name types.NamespacedName) error {
+		_, err := ww.works.refresh(ctx, name)
 		return err
 	})
 	if err == nil {
-		clear(p.memory.doubts)
+		clear(ww.state.stale)
 	}
 	return err
 }
 
-// start gives a cluster the revision. What the server refuses is no error: the next plan reports it, and
+// start gives a cluster the revision. A refusal by the server is not an error: the next plan reports it, and
 // goes on with the other clusters.
-func (p *pass) start(ctx context.Context, c *rollout.Cluster) error {
-	name := types.NamespacedName{Namespace: c.Name, Name: rollout.WorkName(p.set.Namespace, p.set.Name)}
+func (ww *workWriter) start(ctx context.Context, c *rollout.Cluster) error {
+	name := types.NamespacedName{Namespace: c.Name, Name: rollout.WorkName(ww.set.Namespace, ww.set.Name)}
 	var written *rollout.Work
 	var err error
 	if c.Work == nil {
-		written, err = p.create(ctx, name, c.Placement)
+		written, err = ww.create(ctx, name, c.Placement)
 	} else {
 		name = nameOf(c.Work)
-		written, err = p.update(ctx, c.Work, c.Placement)
+		written, err = ww.update(ctx, c.Work, c.Placement)
 	}
 	switch why := refusal(err); {
 	case why != "":
-		p.memory.refuse(c.Name, rollout.Refusal{Message: why})
+		ww.state.refuse(c.Name, rollout.Refusal{Message: why})
 	case err != nil:
-		p.memory.doubt(name)
+		ww.state.markStale(name)
 		return err
-	case ownerOf(written) != p.set.owner() || !p.set.Current(written, c.Placement):
-		p.memory.refuse(c.Name, rollout.Refusal{Altered: true, Message: "the hub's admission alters the labels or annotations of work " + name.Name})
+	case ownerOf(written) != ww.set.owner() || !ww.set.Current(written, c.Placement):
+		ww.state.refuse(c.Name, rollout.Refusal{Altered: true, Message: "the hub's admission alters the labels or annotations of work " + name.Name})
 	default:
-		p.memory.accept(c.Name)
-		p.log.V(1).Info("Work written", "set", nameOf(p.set).String(), "revision", p.set.Revision, "work", name.String())
+		ww.state.accept(c.Name)
+		ww.log.V(1).Info("Work written", "set", nameOf(ww.set).String(), "revision", ww.set.Revision, "work", name.String())
 	}
 	return nil
 }
@@ -74,21 +83,21 @@ func refusal(err error) string {
 	return ""
 }
 
-func (p *pass) create(ctx context.Context, name types.NamespacedName, placement string) (*rollout.Work, error) {
-	labels, annotations := p.set.Metadata(nil, placement, time.Now())
-	created, err := p.works.create(ctx, name, struct {
+func (ww *workWriter) create(ctx context.Context, name types.NamespacedName, placement string) (*rollout.Work, error) {
+	labels, annotations := ww.set.Metadata(nil, placement, time.Now())
+	created, err := ww.works.create(ctx, name, struct {
 		metav1.TypeMeta `json:",inline"`
 		Metadata        metav1.ObjectMeta `json:"metadata"`
 		Spec            json.RawMessage   `json:"spec"`
 	}{
 		metav1.TypeMeta{APIVersion: workv1.GroupVersion.String(), Kind: "ManifestWork"},
 		metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Labels: labels, Annotations: annotations},
-		p.set.template,
+		ww.set.template,
 	})
 	if !apierrors.IsAlreadyExists(err) {
 		return created, err
 	}
-	if existing, unread := p.works.refresh(ctx, name); unread != nil || existing == nil || ownerOf(existing) == p.set.owner() {
+	if existing, unread := ww.works.refresh(ctx, name); unread != nil || existing == nil || ownerOf(existing) == ww.set.owner() {
 		return nil, errStale
 	}
 	return nil, err
@@ -97,17 +106,17 @@ func (p *pass) create(ctx context.Context, name types.NamespacedName, placement 
 // update writes the template and the labels together, always as a new generation: conditions name the
 // generation that they are about, and nothing else ties a verdict to labels. Where the spec would stay the
 // same, a write of its own first makes it differ.
-func (p *pass) update(ctx context.Context, w *rollout.Work, placement string) (_ *rollout.Work, err error) {
-	// Only the reply tells that the server's defaults made the old spec of the new one. That takes a second try.
+func (ww *workWriter) update(ctx context.Context, w *rollout.Work, placement string) (_ *rollout.Work, err error) {
+	// The server's defaults can turn the new spec into the old one. Only the reply shows that, so it takes a second try.
 	for range 2 {
-		if p.set.KeepsGeneration(w) {
-			if w, err = p.works.patch(ctx, w, []change{put("/spec/manifestConfigs", p.withInertConfig(w))}); err != nil {
+		if ww.set.KeepsGeneration(w) {
+			if w, err = ww.works.patch(ctx, w, []change{put("/spec/manifestConfigs", ww.withInertConfig(w))}); err != nil {
 				return nil, err
 			}
 		}
-		labels, annotations := p.set.Metadata(w, placement, time.Now())
+		labels, annotations := ww.set.Metadata(w, placement, time.Now())
 		before := w.Generation
-		w, err = p.works.patch(ctx, w, []change{put("/spec", p.set.template), put("/metadata/labels", labels), put("/metadata/annotations", annotations)})
+		w, err = ww.works.patch(ctx, w, []change{put("/spec", ww.set.template), put("/metadata/labels", labels), put("/metadata/annotations", annotations)})
 		if err != nil || w.Generation > before {
 			break
 		}
@@ -116,51 +125,51 @@ func (p *pass) update(ctx context.Context, w *rollout.Work, placement string) (_
 }
 
 // withInertConfig returns the template's manifestConfigs, and one more that matches no object.
-func (p *pass) withInertConfig(w *rollout.Work) []workv1.ManifestConfigOption {
-	return append(slices.Clone(p.set.Spec.ManifestWorkTemplate.ManifestConfigs), workv1.ManifestConfigOption{
+func (ww *workWriter) withInertConfig(w *rollout.Work) []workv1.ManifestConfigOption {
+	return append(slices.Clone(ww.set.Spec.ManifestWorkTemplate.ManifestConfigs), workv1.ManifestConfigOption{
 		ResourceIdentifier: workv1.ResourceIdentifier{Group: v1alpha1.GroupName, Resource: "generations", Name: fmt.Sprint(w.Generation)},
 	})
 }
 
-func (p *pass) record(ctx context.Context, record rollout.Record) error {
-	err := p.works.annotate(ctx, record.Work, rollout.StampAnnotation, record.Stamp.String())
+func (ww *workWriter) record(ctx context.Context, record rollout.Record) error {
+	err := ww.works.annotate(ctx, record.Work, rollout.StampAnnotation, record.Stamp.String())
 	if err != nil {
-		p.memory.doubt(nameOf(record.Work))
+		ww.state.markStale(nameOf(record.Work))
 	}
 	return err
 }
 
-func (p *pass) recordDeparture(ctx context.Context, departure rollout.Annotation) error {
+func (ww *workWriter) recordDeparture(ctx context.Context, departure rollout.Annotation) error {
 	name := nameOf(departure.Work)
-	if err := p.works.annotate(ctx, departure.Work, rollout.DepartureAnnotation, departure.Value); err != nil {
-		p.memory.doubt(name)
+	if err := ww.works.annotate(ctx, departure.Work, rollout.DepartureAnnotation, departure.Value); err != nil {
+		ww.state.markStale(name)
 		return err
 	}
-	p.log.Info("Cluster has left; its work stays for now", "set", nameOf(p.set).String(), "work", name.String(), "departure", departure.Value)
+	ww.log.Info("Cluster has left; its work stays for now", "set", nameOf(ww.set).String(), "work", name.String(), "departure", departure.Value)
 	return nil
 }
 
-func (p *pass) clearDeparture(ctx context.Context, w *rollout.Work) error {
-	if err := p.works.removeAnnotation(ctx, w, rollout.DepartureAnnotation); err != nil {
-		p.memory.doubt(nameOf(w))
+func (ww *workWriter) clearDeparture(ctx context.Context, w *rollout.Work) error {
+	if err := ww.works.removeAnnotation(ctx, w, rollout.DepartureAnnotation); err != nil {
+		ww.state.markStale(nameOf(w))
 		return err
 	}
-	p.log.Info("Cluster has returned", "set", nameOf(p.set).String(), "work", nameOf(w).String())
+	ww.log.Info("Cluster has returned", "set", nameOf(ww.set).String(), "work", nameOf(w).String())
 	return nil
 }
 
-func (p *pass) remove(ctx context.Context, w *rollout.Work) (err error) {
+func (ww *workWriter) remove(ctx context.Context, w *rollout.Work) (err error) {
 	name := nameOf(w)
-	if option := p.set.Sparing(w); option != nil {
-		w, err = p.works.patch(ctx, w, []change{put("/spec/deleteOption", option)})
+	if option := ww.set.DeleteOptionFor(w); option != nil {
+		w, err = ww.works.patch(ctx, w, []change{put("/spec/deleteOption", option)})
 	}
 	if err == nil {
-		err = p.works.delete(ctx, w)
+		err = ww.works.delete(ctx, w)
 	}
 	if err != nil {
-		p.memory.doubt(name)
+		ww.state.markStale(name)
 		return err
 	}
-	p.log.Info("Work deleted", "set", nameOf(p.set).String(), "work", name.String())
+	ww.log.Info("Work deleted", "set", nameOf(ww.set).String(), "work", name.String())
 	return nil
 }

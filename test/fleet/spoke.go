@@ -70,7 +70,8 @@ func (s *Spoke) startControllers(ctx context.Context, controllers []string) erro
 			"--kube-api-burst=1000",
 		},
 	})
-	if s.manager = manager; err != nil || !slices.Contains(controllers, roleAggregation) {
+	s.manager = manager
+	if err != nil || !slices.Contains(controllers, roleAggregation) {
 		return err
 	}
 	return manager.await(ctx, s.adminRoleAggregated)
@@ -78,7 +79,8 @@ func (s *Spoke) startControllers(ctx context.Context, controllers []string) erro
 
 // Restart restarts the API server, and then the controllers, whose watches would take minutes to recover.
 func (s *Spoke) Restart(ctx context.Context) (err error) {
-	if err = s.Cluster.Restart(ctx); err != nil || s.manager == nil {
+	err = s.Cluster.Restart(ctx)
+	if err != nil || s.manager == nil {
 		return err
 	}
 	s.manager.kill()

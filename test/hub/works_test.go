@@ -121,7 +121,7 @@ func (s *scene) workSpecs() {
 		Eventually(refused).Should(BeEmpty())
 	})
 
-	It("deletes a set before its works, sparing what the latest template orphans", func() {
+	It("deletes a set before its works, leaving what the latest template orphans", func() {
 		s.established("a b")
 		s.patch(s.work("a"), held)
 		s.stop()

@@ -29,8 +29,8 @@ type Layout struct {
 	Status    clusterv1beta1.PlacementStatus
 }
 
-// Lay returns the decisions and the status that record an outcome, given the decisions that exist.
-func Lay(p *clusterv1beta1.Placement, outcome Outcome, existing []*clusterv1beta1.PlacementDecision) Layout {
+// NewLayout returns the decisions and the status that record an outcome, given the decisions that exist.
+func NewLayout(p *clusterv1beta1.Placement, outcome Outcome, existing []*clusterv1beta1.PlacementDecision) Layout {
 	layout := Layout{Status: *p.Status.DeepCopy()}
 	layout.Status.NumberOfSelectedClusters, layout.Status.DecisionGroups = 0, nil
 	groups := outcome.Groups

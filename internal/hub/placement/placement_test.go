@@ -154,7 +154,7 @@ func upTo(n int) (numbers []int) {
 func lay(g Gomega, p *clusterv1beta1.Placement, fleet placement.Fleet, existing decisions) (placement.Selection, placement.Layout) {
 	outcome, err := placement.Select(p, fleet, placement.Decided(existing))
 	g.Expect(err).NotTo(HaveOccurred())
-	return outcome.Selection, placement.Lay(p, outcome, existing)
+	return outcome.Selection, placement.NewLayout(p, outcome, existing)
 }
 
 func TestGroupsAndDecisions(t *testing.T) {

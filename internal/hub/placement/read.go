@@ -9,8 +9,8 @@ import (
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 )
 
-// The ways in which a placement's clusters aren't known, besides a *RefusedError. Each reads on from
-// the placement's name.
+// The ways in which a placement's clusters aren't known, besides a *RefusedError. Each text follows
+// the placement's name in a message.
 var (
 	ErrMissing   = errors.New("doesn't exist")
 	ErrUndecided = errors.New("is not decided yet")
@@ -71,7 +71,8 @@ func recorded(p *clusterv1beta1.Placement, decisions []*clusterv1beta1.Placement
 		if len(group.Clusters) != int(status.ClustersCount) {
 			return nil, false
 		}
-		if total += len(group.Clusters); len(group.Clusters) > 0 {
+		total += len(group.Clusters)
+		if len(group.Clusters) > 0 {
 			slices.Sort(group.Clusters)
 			groups = append(groups, group)
 		}

@@ -9,9 +9,9 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/hub/placement"
 )
 
-// stage is clusters that must be through before the next stage begins.
+// stage is the clusters that must finish before the next stage begins.
 type stage struct {
-	// title reads on from "failed".
+	// title follows the word "failed" in a message.
 	title     string
 	clusters  []*Cluster
 	mandatory bool
@@ -25,7 +25,7 @@ func (p *Placement) advance(s strategy, selection placement.Selection, mandatory
 		all = append(all, group.Clusters...)
 	}
 	stages := p.stages(s, mandatory, len(all))
-	p.Halt = breach(stages)
+	p.Halt = tooManyFailures(stages)
 	// With nothing left to start, an empty group stops nothing.
 	if p.Halt == "" && p.EmptyGroup != "" && slices.ContainsFunc(all, func(c *Cluster) bool { return !c.Current }) {
 		p.Halt = "mandatory group " + p.EmptyGroup + " has no cluster, so none can try the revision first"
@@ -54,7 +54,7 @@ func (p *Placement) advance(s strategy, selection placement.Selection, mandatory
 	}
 	order := States()
 	slices.SortStableFunc(p.Blockers, func(a, b *Cluster) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
-	p.conclude(all, start)
+	p.setPhase(all, start)
 	return start
 }
 
@@ -88,8 +88,8 @@ func (g Group) title() string {
 	return fmt.Sprintf("group %d", g.Index)
 }
 
-// breach says which stage has more failures than it tolerates, or returns "".
-func breach(stages []stage) string {
+// tooManyFailures says which stage has more failures than it tolerates, or returns "".
+func tooManyFailures(stages []stage) string {
 	for _, s := range stages {
 		if failures := count(s.clusters, (*Cluster).failed); failures > s.tolerated {
 			return fmt.Sprintf("%d failed%s, where %d may", failures, s.title, s.tolerated)
@@ -101,26 +101,26 @@ func breach(stages []stage) string {
 // due returns the clusters that could start. Those that an earlier revision left unhealthy or unfinished
 // go first, so that a fix reaches them before it disturbs a healthy cluster. Retries go last.
 func (s stage) due() []*Cluster {
-	var ailing, sound, retries []*Cluster
+	var unhealthy, healthy, retries []*Cluster
 	for _, c := range s.clusters {
 		switch {
 		case !c.due:
 		case c.State == Undeliverable:
 			retries = append(retries, c)
 		case c.Work != nil && c.Work.Health != Healthy:
-			ailing = append(ailing, c)
+			unhealthy = append(unhealthy, c)
 		default:
-			sound = append(sound, c)
+			healthy = append(healthy, c)
 		}
 	}
-	return slices.Concat(ailing, sound, retries)
+	return slices.Concat(unhealthy, healthy, retries)
 }
 
 func (s stage) waitsFor(c *Cluster) bool {
 	return c.inFlight || c.State == Pending || s.mandatory && c.State != Succeeded
 }
 
-func (p *Placement) conclude(all, start []*Cluster) {
+func (p *Placement) setPhase(all, start []*Cluster) {
 	// Retrying a refused work is no progress, or the phase would flap with every attempt.
 	moving := slices.ContainsFunc(start, func(c *Cluster) bool { return c.State == Pending }) ||
 		slices.ContainsFunc(p.Blockers, func(c *Cluster) bool { return c.State == Progressing || c.State == Pending || !c.Until.IsZero() })

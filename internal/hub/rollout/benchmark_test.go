@@ -32,7 +32,7 @@ func BenchmarkPlan(b *testing.B) {
 	p.Spec.DecisionStrategy.GroupStrategy.ClustersPerDecisionGroup = intstr.FromInt32(500)
 	outcome, err := placement.Select(p, fleet, nil)
 	must(err)
-	layout := placement.Lay(p, outcome, nil)
+	layout := placement.NewLayout(p, outcome, nil)
 	p.Status = layout.Status
 
 	s := newSim(progressive("progressDeadline: 10m, mandatoryDecisionGroups: [{groupIndex: 0}]"))

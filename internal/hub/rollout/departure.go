@@ -55,7 +55,7 @@ type departureRecord struct {
 	Since time.Time `json:"since"`
 	// Clusters is how many clusters had a work then. Clusters that arrive later must not make a mass departure look small.
 	Clusters int `json:"clusters"`
-	// Held stays true when some of the others return, or the last of them would lose their works halfway through a repair.
+	// Held stays true when some clusters return. Otherwise the rest would lose their works halfway through a repair.
 	Held bool `json:"held,omitempty"`
 }
 

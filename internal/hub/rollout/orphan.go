@@ -15,7 +15,7 @@ const (
 	MarkerLabel = v1alpha1.GroupName + "/orphan-marker"
 	// markerSetAnnotation holds the UID of the marker's set, which outlasts the owner reference.
 	markerSetAnnotation = v1alpha1.GroupName + "/set-uid"
-	// OrphanedAnnotation says that a deleted set's works stay. It holds the set's UID, so a copy says nothing.
+	// OrphanedAnnotation says that a deleted set's works stay. It holds the set's UID, so it has no effect on a copy of the set.
 	OrphanedAnnotation = v1alpha1.GroupName + "/orphaned"
 )
 

@@ -113,7 +113,7 @@ type Record struct {
 type Placement struct {
 	Name  string
 	Phase Phase
-	// Err is why the phase is Unverified. It reads on from the placement's name.
+	// Err is why the phase is Unverified. Its text follows the placement's name in a message.
 	Err error
 	// Halt is why the phase is Halted.
 	Halt string

@@ -13,7 +13,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/hub/placement"
 )
 
-// planner holds one plan in the making.
+// planner builds one Plan.
 type planner struct {
 	Input
 	plan *Plan
@@ -79,7 +79,8 @@ func (p *planner) placement(ref workv1alpha1.LocalPlacementReference) *Placement
 		planned.Groups = append(planned.Groups, Group{Index: group.Index, Name: group.Name, Clusters: clusters})
 	}
 	mandatory, unmatched := s.mandatoryGroups(selection)
-	if refused = cmp.Or(refused, unmatched); refused != nil {
+	refused = cmp.Or(refused, unmatched)
+	if refused != nil {
 		planned.Err = &placement.RefusedError{Cause: refused}
 	}
 	if planned.Err == nil {
@@ -99,19 +100,19 @@ func (p *planner) cluster(name, placement string, s strategy) *Cluster {
 	} else if i := slices.IndexFunc(p.byCluster[name], p.ofUnknownPlacement); i >= 0 {
 		c.Placement = p.byCluster[name][i].Labels[PlacementLabel]
 	}
-	c.Work = chief(p.byCluster[name], c.Placement)
+	c.Work = primaryWork(p.byCluster[name], c.Placement)
 	c.Current = c.Work != nil && c.Work.DeletionTimestamp == nil && p.Set.Current(c.Work, c.Placement)
 
 	switch refusal, refused := p.Refusals[name]; {
 	case c.Current:
-		stamp, _ := p.Set.clock(c.Work, p.Now)
+		stamp, _ := p.Set.nextStamp(c.Work, p.Now)
 		p.judge(c, c.Work.Health, c.Work.Detail, stamp.Since, s)
 	case c.Work != nil && c.Work.DeletionTimestamp != nil:
 		p.judge(c, Applying, "its work "+c.Work.Name+" is still being deleted", c.Work.DeletionTimestamp.Time, s)
 	case refused && refusal.Altered:
-		c.State, c.Detail, c.refused, c.inFlight = Failed, clip(refusal.Message, maxDetail), true, true
+		c.State, c.Detail, c.refused, c.inFlight = Failed, truncate(refusal.Message, maxDetail), true, true
 	case refused:
-		c.State, c.Detail, c.refused, c.due = Undeliverable, clip(refusal.Message, maxDetail), true, !p.awaits(refusal.RetryAt)
+		c.State, c.Detail, c.refused, c.due = Undeliverable, truncate(refusal.Message, maxDetail), true, !p.awaits(refusal.RetryAt)
 	default:
 		c.State, c.due = Pending, true
 	}
@@ -119,7 +120,7 @@ func (p *planner) cluster(name, placement string, s strategy) *Cluster {
 		c.due, c.Detail = false, cmp.Or(c.Detail, "it follows placement "+c.Placement)
 	}
 	if len(p.unknown) > 0 && c.Work == nil && c.due {
-		// An earlier placement may turn out to have it, and to want a canary first.
+		// An earlier placement may turn out to select this cluster, and to want a canary first.
 		c.due, c.Detail = false, cmp.Or(c.Detail, "it waits for placement "+p.unknown[0]+", which may select it too")
 	}
 	if first == nil {
@@ -154,8 +155,8 @@ func (p *planner) judge(c *Cluster, health Health, detail string, since time.Tim
 	}
 }
 
-// record adopts works, and keeps their clocks if a strategy reads them. It does so for a work of another
-// revision too, which a revert would make current.
+// record stamps the works that an OCM hub wrote, and updates the stamps' times if a strategy reads them. It
+// updates those of another revision too, since a revert would make that one current.
 func (p *planner) record() {
 	starting := sets.New(p.plan.Start...)
 	for _, c := range p.plan.Clusters {
@@ -163,7 +164,7 @@ func (p *planner) record() {
 		if w == nil || w.DeletionTimestamp != nil || starting.Has(c) || w.stamp == nil && !c.Current || w.stamp != nil && !p.timed {
 			continue
 		}
-		if stamp, news := p.Set.clock(w, p.Now); news {
+		if stamp, changed := p.Set.nextStamp(w, p.Now); changed {
 			p.plan.Record = append(p.plan.Record, Record{w, stamp})
 		}
 	}
@@ -180,8 +181,8 @@ func (p *planner) awaits(t time.Time) bool {
 	return true
 }
 
-// chief returns the one of a cluster's works to keep, or nil if it has none.
-func chief(works []*Work, placement string) *Work {
+// primaryWork returns the one of a cluster's works to keep, or nil if it has none.
+func primaryWork(works []*Work, placement string) *Work {
 	if len(works) == 0 {
 		return nil
 	}

@@ -15,7 +15,7 @@ func (p *planner) prune(verified bool) {
 	for _, w := range p.Works {
 		c := p.claimed[w.Namespace]
 		if c == nil {
-			p.plan.works[w.Namespace] = chief(p.byCluster[w.Namespace], "")
+			p.plan.works[w.Namespace] = primaryWork(p.byCluster[w.Namespace], "")
 			continue
 		}
 		p.plan.works[w.Namespace] = c.Work
@@ -23,7 +23,7 @@ func (p *planner) prune(verified bool) {
 			p.plan.Delete = append(p.plan.Delete, w)
 		}
 	}
-	// While a placement is unknown no departure begins, and those that have begun stand.
+	// While a placement is unknown no departure begins, and those that have begun continue.
 	hasLeft := func(w *Work) bool { return p.claimed[w.Namespace] == nil && (verified || w.Departed()) }
 	p.plan.Departures = p.Set.Departures(p.Works, hasLeft, p.Now)
 	if verified {
@@ -37,9 +37,9 @@ func (p *planner) prune(verified bool) {
 
 // supersedes reports whether a cluster's duplicate work can go without taking objects with it. That is so
 // once the work that stays has applied the revision. Where the duplicate holds other content the two tie
-// and that never happens, so it is then enough that the work that stays has laid its claim.
+// and that never happens, so it is then enough that the work that stays reports the tie.
 func supersedes(c *Cluster, duplicate *Work) bool {
-	return c.Current && (c.Work.now.applied || c.Work.tied && c.Work.shape != duplicate.shape)
+	return c.Current && (c.Work.observed.applied || c.Work.tied && c.Work.specDigest != duplicate.specDigest)
 }
 
 // depart deletes the works whose time has come, and records the other departures.

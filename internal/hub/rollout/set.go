@@ -24,8 +24,8 @@ type Set struct {
 	// Err, if set, is why nothing of the set is rolled out or deleted.
 	Err error
 
-	owner string
-	shape string
+	owner      string
+	specDigest string
 }
 
 // ReadSet keeps its argument, which must not change afterwards.
@@ -42,13 +42,13 @@ func ReadSet(object *workv1alpha1.ManifestWorkReplicaSet) *Set {
 	case len(template.Workload.Manifests) == 0:
 		s.Err = errors.New("manifestWorkTemplate has no manifests")
 	}
-	s.Revision, s.shape = digest(content), shapeOf(template)
+	s.Revision, s.specDigest = digest(content), digestSpec(template)
 	return s
 }
 
-// shapeOf digests a spec without its nulls, which an OCM hub drops when it updates a work. It returns ""
+// digestSpec digests a spec without its nulls, which an OCM hub drops when it updates a work. It returns ""
 // for a spec that isn't JSON.
-func shapeOf(spec *workv1.ManifestWorkSpec) string {
+func digestSpec(spec *workv1.ManifestWorkSpec) string {
 	content, err := json.Marshal(spec)
 	if err != nil {
 		return ""
@@ -68,7 +68,8 @@ func dropNulls(tree any) {
 	switch node := tree.(type) {
 	case map[string]any:
 		for key, value := range node {
-			if dropNulls(value); value == nil {
+			dropNulls(value)
+			if value == nil {
 				delete(node, key)
 			}
 		}
@@ -104,18 +105,18 @@ func (s *Set) Current(w *Work, placement string) bool {
 		own++
 	}
 	if w.stamp == nil {
-		// An OCM hub wrote it, and that replaces all labels.
-		return w.shape == s.shape && len(w.Labels) == own
+		// A work without a stamp was written by an OCM hub, which replaces all labels.
+		return w.specDigest == s.specDigest && len(w.Labels) == own
 	}
 	// The spec as the server stored it counts as the template, whatever defaults it gained.
 	return w.stamp.Revision == s.Revision &&
-		(w.Generation == w.stamp.Generation || w.Generation > w.stamp.Generation && w.shape == s.shape)
+		(w.Generation == w.stamp.Generation || w.Generation > w.stamp.Generation && w.specDigest == s.specDigest)
 }
 
 // KeepsGeneration reports whether writing the template to a work may leave its generation as it is. The
 // old status would then pass for a verdict on the new labels.
 func (s *Set) KeepsGeneration(w *Work) bool {
-	return w.shape == s.shape || w.stamp != nil && w.Generation < w.stamp.Generation
+	return w.specDigest == s.specDigest || w.stamp != nil && w.Generation < w.stamp.Generation
 }
 
 // Metadata returns the labels and annotations with which to write this revision over a work, or over

@@ -52,7 +52,7 @@ func (p *Plan) Status(now time.Time) workv1alpha1.ManifestWorkReplicaSetStatus {
 	conditions := []metav1.Condition{p.verified(), p.rolledOut(), p.applied()}
 	if refused := slices.DeleteFunc(slices.Clone(p.Clusters), func(c *Cluster) bool { return !c.refused }); len(refused) > 0 {
 		conditions = append(conditions, metav1.Condition{
-			Type: ConditionWorksRefused, Status: metav1.ConditionTrue, Reason: string(p.Phase), Message: clip(name(refused), maxMessage),
+			Type: ConditionWorksRefused, Status: metav1.ConditionTrue, Reason: string(p.Phase), Message: truncate(name(refused), maxMessage),
 		})
 	}
 	if reason, message := p.pendingRemovals(); reason != "" {
@@ -115,7 +115,7 @@ func (s *Set) conditions(now time.Time, changes ...metav1.Condition) []metav1.Co
 }
 
 func condition(kind, reason, message string) metav1.Condition {
-	c := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: clip(message, maxMessage)}
+	c := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: truncate(message, maxMessage)}
 	if reason == workv1alpha1.ReasonAsExpected || reason == workv1alpha1.ReasonComplete {
 		c.Status = metav1.ConditionTrue
 	}
@@ -150,7 +150,7 @@ func summarize(clusters []*Cluster) workv1alpha1.ManifestWorkReplicaSetSummary {
 		if c.Work != nil {
 			tally(&summary, c.Work)
 		}
-		summary.Updated += one(c.Current && c.Work.now.applied)
+		summary.Updated += one(c.Current && c.Work.observed.applied)
 	}
 	return summary
 }
@@ -158,10 +158,10 @@ func summarize(clusters []*Cluster) workv1alpha1.ManifestWorkReplicaSetSummary {
 // tally counts True conditions of any generation, as OCM does.
 func tally(summary *workv1alpha1.ManifestWorkReplicaSetSummary, w *Work) {
 	summary.Total++
-	summary.Applied += one(w.ever.applied)
-	summary.Available += one(w.ever.available)
-	summary.Progressing += one(w.ever.progressing)
-	summary.Degraded += one(w.ever.degraded)
+	summary.Applied += one(w.anyGeneration.applied)
+	summary.Available += one(w.anyGeneration.available)
+	summary.Progressing += one(w.anyGeneration.progressing)
+	summary.Degraded += one(w.anyGeneration.degraded)
 }
 
 func one(when bool) int {
@@ -219,7 +219,7 @@ func (p *Placement) describe() string {
 	subject := "Placement " + p.Name
 	switch p.Phase {
 	case Unverified:
-		return subject + " " + clip(p.Err.Error(), maxDetail)
+		return subject + " " + truncate(p.Err.Error(), maxDetail)
 	case Empty:
 		return subject + " selects no cluster"
 	case Halted:
@@ -239,7 +239,7 @@ func (p *Plan) applied() metav1.Condition {
 		if c.failed() || c.State == Undeliverable {
 			troubled = append(troubled, c)
 		}
-		done += one(c.Current && c.Work.now.applied && c.Work.now.available && !c.Work.ever.progressing && !c.Work.ever.degraded)
+		done += one(c.Current && c.Work.observed.applied && c.Work.observed.available && !c.Work.anyGeneration.progressing && !c.Work.anyGeneration.degraded)
 	}
 	progress := fmt.Sprintf("Revision %s is applied and available on %d of %d clusters", p.Set.Revision, done, len(p.Clusters))
 	switch {
@@ -282,7 +282,7 @@ func list(items []string, total int, separator string) string {
 	return text
 }
 
-func clip(text string, limit int) string {
+func truncate(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

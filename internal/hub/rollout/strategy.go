@@ -52,11 +52,13 @@ func parseStrategy(spec clusterv1alpha1.RolloutStrategy) (strategy, error) {
 	if s.failures, err = placement.ParseShare(config.MaxFailures); err != nil {
 		return s, fmt.Errorf("maxFailures: %w", err)
 	}
-	if s.soak = config.MinSuccessTime.Duration; s.soak < 0 {
+	s.soak = config.MinSuccessTime.Duration
+	if s.soak < 0 {
 		return s, fmt.Errorf("minSuccessTime: %s is negative", s.soak)
 	}
 	if text := cmp.Or(config.ProgressDeadline, noDeadline); text != noDeadline {
-		if s.deadline, err = time.ParseDuration(text); err != nil || s.deadline < 0 {
+		s.deadline, err = time.ParseDuration(text)
+		if err != nil || s.deadline < 0 {
 			return s, fmt.Errorf("progressDeadline: %q is neither None nor a duration such as 10m", text)
 		}
 	}
@@ -64,7 +66,7 @@ func parseStrategy(spec clusterv1alpha1.RolloutStrategy) (strategy, error) {
 }
 
 // foreignOptions names the options that belong to another type. The server fills in `all` when no
-// strategy is given, and a later patch may leave it behind, so its defaults alone aren't held against it.
+// strategy is given, and a later patch may leave it behind, so an `all` with only its defaults is accepted.
 func foreignOptions(kind clusterv1alpha1.RolloutType, spec clusterv1alpha1.RolloutStrategy) string {
 	switch all := spec.All; {
 	case spec.Progressive != nil && kind != clusterv1alpha1.Progressive:
@@ -87,7 +89,8 @@ func (s strategy) mandatoryGroups(selection placement.Selection) ([]int, error) 
 		found := false
 		for i, group := range selection.Groups {
 			if wanted.GroupName != "" && group.Name == wanted.GroupName || wanted.GroupName == "" && group.Index == int(wanted.GroupIndex) {
-				if found = true; !slices.Contains(positions, i) {
+				found = true
+				if !slices.Contains(positions, i) {
 					positions = append(positions, i)
 				}
 			}

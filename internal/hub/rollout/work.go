@@ -53,17 +53,17 @@ type Work struct {
 	// Detail is the reason for any Health but Healthy, in the agent's words and of bounded length.
 	Detail string
 
-	shape        string
+	specDigest   string
 	deleteOption *workv1.DeleteOption
 	stamp        *Stamp
 	departure    *departureRecord
-	// success tells one report of success from the next. The spoke's time in it is compared, never read.
+	// success identifies one report of success. It has a time from the spoke's clock, which is compared only for equality.
 	success string
 	// written and reported are no earlier than the last writes to the work and to its status, by the API
 	// server's clock. They are zero if not known.
 	written, reported time.Time
-	// ever has the conditions that are True, and now those that are so about this generation.
-	ever, now flags
+	// anyGeneration has the conditions that are True, and observed those that are also about this generation.
+	anyGeneration, observed flags
 	// tied tells that this generation contends for an object with another work of its tier.
 	tied bool
 }
@@ -72,7 +72,7 @@ type flags struct{ applied, available, progressing, degraded bool }
 
 // ReadWork reads a work from either hub. Pass it with its managedFields, which date its writes.
 func ReadWork(object *workv1.ManifestWork) *Work {
-	w := &Work{ObjectMeta: object.ObjectMeta, shape: shapeOf(&object.Spec), deleteOption: object.Spec.DeleteOption}
+	w := &Work{ObjectMeta: object.ObjectMeta, specDigest: digestSpec(&object.Spec), deleteOption: object.Spec.DeleteOption}
 	w.ManagedFields, w.departure = nil, readDeparture(w.Annotations)
 	if stamp := new(Stamp); json.Unmarshal([]byte(w.Annotations[StampAnnotation]), stamp) == nil && stamp.Revision != "" {
 		w.stamp = stamp
@@ -92,29 +92,29 @@ func ReadWork(object *workv1.ManifestWork) *Work {
 }
 
 func (w *Work) judge(conditions []metav1.Condition) {
-	find := func(kind string, ever, now *bool) (c metav1.Condition, fresh bool) {
+	find := func(kind string, isTrue, observed *bool) (c metav1.Condition, fresh bool) {
 		found := meta.FindStatusCondition(conditions, kind)
 		if found == nil {
 			return c, false
 		}
 		fresh = found.ObservedGeneration == w.Generation
-		*ever = found.Status == metav1.ConditionTrue
-		*now = *ever && fresh
+		*isTrue = found.Status == metav1.ConditionTrue
+		*observed = *isTrue && fresh
 		return *found, fresh
 	}
-	applied, appliedFresh := find(workv1.WorkApplied, &w.ever.applied, &w.now.applied)
-	progressing, progressingFresh := find(workv1.WorkProgressing, &w.ever.progressing, &w.now.progressing)
-	degraded, degradedFresh := find(workv1.WorkDegraded, &w.ever.degraded, &w.now.degraded)
-	find(workv1.WorkAvailable, &w.ever.available, &w.now.available)
+	applied, appliedFresh := find(workv1.WorkApplied, &w.anyGeneration.applied, &w.observed.applied)
+	progressing, progressingFresh := find(workv1.WorkProgressing, &w.anyGeneration.progressing, &w.observed.progressing)
+	degraded, degradedFresh := find(workv1.WorkDegraded, &w.anyGeneration.degraded, &w.observed.degraded)
+	find(workv1.WorkAvailable, &w.anyGeneration.available, &w.observed.available)
 	conflict, conflictFresh := find(v1alpha1.ConditionConflict, new(bool), new(bool))
 	w.tied = conflictFresh && conflict.Reason == v1alpha1.ReasonTierTie
 
 	switch {
-	case w.now.degraded:
+	case w.observed.degraded:
 		w.Health, w.Detail = Degraded, degraded.Message
 	case progressingFresh && progressing.Status != metav1.ConditionFalse:
 		w.Health, w.Detail = Applying, progressing.Message
-	case appliedFresh && !w.now.applied:
+	case appliedFresh && !w.observed.applied:
 		w.Health, w.Detail = Applying, applied.Message
 	case appliedFresh && progressing.Type == "":
 		w.Detail = "its agent reports no Progressing condition"
@@ -123,11 +123,11 @@ func (w *Work) judge(conditions []metav1.Condition) {
 	default:
 		w.Health, w.success = Healthy, fmt.Sprintf("%d/%d", w.Generation, progressing.LastTransitionTime.Unix())
 	}
-	w.Detail = clip(w.Detail, maxDetail)
+	w.Detail = truncate(w.Detail, maxDetail)
 }
 
-// clock returns the stamp that a work should have, and whether that is news.
-func (s *Set) clock(w *Work, now time.Time) (stamp Stamp, news bool) {
+// nextStamp returns the stamp that a work should have, and whether that differs from the one it has.
+func (s *Set) nextStamp(w *Work, now time.Time) (stamp Stamp, changed bool) {
 	noLaterThanNow := func(t time.Time) time.Time {
 		if t.IsZero() || t.After(now) {
 			return now

@@ -84,8 +84,8 @@ func TestADuplicateThatTiesGivesWay(t *testing.T) {
 	g.Expect(s.works).To(HaveLen(1))
 }
 
-func TestSparing(t *testing.T) {
-	sparing := func(names ...string) *workv1.DeleteOption {
+func TestDeleteOptionFor(t *testing.T) {
+	orphaning := func(names ...string) *workv1.DeleteOption {
 		option := &workv1.DeleteOption{PropagationPolicy: "SelectivelyOrphan", SelectivelyOrphan: &workv1.SelectivelyOrphan{}}
 		for _, name := range names {
 			option.SelectivelyOrphan.OrphaningRules = append(option.SelectivelyOrphan.OrphaningRules, workv1.OrphaningRule{Name: name})
@@ -97,14 +97,14 @@ func TestSparing(t *testing.T) {
 		{nil, nil, nil},
 		{orphan, nil, orphan},
 		{foreground, orphan, nil},
-		{foreground, sparing("a"), nil},
-		{sparing("a"), orphan, nil},
-		{sparing("a"), sparing("a"), nil},
-		{sparing("b"), sparing("a"), sparing("a", "b")},
+		{foreground, orphaning("a"), nil},
+		{orphaning("a"), orphan, nil},
+		{orphaning("a"), orphaning("a"), nil},
+		{orphaning("b"), orphaning("a"), orphaning("a", "b")},
 	} {
 		set, work := &workv1alpha1.ManifestWorkReplicaSet{}, &workv1.ManifestWork{}
 		set.Spec.ManifestWorkTemplate.DeleteOption, work.Spec.DeleteOption = c.template, c.own
-		NewWithT(t).Expect(rollout.ReadSet(set).Sparing(rollout.ReadWork(work))).To(Equal(c.want), "case %d", i)
+		NewWithT(t).Expect(rollout.ReadSet(set).DeleteOptionFor(rollout.ReadWork(work))).To(Equal(c.want), "case %d", i)
 	}
 }
 

@@ -38,7 +38,7 @@ func (s scene) hub(g Gomega) *source.Fleet {
 	}
 	p := &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
 	p.Spec.DecisionStrategy.GroupStrategy.DecisionGroups = []clusterv1beta1.DecisionGroup{{GroupName: "empty"}}
-	layout := placement.Lay(p, placement.Outcome{
+	layout := placement.NewLayout(p, placement.Outcome{
 		Selection: placement.Selection{Groups: []placement.Group{{Clusters: []string{"a"}}}},
 		Satisfied: metav1.Condition{Type: clusterv1beta1.PlacementConditionSatisfied},
 	}, nil)
@@ -90,7 +90,7 @@ func TestVerdicts(t *testing.T) {
 		done     = progress.Done
 		stopped  = progress.Stopped
 	)
-	says := func(kind, reason, generation string) string {
+	current := func(kind, reason, generation string) string {
 		return "conditions: [{type: " + kind + ", reason: " + reason + ", observedGeneration: " + generation + ", message: so says the hub}]"
 	}
 	for name, c := range map[string]struct {
@@ -112,11 +112,11 @@ func TestVerdicts(t *testing.T) {
 		"a cluster that has left":      {scene{health: "Succeeded", departed: "b"}, rollout.Complete, "", done, done},
 		"most, not yet recorded":       {scene{health: "Succeeded", departed: "b c"}, rollout.Complete, "", waiting, waiting},
 		"most, awaiting approval":      {scene{health: "Succeeded", departed: "b c", departure: held}, rollout.Complete, "--removals", waiting, stopped},
-		"refused by the hub alone":     {scene{status: says("PlacementVerified", "NotAsExpected", "2"), health: "Succeeded"}, rollout.Unverified, "so says the hub", waiting, stopped},
-		"halted by a refused work":     {scene{status: says("WorksRefused", "Halted", "2")}, rollout.Halted, "so says the hub", waiting, stopped},
-		"going on beside one":          {scene{status: says("WorksRefused", "Rolling", "2")}, rollout.Rolling, "so says the hub", waiting, waiting},
-		"which has been written":       {scene{status: says("WorksRefused", "Halted", "2"), health: "Succeeded"}, rollout.Complete, "", done, done},
-		"an earlier generation's":      {scene{status: says("WorksRefused", "Halted", "1")}, rollout.Rolling, "", waiting, waiting},
+		"refused by the hub alone":     {scene{status: current("PlacementVerified", "NotAsExpected", "2"), health: "Succeeded"}, rollout.Unverified, "so says the hub", waiting, stopped},
+		"halted by a refused work":     {scene{status: current("WorksRefused", "Halted", "2")}, rollout.Halted, "so says the hub", waiting, stopped},
+		"going on beside one":          {scene{status: current("WorksRefused", "Rolling", "2")}, rollout.Rolling, "so says the hub", waiting, waiting},
+		"which has been written":       {scene{status: current("WorksRefused", "Halted", "2"), health: "Succeeded"}, rollout.Complete, "", done, done},
+		"an earlier generation's":      {scene{status: current("WorksRefused", "Halted", "1")}, rollout.Rolling, "", waiting, waiting},
 		"a set that is on its way out": {scene{doomed: true, health: "Succeeded"}, rollout.Halted, "being deleted", waiting, stopped},
 	} {
 		t.Run(name, func(t *testing.T) {

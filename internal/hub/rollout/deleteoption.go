@@ -6,9 +6,9 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 )
 
-// Sparing returns the deleteOption to give a work before deleting it, or nil if its own will do. What the
-// template orphans is spared even on a cluster that the template hasn't reached.
-func (s *Set) Sparing(w *Work) *workv1.DeleteOption {
+// DeleteOptionFor returns the deleteOption to give a work before deleting it, or nil if its own will do. The
+// objects that the template orphans are then orphaned even on a cluster that has an earlier revision.
+func (s *Set) DeleteOptionFor(w *Work) *workv1.DeleteOption {
 	wanted, own := s.Spec.ManifestWorkTemplate.DeleteOption, w.deleteOption
 	if wanted == nil || own != nil && own.PropagationPolicy == workv1.DeletePropagationPolicyTypeOrphan {
 		return nil

@@ -1,0 +1,75 @@
+package hub
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+)
+
+// setState is what the hub remembers of a set between reconciles. Losing it costs some requests, and nothing else.
+type setState struct {
+	// mu is for the writers within a pass. Passes over one set never overlap.
+	mu       sync.Mutex
+	revision string
+	refusals map[string]rollout.Refusal
+	// backoff spaces the retries of each cluster's refused work.
+	backoff workqueue.TypedRateLimiter[string]
+	// stale has the works to read from the server before the next plan.
+	stale   sets.Set[types.NamespacedName]
+	soaking sets.Set[string]
+
+	reported, undecided time.Time
+	logged              string
+}
+
+// setRevision forgets the refusals of any other revision.
+func (s *setState) setRevision(revision string) {
+	if s.revision != revision {
+		s.revision, s.refusals = revision, map[string]rollout.Refusal{}
+		s.backoff = workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Second, longestRetry)
+	}
+}
+
+func (s *setState) markStale(work types.NamespacedName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stale.Insert(work)
+}
+
+// markSoakedStale marks the works whose soak has just ended, and reports whether any work is stale. No event
+// comes at that moment, so a watch that has silently stalled would otherwise let a failed canary pass.
+func (s *setState) markSoakedStale(plan *rollout.Plan) bool {
+	soaking := sets.New[string]()
+	for _, planned := range plan.Placements {
+		for _, group := range planned.Groups {
+			for _, c := range group.Clusters {
+				if c.State == rollout.Soaking {
+					soaking.Insert(planned.Name + "/" + c.Name)
+				} else if c.State == rollout.Succeeded && len(s.soaking) > 0 && s.soaking.Has(planned.Name+"/"+c.Name) {
+					s.stale.Insert(nameOf(c.Work))
+				}
+			}
+		}
+	}
+	s.soaking = soaking
+	return len(s.stale) > 0
+}
+
+func (s *setState) refuse(cluster string, refusal rollout.Refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	refusal.RetryAt = time.Now().Add(s.backoff.When(cluster))
+	s.refusals[cluster] = refusal
+}
+
+func (s *setState) accept(cluster string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.refusals, cluster)
+	s.backoff.Forget(cluster)
+}
