@@ -26,27 +26,32 @@ type approval struct {
 	Approved []string `json:"approved"`
 }
 
-func (s *session) approveCommand() *cobra.Command {
-	var removals bool
+// approveOptions runs `kubectl bespoke approve`.
+type approveOptions struct {
+	*session
+	removals bool
+}
+
+func (o *approveOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "approve MWRS --removals", Short: "Let the standalone hub delete the works of the clusters that have left a set", Args: cobra.ExactArgs(1),
 		Long: "When over half of a set's clusters leave it, the standalone hub keeps their works. This has it delete them.\n" +
 			"It covers only the clusters that have left by now, which `kubectl bespoke status MWRS` shows.",
 		Example: "  kubectl bespoke approve shop --removals",
 		RunE: func(command *cobra.Command, args []string) error {
-			if !removals {
+			if !o.removals {
 				return errors.New("say what to approve: --removals deletes the works of the clusters that have left the set")
 			}
-			return s.approveRemovals(command.Context(), types.NamespacedName{Namespace: s.namespace(), Name: args[0]})
+			return o.approveRemovals(command.Context(), types.NamespacedName{Namespace: o.namespace(), Name: args[0]})
 		},
-		ValidArgsFunction: s.completeSet,
+		ValidArgsFunction: o.completeSet,
 	}
-	command.Flags().BoolVar(&removals, "removals", false, "Approve the deletion of the works that await it")
+	command.Flags().BoolVar(&o.removals, "removals", false, "Approve the deletion of the works that await it")
 	return command
 }
 
-func (s *session) approveRemovals(ctx context.Context, name types.NamespacedName) error {
-	hub, err := s.readHub(ctx, source.Scope{Namespace: name.Namespace, Works: rollout.OwnerLabel + "=" + rollout.Owner(name.Namespace, name.Name)})
+func (o *approveOptions) approveRemovals(ctx context.Context, name types.NamespacedName) error {
+	hub, err := o.readHub(ctx, source.Scope{Namespace: name.Namespace, Works: rollout.OwnerLabel + "=" + rollout.Owner(name.Namespace, name.Name)})
 	if err != nil {
 		return err
 	}
@@ -60,20 +65,20 @@ func (s *session) approveRemovals(ctx context.Context, name types.NamespacedName
 	}
 	held := departures.In(rollout.Held).Clusters()
 	if len(held) > 0 {
-		if err := s.writeApproval(ctx, name, departures.Approval()); err != nil {
+		if err := o.writeApproval(ctx, name, departures.Approval()); err != nil {
 			return fmt.Errorf("approve the removals of %s: %w", name, err)
 		}
 	}
-	if s.output != "" {
-		return emit(s, approval{Set: name.String(), Approved: held})
+	if o.output != "" {
+		return o.emit(approval{Set: name.String(), Approved: held})
 	}
-	s.printApproval(name, departures)
+	o.printApproval(name, departures)
 	return nil
 }
 
 // writeApproval needs no precondition: the value names each departure, and fits no other.
-func (s *session) writeApproval(ctx context.Context, set types.NamespacedName, value string) error {
-	config, err := s.hubConfig()
+func (o *approveOptions) writeApproval(ctx context.Context, set types.NamespacedName, value string) error {
+	config, err := o.hubConfig()
 	if err != nil {
 		return err
 	}
@@ -90,19 +95,19 @@ func (s *session) writeApproval(ctx context.Context, set types.NamespacedName, v
 	return err
 }
 
-func (s *session) printApproval(set types.NamespacedName, departures rollout.Departures) {
+func (o *approveOptions) printApproval(set types.NamespacedName, departures rollout.Departures) {
 	if held := departures.In(rollout.Held); len(held) > 0 {
-		fmt.Fprintf(s.Out, "Approved. The hub deletes these works of %s:\n", set)
+		fmt.Fprintf(o.Out, "Approved. The hub deletes these works of %s:\n", set)
 		for _, d := range held {
-			fmt.Fprintf(s.Out, "  %s/%s\n", d.Work.Namespace, d.Work.Name)
+			fmt.Fprintf(o.Out, "  %s/%s\n", d.Work.Namespace, d.Work.Name)
 		}
 		return
 	}
-	fmt.Fprintf(s.Out, "Nothing to approve: no removal of %s awaits approval.\n", set)
+	fmt.Fprintf(o.Out, "Nothing to approve: no removal of %s awaits approval.\n", set)
 	if approved := departures.In(rollout.Approved); len(approved) > 0 {
-		fmt.Fprintf(s.Out, "Approved already: %s.\n", source.Abridge(approved.Clusters()))
+		fmt.Fprintf(o.Out, "Approved already: %s.\n", source.Abridge(approved.Clusters()))
 	}
 	if waiting := departures.In(rollout.Waiting); len(waiting) > 0 {
-		fmt.Fprintf(s.Out, "Removed without approval when the grace period ends: %s.\n", source.Abridge(waiting.Clusters()))
+		fmt.Fprintf(o.Out, "Removed without approval when the grace period ends: %s.\n", source.Abridge(waiting.Clusters()))
 	}
 }

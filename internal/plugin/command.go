@@ -16,28 +16,24 @@ import (
 
 const fieldManager = "kubectl-bespoke"
 
-// exitError ends a command that has said all there is to say.
+// exitError is the exit status of a command that has already printed why it fails.
 type exitError int
 
 func (e exitError) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 // session is what all commands share.
 type session struct {
-	genericiooptions.IOStreams
-	flags   *genericclioptions.ConfigFlags
-	output  string
-	files   []string
-	cluster string
-	secrets bool
+	input
+	printer
 }
 
 // Run runs the plugin and returns its exit status.
 func Run(ctx context.Context, version string, args []string, streams genericiooptions.IOStreams) int {
-	s := &session{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
+	s := &session{input{stdin: streams.In, flags: genericclioptions.NewConfigFlags(true)}, printer{Out: streams.Out, ErrOut: streams.ErrOut}}
 	// Here --cluster names a managed cluster, not an entry of the kubeconfig.
 	s.flags.ClusterName = nil
-	// Until this is set, an error is about the command line.
-	var understood bool
+	// Until parsed is set, an error is about the command line.
+	var parsed bool
 	root := &cobra.Command{
 		Use: "kubectl-bespoke", Short: "See what every cluster will get, why, and how a rollout is going", Version: version,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl bespoke"}, SilenceErrors: true, SilenceUsage: true,
@@ -45,7 +41,7 @@ func Run(ctx context.Context, version string, args []string, streams genericioop
 			if err := cmp.Or(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
 				return err
 			}
-			understood = true
+			parsed = true
 			if !slices.Contains([]string{"", "yaml", "json"}, s.output) {
 				return fmt.Errorf("--output must be yaml or json, not %q", s.output)
 			}
@@ -55,16 +51,19 @@ func Run(ctx context.Context, version string, args []string, streams genericioop
 	s.flags.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVarP(&s.output, "output", "o", "", "Print yaml or json")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(s.renderCommand(), s.diffCommand(), s.explainCommand(), s.statusCommand(), s.approveCommand(), s.packCommand(), s.joinCommand())
+	root.AddCommand(
+		(&renderOptions{s}).command(), (&diffOptions{s}).command(), (&explainOptions{s}).command(), (&statusOptions{session: s}).command(),
+		(&approveOptions{session: s}).command(), (&packOptions{session: s}).command(), (&joinOptions{session: s}).command(),
+	)
 	root.SetArgs(args)
 	root.SetOut(s.Out)
 	root.SetErr(s.ErrOut)
 	command, err := root.ExecuteContextC(ctx)
-	if code, said := errors.AsType[exitError](err); said || err == nil {
+	if code, ok := errors.AsType[exitError](err); ok || err == nil {
 		return int(code)
 	}
 	message := err.Error()
-	if !understood {
+	if !parsed {
 		message = withAdvice(command, message)
 	}
 	fmt.Fprintln(s.ErrOut, "error:", plain(message))

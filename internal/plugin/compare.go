@@ -15,8 +15,8 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
-// side is a cluster before or after a change.
-type side struct {
+// snapshot is a cluster before or after a change.
+type snapshot struct {
 	objects map[string]*render.Object
 	// settings are what each work says besides its manifests, as YAML.
 	settings map[string]string
@@ -25,13 +25,13 @@ type side struct {
 	elsewhere []string
 }
 
-func sideOf(cluster *preview.Cluster) side {
-	result := side{objects: map[string]*render.Object{}, settings: map[string]string{}}
+func snapshotOf(cluster *preview.Cluster) snapshot {
+	result := snapshot{objects: map[string]*render.Object{}, settings: map[string]string{}}
 	for _, w := range cluster.Works {
 		if w.Affected {
-			result.errors = append(result.errors, about(w, w.Errors)...)
+			result.errors = append(result.errors, prefixWork(w, w.Errors)...)
 		} else {
-			result.elsewhere = append(result.elsewhere, about(w, w.Errors)...)
+			result.elsewhere = append(result.elsewhere, prefixWork(w, w.Errors)...)
 		}
 		for _, object := range written(cluster, w) {
 			name := object.Key.String()
@@ -84,7 +84,7 @@ func asYAML(fields document.Fields) string {
 	return string(text)
 }
 
-func (s *session) compare(was, now side) string {
+func (o *diffOptions) compare(was, now snapshot) string {
 	var text strings.Builder
 	write := func(name, a, b string) {
 		_ = difflib.WriteUnifiedDiff(&text, difflib.UnifiedDiff{ // a Builder doesn't fail
@@ -97,11 +97,11 @@ func (s *session) compare(was, now side) string {
 	for _, name := range union(was.objects, now.objects) {
 		switch a, b := was.objects[name], now.objects[name]; {
 		case a == nil:
-			write(name, "", asYAML(s.visible(b, nil, "")))
+			write(name, "", asYAML(o.visible(b, nil, "")))
 		case b == nil:
-			write(name, asYAML(s.visible(a, nil, "")), "")
+			write(name, asYAML(o.visible(a, nil, "")), "")
 		case a.Digest != b.Digest:
-			write(name, asYAML(s.visible(a, b, " (before)")), asYAML(s.visible(b, a, " (after)")))
+			write(name, asYAML(o.visible(a, b, " (before)")), asYAML(o.visible(b, a, " (after)")))
 		}
 	}
 	return text.String()

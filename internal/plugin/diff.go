@@ -26,42 +26,45 @@ type fleetDiff struct {
 	Notes     []string `json:"notes,omitempty"`
 }
 
-func (s *session) diffCommand() *cobra.Command {
+// diffOptions runs `kubectl bespoke diff`.
+type diffOptions struct{ *session }
+
+func (o *diffOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "diff -f FILE...", Short: "Show what a change would do to the fleet",
 		Long:    "Show what a change would do to the fleet. Exits 0 without differences, 1 with some, and 2 if a cluster would fail or on an error.",
 		Example: "  kubectl bespoke diff -f examples/shop.yaml",
-		RunE:    func(command *cobra.Command, args []string) error { return s.diff(command.Context(), args) },
+		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
 	}
-	s.addFiles(command, true)
-	s.addCluster(command, "Compare only this cluster")
-	s.addShowSecrets(command)
+	o.addFiles(command, true)
+	o.addCluster(command, "Compare only this cluster")
+	o.addShowSecrets(command)
 	return command
 }
 
-func (s *session) diff(ctx context.Context, args []string) error {
-	change, err := s.readFiles(args...)
+func (o *diffOptions) run(ctx context.Context, args []string) error {
+	change, err := o.readFiles(args...)
 	if err != nil {
 		return err
 	}
-	hub, err := s.readHub(ctx, source.Scope{Cluster: s.cluster})
+	hub, err := o.readHub(ctx, source.Scope{Cluster: o.cluster})
 	if err != nil {
 		return err
 	}
-	before, err := preview.Fleet(ctx, hub, &source.Fleet{CRDs: change.CRDs}, s.cluster)
+	before, err := preview.Fleet(ctx, hub, &source.Fleet{CRDs: change.CRDs}, o.cluster)
 	if err != nil {
 		return err
 	}
-	after, err := preview.Fleet(ctx, hub, change, s.cluster)
+	after, err := preview.Fleet(ctx, hub, change, o.cluster)
 	if err != nil {
 		return err
 	}
-	result := s.compareFleets(before.Clusters, after.Clusters)
+	result := o.compareFleets(before.Clusters, after.Clusters)
 	result.Notes = slices.Concat(after.Notes, labelOnlyChanges(hub, change))
-	if s.output != "" {
-		err = emit(s, result)
+	if o.output != "" {
+		err = o.emit(result)
 	} else {
-		s.printDiff(result)
+		o.printDiff(result)
 	}
 	switch {
 	case err != nil:
@@ -74,7 +77,7 @@ func (s *session) diff(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (s *session) compareFleets(before, after []*preview.Cluster) fleetDiff {
+func (o *diffOptions) compareFleets(before, after []*preview.Cluster) fleetDiff {
 	// Scripts iterate over these, so none is null.
 	result := fleetDiff{Unchanged: []string{}, Changed: []*group{}, Failed: []*group{}}
 	previous := map[string]*preview.Cluster{}
@@ -83,13 +86,13 @@ func (s *session) compareFleets(before, after []*preview.Cluster) fleetDiff {
 	}
 	var changed, failed grouping
 	for _, cluster := range after {
-		was, now := sideOf(cmp.Or(previous[cluster.Name], &preview.Cluster{})), sideOf(cluster)
+		was, now := snapshotOf(cmp.Or(previous[cluster.Name], &preview.Cluster{})), snapshotOf(cluster)
 		now.errors = append(now.errors, slices.DeleteFunc(now.elsewhere, func(fault string) bool { return slices.Contains(was.elsewhere, fault) })...)
 		if len(now.errors) > 0 {
 			if g := failed.add(cluster.Name, fmt.Sprint(now.errors)); g != nil {
 				g.Errors = now.errors
 			}
-		} else if text := s.compare(was, now); text == "" {
+		} else if text := o.compare(was, now); text == "" {
 			result.Unchanged = append(result.Unchanged, cluster.Name)
 		} else if g := changed.add(cluster.Name, text); g != nil {
 			g.Diff = text
@@ -117,24 +120,24 @@ func labelOnlyChanges(hub, change *source.Fleet) (notes []string) {
 	return notes
 }
 
-func (s *session) printDiff(result fleetDiff) {
+func (o *diffOptions) printDiff(result fleetDiff) {
 	summary := []string{fmt.Sprint(len(result.Unchanged), " unchanged")}
 	for _, g := range result.Changed {
 		summary = append(summary, fmt.Sprint(len(g.Clusters), " like ", plain(g.Clusters[0])))
-		fmt.Fprintln(s.Out, s.paint(yellow, "# "+g.heading()))
+		fmt.Fprintln(o.Out, o.paint(yellow, "# "+g.heading()))
 		for line := range strings.Lines(g.Diff) {
 			line = plain(strings.TrimSuffix(line, "\n"))
 			if colour := map[byte]int{'-': red, '+': green}[line[0]]; colour != 0 {
-				line = s.paint(colour, line)
+				line = o.paint(colour, line)
 			}
-			fmt.Fprintln(s.Out, line)
+			fmt.Fprintln(o.Out, line)
 		}
 	}
 	failing := 0
 	for _, g := range result.Failed {
 		failing += len(g.Clusters)
 		for _, fault := range g.Errors {
-			fmt.Fprintln(s.Out, s.paint(red, "# "+g.heading()+" would fail: "+plain(fault)))
+			fmt.Fprintln(o.Out, o.paint(red, "# "+g.heading()+" would fail: "+plain(fault)))
 		}
 	}
 	if failing == 1 {
@@ -143,7 +146,7 @@ func (s *session) printDiff(result fleetDiff) {
 		summary = append(summary, fmt.Sprint(failing, " fail"))
 	}
 	for _, note := range result.Notes {
-		fmt.Fprintln(s.Out, "# note:", plain(note))
+		fmt.Fprintln(o.Out, "# note:", plain(note))
 	}
-	fmt.Fprintln(s.Out, strings.Join(summary, ", "))
+	fmt.Fprintln(o.Out, strings.Join(summary, ", "))
 }

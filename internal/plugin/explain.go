@@ -20,17 +20,17 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
-// explanation is the story of one object.
+// explanation says where one object and its fields come from.
 type explanation struct {
 	Object string `json:"object"`
 	// Source is the manifest or Bundle that it comes from, or the rule that omits it.
 	Source string `json:"source"`
 	// Claims are the works that want it, the winner first.
-	Claims []string     `json:"claims,omitempty"`
-	Fields []fieldStory `json:"fields,omitempty"`
+	Claims []string       `json:"claims,omitempty"`
+	Fields []fieldHistory `json:"fields,omitempty"`
 }
 
-type fieldStory struct {
+type fieldHistory struct {
 	Path  string `json:"path"`
 	Steps []step `json:"steps"`
 }
@@ -41,7 +41,10 @@ type step struct {
 	Value any    `json:"value"`
 }
 
-func (s *session) explainCommand() *cobra.Command {
+// explainOptions runs `kubectl bespoke explain`.
+type explainOptions struct{ *session }
+
+func (o *explainOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "explain WORK --cluster NAME [OBJECT [PATH]]", Short: "Show why a field has its value", Args: cobra.RangeArgs(1, 3),
 		Long: "Show why a field has its value. WORK is a ManifestWork or a ManifestWorkReplicaSet. OBJECT is a name, after any of " +
@@ -49,55 +52,55 @@ func (s *session) explainCommand() *cobra.Command {
 		Example: "  kubectl bespoke explain shop --cluster prod-eu deployment/web /spec/replicas",
 		RunE: func(command *cobra.Command, args []string) error {
 			args = append(args, "", "")
-			return s.explain(command.Context(), args[0], args[1], args[2])
+			return o.run(command.Context(), args[0], args[1], args[2])
 		},
-		ValidArgsFunction: s.completeSet,
+		ValidArgsFunction: o.completeSet,
 	}
-	s.addFiles(command, false)
-	s.addCluster(command, "The cluster to explain it for")
+	o.addFiles(command, false)
+	o.addCluster(command, "The cluster to explain it for")
 	_ = command.MarkFlagRequired("cluster") // it was just defined
-	s.addShowSecrets(command)
+	o.addShowSecrets(command)
 	return command
 }
 
-func (s *session) explain(ctx context.Context, workName, objectName, path string) error {
-	hub, change, err := s.readChange(ctx)
+func (o *explainOptions) run(ctx context.Context, workName, objectName, path string) error {
+	hub, change, err := o.readChange(ctx)
 	if err != nil {
 		return err
 	}
-	result, err := preview.Fleet(ctx, hub, change, s.cluster)
+	result, err := preview.Fleet(ctx, hub, change, o.cluster)
 	if err != nil || len(result.Clusters) == 0 {
 		return cmp.Or(err, errors.New("there is no cluster"))
 	}
 	cluster := result.Clusters[0]
 	index := slices.IndexFunc(cluster.Works, func(w *preview.Work) bool {
-		return w.Name == workName || w.HubName == workName || w.Name == s.namespace()+"/"+workName
+		return w.Name == workName || w.HubName == workName || w.Name == o.namespace()+"/"+workName
 	})
 	if index < 0 {
 		var names []string
 		for _, w := range cluster.Works {
 			names = append(names, w.Name)
 		}
-		return fmt.Errorf("cluster %s has no work %s, nor one of a ManifestWorkReplicaSet %s/%[2]s; it has %[4]s", s.cluster, workName, s.namespace(), source.Abridge(names))
+		return fmt.Errorf("cluster %s has no work %s, nor one of a ManifestWorkReplicaSet %s/%[2]s; it has %[4]s", o.cluster, workName, o.namespace(), source.Abridge(names))
 	}
 	w := cluster.Works[index]
 	if w.Rendered == nil {
 		return fmt.Errorf("work %s is held: %s", w.Name, strings.Join(w.Errors, "; "))
 	}
-	stories, err := s.stories(ctx, cluster, w, objectName, pointer(path))
+	explanations, err := o.explain(ctx, cluster, w, objectName, pointer(path))
 	switch {
 	case err != nil:
 		return err
-	case len(stories) == 0:
+	case len(explanations) == 0:
 		return fmt.Errorf("work %s has no object %s; it has %s", w.Name, objectName, source.Abridge(objectNames(w.Rendered)))
-	case s.output != "":
-		return emit(s, stories)
+	case o.output != "":
+		return o.emit(explanations)
 	}
-	s.printStories(stories)
+	o.print(explanations)
 	return nil
 }
 
-func (s *session) stories(ctx context.Context, cluster *preview.Cluster, w *preview.Work, objectName, path string) (stories []explanation, err error) {
+func (o *explainOptions) explain(ctx context.Context, cluster *preview.Cluster, w *preview.Work, objectName, path string) (explanations []explanation, err error) {
 	traced := w.Input
 	traced.Trace = true
 	rendered, err := preview.Render(ctx, traced)
@@ -105,24 +108,24 @@ func (s *session) stories(ctx context.Context, cluster *preview.Cluster, w *prev
 		return nil, err
 	}
 	for i := range rendered.Objects {
-		if object := &rendered.Objects[i]; object.Err == nil && named(objectName, object.Key, object.Kind.Kind) {
-			story := explanation{Object: object.Key.String(), Source: fmt.Sprintf("%s %s, reference tier %d", object.Reference.Kind, object.Reference.Name, object.Reference.Tier)}
-			story.Claims = claimsOn(cluster, w, object)
-			if story.Fields, err = s.fieldStories(ctx, w.Input, object, path); err != nil {
+		if object := &rendered.Objects[i]; object.Err == nil && matchesName(objectName, object.Key, object.Kind.Kind) {
+			explained := explanation{Object: object.Key.String(), Source: fmt.Sprintf("%s %s, reference tier %d", object.Reference.Kind, object.Reference.Name, object.Reference.Tier)}
+			explained.Claims = claimsOn(cluster, w, object)
+			if explained.Fields, err = o.fieldHistories(ctx, w.Input, object, path); err != nil {
 				return nil, err
 			}
-			stories = append(stories, story)
+			explanations = append(explanations, explained)
 		}
 	}
 	for _, omission := range rendered.Omitted {
-		if named(objectName, omission.Key, strings.TrimSuffix(omission.Key.Resource, "s")) {
-			stories = append(stories, explanation{Object: omission.Key.String(), Source: "omitted by " + omission.By.String()})
+		if matchesName(objectName, omission.Key, strings.TrimSuffix(omission.Key.Resource, "s")) {
+			explanations = append(explanations, explanation{Object: omission.Key.String(), Source: "omitted by " + omission.By.String()})
 		}
 	}
-	return stories, nil
+	return explanations, nil
 }
 
-// objectNames are written as named reads them.
+// objectNames lists the objects in the form that the OBJECT argument takes.
 func objectNames(rendered *render.Result) (names []string) {
 	for _, object := range rendered.Objects {
 		if key := object.Key; object.Err == nil {
@@ -132,7 +135,7 @@ func objectNames(rendered *render.Result) (names []string) {
 	return names
 }
 
-func named(text string, key manifest.Key, kind string) bool {
+func matchesName(text string, key manifest.Key, kind string) bool {
 	words := strings.Split(text, "/")
 	return text == "" || words[len(words)-1] == key.Name && !slices.ContainsFunc(words[:len(words)-1], func(word string) bool {
 		return !strings.EqualFold(word, kind) && !slices.Contains([]string{key.Namespace, key.Resource, key.GroupResource().String()}, word)
@@ -153,14 +156,14 @@ func claimsOn(cluster *preview.Cluster, w *preview.Work, object *render.Object) 
 	return claims
 }
 
-// fieldStories renders the work once for each of the object's rules, without those that come after it.
-func (s *session) fieldStories(ctx context.Context, in render.Input, object *render.Object, path string) (stories []fieldStory, err error) {
+// fieldHistories renders the work once for each of the object's rules, without those that come after it.
+func (o *explainOptions) fieldHistories(ctx context.Context, in render.Input, object *render.Object, path string) (histories []fieldHistory, err error) {
 	paths := []string{path}
 	if path == "" {
 		paths = slices.Sorted(maps.Keys(object.Origins))
 	}
 	for _, path := range paths {
-		stories = append(stories, fieldStory{Path: path})
+		histories = append(histories, fieldHistory{Path: path})
 	}
 	previous := make([]string, len(paths))
 	for done := 0; done <= len(object.Rules) && len(paths) > 0; done++ {
@@ -174,18 +177,18 @@ func (s *session) fieldStories(ctx context.Context, in render.Input, object *ren
 		if state == nil {
 			continue
 		}
-		shown, by := s.visible(state, nil, ""), "base"
+		shown, by := o.visible(state, nil, ""), "base"
 		actual, _ := document.DecodeObject(state.JSON) // it was rendered
 		if done > 0 {
 			by = object.Rules[done-1].String()
 		}
 		for i, path := range paths {
 			if digest := document.Digest(at(actual, path)); digest != previous[i] {
-				previous[i], stories[i].Steps = digest, append(stories[i].Steps, step{by, at(shown, path)})
+				previous[i], histories[i].Steps = digest, append(histories[i].Steps, step{by, at(shown, path)})
 			}
 		}
 	}
-	return stories, nil
+	return histories, nil
 }
 
 // stateOf finds an object in another rendering, where it may not have been split into pools yet.
@@ -221,20 +224,20 @@ func at(value any, path string) any {
 	return value
 }
 
-func (s *session) printStories(stories []explanation) {
-	for _, story := range stories {
-		fmt.Fprintf(s.Out, "%s\n  source: %s\n", s.paint(yellow, plain(story.Object)), plain(story.Source))
-		for _, claim := range story.Claims {
-			fmt.Fprintln(s.Out, "  work", plain(claim))
+func (o *explainOptions) print(explanations []explanation) {
+	for _, explained := range explanations {
+		fmt.Fprintf(o.Out, "%s\n  source: %s\n", o.paint(yellow, plain(explained.Object)), plain(explained.Source))
+		for _, claim := range explained.Claims {
+			fmt.Fprintln(o.Out, "  work", plain(claim))
 		}
-		for _, field := range story.Fields {
-			fmt.Fprintln(s.Out, " ", plain(field.Path))
+		for _, field := range explained.Fields {
+			fmt.Fprintln(o.Out, " ", plain(field.Path))
 			for _, step := range field.Steps {
 				value := []byte("(absent)")
 				if step.Value != nil {
 					value, _ = document.Encode(step.Value) // it came from JSON
 				}
-				fmt.Fprintf(s.Out, "    %s: %s\n", plain(step.By), plain(string(value)))
+				fmt.Fprintf(o.Out, "    %s: %s\n", plain(step.By), plain(string(value)))
 			}
 		}
 	}

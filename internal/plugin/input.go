@@ -4,40 +4,50 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 )
 
-func (s *session) namespace() string {
-	if namespace, _, err := s.flags.ToRawKubeConfigLoader().Namespace(); err == nil {
+// input reads the files and the hub that the flags name.
+type input struct {
+	stdin   io.Reader
+	flags   *genericclioptions.ConfigFlags
+	files   []string
+	cluster string
+}
+
+func (in *input) namespace() string {
+	if namespace, _, err := in.flags.ToRawKubeConfigLoader().Namespace(); err == nil {
 		return namespace
 	}
 	return "default"
 }
 
 // hubConfig refuses an empty configuration, for which client-go would try a port on this machine.
-func (s *session) hubConfig() (*rest.Config, error) {
-	raw, err := s.flags.ToRawKubeConfigLoader().RawConfig()
+func (in *input) hubConfig() (*rest.Config, error) {
+	raw, err := in.flags.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, err
 	}
-	if raw.CurrentContext == "" && *s.flags.Context == "" && *s.flags.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+	if raw.CurrentContext == "" && *in.flags.Context == "" && *in.flags.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 		return nil, errors.New("there is no kubeconfig for the hub: give --kubeconfig or --context")
 	}
-	config, err := s.flags.ToRESTConfig()
+	config, err := in.flags.ToRESTConfig()
 	if err == nil {
 		config.QPS = -1
 	}
 	return config, err
 }
 
-func (s *session) readHub(ctx context.Context, scope source.Scope) (*source.Fleet, error) {
-	config, err := s.hubConfig()
+func (in *input) readHub(ctx context.Context, scope source.Scope) (*source.Fleet, error) {
+	config, err := in.hubConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -52,26 +62,26 @@ func (s *session) readHub(ctx context.Context, scope source.Scope) (*source.Flee
 	return hub, err
 }
 
-func (s *session) readFiles(args ...string) (*source.Fleet, error) {
-	if len(s.files) == 0 {
+func (in *input) readFiles(args ...string) (*source.Fleet, error) {
+	if len(in.files) == 0 {
 		return &source.Fleet{}, nil
 	}
-	documents, err := source.Read(append(s.files, args...), s.In)
+	documents, err := source.Read(append(in.files, args...), in.stdin)
 	if err != nil {
 		return nil, err
 	}
-	return source.FromFiles(documents, s.namespace())
+	return source.FromFiles(documents, in.namespace())
 }
 
 // readChange reads the files and then the hub, unless the files bring their own clusters and works.
-func (s *session) readChange(ctx context.Context, args ...string) (hub, change *source.Fleet, err error) {
-	if change, err = s.readFiles(args...); err != nil {
+func (in *input) readChange(ctx context.Context, args ...string) (hub, change *source.Fleet, err error) {
+	if change, err = in.readFiles(args...); err != nil {
 		return nil, nil, err
 	}
 	if len(change.Clusters) > 0 && len(change.Works)+len(change.ReplicaSets) > 0 {
 		return &source.Fleet{}, change, nil
 	}
-	if hub, err = s.readHub(ctx, source.Scope{Cluster: s.cluster}); err != nil {
+	if hub, err = in.readHub(ctx, source.Scope{Cluster: in.cluster}); err != nil {
 		return nil, nil, fmt.Errorf("%w (to work without a hub, pass ManagedClusters and works with -f)", err)
 	}
 	return hub, change, nil

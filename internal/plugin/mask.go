@@ -9,9 +9,9 @@ const masked = "***"
 
 // visible returns an object as it may be shown. A Secret's values are masked, with the remark added to
 // those that the other version of it doesn't share.
-func (s *session) visible(object, other *render.Object, remark string) document.Fields {
+func (p *printer) visible(object, other *render.Object, remark string) document.Fields {
 	fields, _ := document.DecodeObject(object.JSON) // it was rendered
-	if s.secrets {
+	if p.secrets {
 		return fields
 	}
 	var counterpart document.Fields
@@ -50,7 +50,8 @@ func maskSecret(secret, counterpart document.Fields, remark string) {
 			secret[field] = masked
 		}
 		for key, value := range values {
-			if values[key] = masked; document.Digest(value) != document.Digest(document.At(counterpart, field, key)) {
+			values[key] = masked
+			if document.Digest(value) != document.Digest(document.At(counterpart, field, key)) {
 				values[key] = masked + remark
 			}
 		}

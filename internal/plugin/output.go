@@ -16,14 +16,22 @@ import (
 // ANSI colours.
 const red, green, yellow = 31, 32, 33
 
+// printer writes in the format that the flags ask for.
+type printer struct {
+	Out, ErrOut io.Writer
+	output      string
+	secrets     bool
+}
+
 // emit prints a value as YAML or, if that was asked for, as JSON.
-func emit[T any](s *session, value T) error {
+func (p *printer) emit(value any) error {
 	text, err := json.MarshalIndent(value, "", "  ")
-	if text = append(text, '\n'); err == nil && s.output != "json" {
+	text = append(text, '\n')
+	if err == nil && p.output != "json" {
 		text, err = toYAML(text)
 	}
 	if err == nil {
-		_, err = s.Out.Write(text)
+		_, err = p.Out.Write(text)
 	}
 	return err
 }
@@ -56,14 +64,14 @@ func width(w io.Writer) int {
 	return max(columns, 0)
 }
 
-func (s *session) paint(colour int, text string) string {
-	if !isTerminal(s.Out) || os.Getenv("NO_COLOR") != "" {
+func (p *printer) paint(colour int, text string) string {
+	if !isTerminal(p.Out) || os.Getenv("NO_COLOR") != "" {
 		return text
 	}
 	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)
 }
 
-// plain makes text from a cluster or a file into one line that a terminal takes no commands from.
+// plain replaces control characters, so that text from a cluster or a file is one line without escape sequences.
 func plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) {

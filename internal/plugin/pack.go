@@ -27,37 +27,42 @@ const (
 	plainLimit = 240_000
 )
 
-func (s *session) packCommand() *cobra.Command {
-	var placements []string
+// packOptions runs `kubectl bespoke pack`.
+type packOptions struct {
+	*session
+	placements []string
+}
+
+func (o *packOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "pack NAME -f FILE|DIR|-", Short: "Make a work, or a ManifestWorkReplicaSet, from plain manifests", Args: cobra.MinimumNArgs(1),
 		Long:    "Make a work, or a ManifestWorkReplicaSet, from plain manifests. --namespace goes to the manifests that lack one. The result holds Secrets as they are.",
 		Example: "  helm template shop ./chart | kubectl bespoke pack shop -n shop -f - --placement fleet | kubectl apply -f -",
 		RunE: func(command *cobra.Command, args []string) error {
-			return s.pack(command.Context(), args[0], args[1:], placements)
+			return o.run(command.Context(), args[0], args[1:])
 		},
 	}
-	s.addFiles(command, true)
-	s.addCluster(command, "Put the work in this cluster's namespace")
-	command.Flags().StringArrayVar(&placements, "placement", nil, "Make a ManifestWorkReplicaSet that rolls out to this placement, one cluster at a time; repeatable")
+	o.addFiles(command, true)
+	o.addCluster(command, "Put the work in this cluster's namespace")
+	command.Flags().StringArrayVar(&o.placements, "placement", nil, "Make a ManifestWorkReplicaSet that rolls out to this placement, one cluster at a time; repeatable")
 	command.MarkFlagsMutuallyExclusive("cluster", "placement")
 	return command
 }
 
-func (s *session) pack(ctx context.Context, name string, more, placements []string) error {
+func (o *packOptions) run(ctx context.Context, name string, more []string) error {
 	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
 		return fmt.Errorf("the name %q: %s", name, faults[0])
 	}
-	documents, err := source.Read(append(s.files, more...), s.In)
+	documents, err := source.Read(append(o.files, more...), o.stdin)
 	if err != nil {
 		return err
 	}
 	kinds := &preview.Kinds{}
-	manifests, err := s.complement(documents, kinds)
+	manifests, err := o.normalize(documents, kinds)
 	if err != nil {
 		return err
 	}
-	if manifests, err = s.fit(name, manifests); err != nil {
+	if manifests, err = o.fit(name, manifests); err != nil {
 		return err
 	}
 	work := &workv1.ManifestWork{}
@@ -67,24 +72,24 @@ func (s *session) pack(ctx context.Context, name string, more, placements []stri
 	}
 
 	metadata := document.Fields{"name": name}
-	if s.cluster != "" {
-		metadata["namespace"] = s.cluster
+	if o.cluster != "" {
+		metadata["namespace"] = o.cluster
 	}
-	if len(placements) == 0 {
-		return emit(s, document.Fields{"apiVersion": workv1.GroupName + "/v1", "kind": "ManifestWork", "metadata": metadata, "spec": work.Spec})
+	if len(o.placements) == 0 {
+		return o.emit(document.Fields{"apiVersion": workv1.GroupName + "/v1", "kind": "ManifestWork", "metadata": metadata, "spec": work.Spec})
 	}
 	var refs []document.Fields
-	for _, placement := range placements {
+	for _, placement := range o.placements {
 		refs = append(refs, document.Fields{"name": placement, "rolloutStrategy": document.Fields{"type": "Progressive", "progressive": document.Fields{"maxConcurrency": 1}}})
 	}
-	return emit(s, document.Fields{
+	return o.emit(document.Fields{
 		"apiVersion": workv1.GroupName + "/v1alpha1", "kind": "ManifestWorkReplicaSet", "metadata": metadata,
 		"spec": document.Fields{"placementRefs": refs, "manifestWorkTemplate": work.Spec},
 	})
 }
 
-// complement fills in namespaces, and drops the repeats that the hub would refuse.
-func (s *session) complement(documents []source.Document, kinds *preview.Kinds) (manifests []workv1.Manifest, err error) {
+// normalize fills in namespaces, and drops the repeats that the hub would refuse.
+func (o *packOptions) normalize(documents []source.Document, kinds *preview.Kinds) (manifests []workv1.Manifest, err error) {
 	for _, d := range documents {
 		kinds.Define(d.Fields)
 	}
@@ -92,8 +97,9 @@ func (s *session) complement(documents []source.Document, kinds *preview.Kinds) 
 	for _, d := range documents {
 		namespace := document.Text(d.Fields, "metadata", "namespace")
 		if _, namespaced, known := kinds.Resolve(d.Kind); namespace == "" && d.Kind.Group != v1alpha1.GroupName && (namespaced || !known) {
-			// An unknown kind gets it too: the agent ignores it if the kind turns out to be cluster-scoped.
-			if namespace = *s.flags.Namespace; namespace != "" {
+			// An object of an unknown kind gets the namespace too: the agent ignores it if the kind is cluster-scoped.
+			namespace = *o.flags.Namespace
+			if namespace != "" {
 				document.Ensure(d.Fields, "metadata")["namespace"] = namespace
 			} else if known {
 				return nil, d.Errorf("metadata.namespace is missing; --namespace fills it in")
@@ -116,8 +122,8 @@ func (s *session) complement(documents []source.Document, kinds *preview.Kinds) 
 	return manifests, nil
 }
 
-// fit puts manifests that are too large as they are in a gzipped Bundle.
-func (s *session) fit(name string, manifests []workv1.Manifest) ([]workv1.Manifest, error) {
+// fit moves the manifests into a gzipped Bundle if they are too large for a plain work.
+func (o *packOptions) fit(name string, manifests []workv1.Manifest) ([]workv1.Manifest, error) {
 	var text, zipped bytes.Buffer
 	for _, manifest := range manifests {
 		fmt.Fprintf(&text, "%s\n", manifest.Raw)
@@ -138,7 +144,7 @@ func (s *session) fit(name string, manifests []workv1.Manifest) ([]workv1.Manife
 		return nil, fmt.Errorf("the manifests take %d bytes even when gzipped, and the hub's limit is %d: split them into several works", len(bundle.Raw), hubLimit)
 	}
 	if len(bundle.Raw) > plainLimit {
-		fmt.Fprintln(s.ErrOut, "note: this is too large for a client-side apply; use kubectl apply --server-side")
+		fmt.Fprintln(o.ErrOut, "note: this is too large for a client-side apply; use kubectl apply --server-side")
 	}
 	return []workv1.Manifest{bundle}, err
 }

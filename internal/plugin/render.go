@@ -14,38 +14,41 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
-func (s *session) renderCommand() *cobra.Command {
+// renderOptions runs `kubectl bespoke render`.
+type renderOptions struct{ *session }
+
+func (o *renderOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "render -f FILE... [--cluster NAME]", Short: "Show what each cluster gets",
 		Example: "  kubectl bespoke render -f examples/shop.yaml -f examples/clusters.yaml --cluster prod-eu",
-		RunE:    func(command *cobra.Command, args []string) error { return s.render(command.Context(), args) },
+		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
 	}
-	s.addFiles(command, true)
-	s.addCluster(command, "Print plain manifests for this cluster")
-	s.addShowSecrets(command)
+	o.addFiles(command, true)
+	o.addCluster(command, "Print plain manifests for this cluster")
+	o.addShowSecrets(command)
 	return command
 }
 
-func (s *session) render(ctx context.Context, args []string) error {
-	hub, change, err := s.readChange(ctx, args...)
+func (o *renderOptions) run(ctx context.Context, args []string) error {
+	hub, change, err := o.readChange(ctx, args...)
 	if err != nil {
 		return err
 	}
 	if len(hub.Works)+len(hub.ReplicaSets)+len(change.Works)+len(change.ReplicaSets) == 0 {
 		return errors.New("there is no ManifestWork or ManifestWorkReplicaSet to render")
 	}
-	result, err := preview.Fleet(ctx, hub, change, s.cluster)
+	result, err := preview.Fleet(ctx, hub, change, o.cluster)
 	if err != nil {
 		return err
 	}
 	var all grouping
 	for _, cluster := range result.Clusters {
-		s.gather(&all, cluster, result.Gone[cluster.Name], change.Clusters[types.NamespacedName{Name: cluster.Name}] != nil)
+		o.addToGroup(&all, cluster, result.Gone[cluster.Name], change.Clusters[types.NamespacedName{Name: cluster.Name}] != nil)
 	}
 	for _, note := range result.Notes {
-		fmt.Fprintln(s.ErrOut, "note:", plain(note))
+		fmt.Fprintln(o.ErrOut, "note:", plain(note))
 	}
-	if err := s.printGroups(all.groups); err != nil {
+	if err := o.printGroups(all.groups); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(all.groups, func(g *group) bool { return len(g.Errors) > 0 }) {
@@ -54,8 +57,8 @@ func (s *session) render(ctx context.Context, args []string) error {
 	return nil
 }
 
-// gather takes the works that the change affects: all of them, if the cluster itself is part of it.
-func (s *session) gather(all *grouping, cluster *preview.Cluster, gone []string, changed bool) {
+// addToGroup groups a cluster by the works that the change affects, or by all if its ManagedCluster is in the change.
+func (o *renderOptions) addToGroup(all *grouping, cluster *preview.Cluster, gone []string, changed bool) {
 	var objects []*render.Object
 	var faults, notes, digests []string
 	for _, work := range gone {
@@ -65,7 +68,7 @@ func (s *session) gather(all *grouping, cluster *preview.Cluster, gone []string,
 		if !w.Affected && !changed {
 			continue
 		}
-		faults, notes = append(faults, about(w, w.Errors)...), append(notes, about(w, w.Notes)...)
+		faults, notes = append(faults, prefixWork(w, w.Errors)...), append(notes, prefixWork(w, w.Notes)...)
 		for _, object := range written(cluster, w) {
 			objects, digests = append(objects, object), append(digests, object.Digest)
 		}
@@ -73,7 +76,7 @@ func (s *session) gather(all *grouping, cluster *preview.Cluster, gone []string,
 	if g := all.add(cluster.Name, fmt.Sprint(faults, notes, digests)); g != nil {
 		g.Errors, g.Notes = faults, slices.Compact(notes)
 		for _, object := range objects {
-			g.Items = append(g.Items, s.visible(object, nil, ""))
+			g.Items = append(g.Items, o.visible(object, nil, ""))
 		}
 	}
 }
@@ -87,36 +90,36 @@ func written(cluster *preview.Cluster, w *preview.Work) (objects []*render.Objec
 	return objects
 }
 
-func about(w *preview.Work, messages []string) (prefixed []string) {
+func prefixWork(w *preview.Work, messages []string) (prefixed []string) {
 	for _, message := range messages {
 		prefixed = append(prefixed, "work "+w.Name+": "+message)
 	}
 	return prefixed
 }
 
-func (s *session) printGroups(groups []*group) error {
-	if s.cluster == "" && s.output != "" {
-		return emit(s, groups)
+func (o *renderOptions) printGroups(groups []*group) error {
+	if o.cluster == "" && o.output != "" {
+		return o.emit(groups)
 	}
 	for _, g := range groups {
 		for _, note := range g.Notes {
-			fmt.Fprintf(s.ErrOut, "note: %s: %s\n", g.heading(), plain(note))
+			fmt.Fprintf(o.ErrOut, "note: %s: %s\n", g.heading(), plain(note))
 		}
 		for _, fault := range g.Errors {
-			fmt.Fprintf(s.ErrOut, "error: %s: %s\n", g.heading(), plain(fault))
+			fmt.Fprintf(o.ErrOut, "error: %s: %s\n", g.heading(), plain(fault))
 		}
-		if s.cluster == "" {
-			fmt.Fprintln(s.Out, s.paint(yellow, "# "+g.heading()))
+		if o.cluster == "" {
+			fmt.Fprintln(o.Out, o.paint(yellow, "# "+g.heading()))
 		}
 		switch {
 		case len(g.Errors) > 0:
 			// Half a result, piped to kubectl, would be worse than none.
-		case s.output == "json":
-			return emit(s, document.Fields{"apiVersion": "v1", "kind": "List", "items": append([]document.Fields{}, g.Items...)})
+		case o.output == "json":
+			return o.emit(document.Fields{"apiVersion": "v1", "kind": "List", "items": append([]document.Fields{}, g.Items...)})
 		default:
 			for _, item := range g.Items {
-				fmt.Fprintln(s.Out, "---")
-				if err := emit(s, item); err != nil {
+				fmt.Fprintln(o.Out, "---")
+				if err := o.emit(item); err != nil {
 					return err
 				}
 			}

@@ -15,22 +15,27 @@ import (
 
 const watchInterval = time.Second
 
-func (s *session) statusCommand() *cobra.Command {
-	var watch bool
+// statusOptions runs `kubectl bespoke status`.
+type statusOptions struct {
+	*session
+	watch bool
+}
+
+func (o *statusOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "status [MWRS] [--watch]", Short: "Show the fleet, and each rollout by group", Args: cobra.MaximumNArgs(1),
 		Example: "  kubectl bespoke status shop --watch",
 		RunE: func(command *cobra.Command, args []string) error {
-			return s.status(command.Context(), strings.Join(args, ""), watch)
+			return o.run(command.Context(), strings.Join(args, ""))
 		},
-		ValidArgsFunction: s.completeSet,
+		ValidArgsFunction: o.completeSet,
 	}
-	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow until rolled out (exit 0) or unable to go on (exit 1)")
+	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "Follow until rolled out (exit 0) or unable to go on (exit 1)")
 	return command
 }
 
-func (s *session) status(ctx context.Context, name string, watch bool) error {
-	scope := source.Scope{Namespace: s.namespace()}
+func (o *statusOptions) run(ctx context.Context, name string) error {
+	scope := source.Scope{Namespace: o.namespace()}
 	if name != "" {
 		scope.Works = rollout.OwnerLabel + "=" + rollout.Owner(scope.Namespace, name)
 	}
@@ -38,21 +43,22 @@ func (s *session) status(ctx context.Context, name string, watch bool) error {
 	var judge progress.Watch
 	for {
 		began := time.Now()
-		hub, err := s.readHub(ctx, scope)
+		hub, err := o.readHub(ctx, scope)
 		if err != nil {
 			return err
 		}
 		status := progress.Read(hub, name, time.Now())
 		if len(status.Rollouts) == 0 {
 			err := noRollout(hub, scope.Namespace, name)
-			if name != "" || watch {
+			if name != "" || o.watch {
 				return err
 			}
-			if s.output == "" {
-				fmt.Fprintln(s.ErrOut, "note:", plain(err.Error()))
+			if o.output == "" {
+				fmt.Fprintln(o.ErrOut, "note:", plain(err.Error()))
 			}
 		}
-		if shown, err = s.show(status, name == "", shown); err != nil || !watch {
+		shown, err = o.show(status, name == "", shown)
+		if err != nil || !o.watch {
 			return err
 		}
 		switch judge.Judge(status, began) {

@@ -65,7 +65,8 @@ func (l *layout) cluster(ctx context.Context, name string) *Cluster {
 	}
 	var sets, changed []*render.Set
 	add := func(set *render.Set, isChanged bool) {
-		if sets = append(sets, set); isChanged {
+		sets = append(sets, set)
+		if isChanged {
 			changed = append(changed, set)
 		}
 	}
@@ -167,7 +168,8 @@ func (l *layout) holdForCarriers(ctx context.Context, c *Cluster, sets []*render
 		return err
 	})
 	for _, w := range c.Works {
-		if w.Input.Sets = stock.Sets; len(stock.Held) > 0 && w.Rendered != nil {
+		w.Input.Sets = stock.Sets
+		if len(stock.Held) > 0 && w.Rendered != nil {
 			l.render(ctx, w)
 		}
 	}
@@ -214,7 +216,8 @@ func (l *layout) settle(c *Cluster) {
 	}
 	claims, byName := map[manifest.Key][]tier.Claim{}, map[string]*Work{}
 	for _, w := range c.Works {
-		if byName[w.Name] = w; w.Rendered == nil {
+		byName[w.Name] = w
+		if w.Rendered == nil {
 			continue
 		}
 		for key, claim := range tier.Claims(w.Input.Work, w.Rendered) {
@@ -246,7 +249,8 @@ func (l *layout) settle(c *Cluster) {
 	}
 }
 
-// applied reports whether a work's status shows no loss of the object. The hub knows no more of who wins it.
+// applied reports whether a work has a status that doesn't say Applied=False for the object. The hub has no
+// better sign of which work wins it.
 func applied(onHub *workv1.ManifestWork, key manifest.Key) bool {
 	return len(onHub.Status.Conditions) > 0 && !slices.ContainsFunc(onHub.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
 		return manifest.KeyOf(m.ResourceMeta) == key && meta.IsStatusConditionFalse(m.Conditions, workv1.ManifestApplied)

@@ -32,7 +32,7 @@ type placer struct {
 // forecast is the clusters of one placement, now and after the change.
 type forecast struct {
 	before, after sets.Set[string]
-	// redecided tells that the change has a say in the placement. Otherwise the hub's decisions stand.
+	// redecided is set if the change can alter what the placement selects. Otherwise the hub's decisions are used.
 	redecided bool
 	// err is why the clusters after the change aren't known.
 	err error
@@ -126,7 +126,7 @@ func (p *placer) forecast(name types.NamespacedName) forecast {
 	return f
 }
 
-// online goes by the hub's decisions unless the change has a say in them, since OCM's scheduler weighs more
+// online uses the hub's decisions unless the change can alter them, since OCM's scheduler weighs more
 // than placement.Select does.
 func (p *placer) online(name types.NamespacedName) forecast {
 	change, old, next := p.layout.change, p.hub.Placements[name], p.layout.fleet.Placements[name]
@@ -156,7 +156,7 @@ func (p *placer) online(name types.NamespacedName) forecast {
 	return forecast{before: selected, after: after.Clusters(), redecided: true, err: err}
 }
 
-// offline takes what the files leave out to be no restriction: a placement that isn't given, or the bindings.
+// offline treats a placement or bindings that the files leave out as no restriction.
 func (p *placer) offline(given *clusterv1beta1.Placement) forecast {
 	if given == nil {
 		return forecast{after: sets.New(p.layout.targets("")...)}

@@ -61,7 +61,8 @@ func Read(hub *source.Fleet, only string, now time.Time) Fleet {
 	fleet, works := Fleet{Clusters: len(hub.Clusters), Rollouts: []Rollout{}}, map[string][]*rollout.Work{}
 	for _, object := range hub.Works.Sorted() {
 		work, owner := rollout.ReadWork(object), object.Labels[rollout.OwnerLabel]
-		if works[owner] = append(works[owner], work); work.Health == rollout.Degraded {
+		works[owner] = append(works[owner], work)
+		if work.Health == rollout.Degraded {
 			fleet.Degraded = append(fleet.Degraded, fmt.Sprintf("%s/%s: %s", work.Namespace, work.Name, work.Detail))
 		}
 	}
@@ -150,7 +151,7 @@ func count(placement string, g rollout.Group) Group {
 	return counts
 }
 
-// heed adds what the hub says of the set's present generation, and the plan doesn't.
+// addConditions adds what only the set's conditions can tell, if they are about its present generation.
 func (r *Rollout) heed(set *workv1alpha1.ManifestWorkReplicaSet) {
 	says := func(kind string) metav1.Condition {
 		if c := meta.FindStatusCondition(set.Status.Conditions, kind); c != nil && c.ObservedGeneration == set.Generation {

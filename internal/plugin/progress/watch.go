@@ -41,7 +41,8 @@ func (w *Watch) Judge(fleet Fleet, now time.Time) Verdict {
 		}
 		for _, why := range r.obstacles {
 			o := obstacle{r.Name, why}
-			if w.since[o] = cmp.Or(before[o], now); now.Sub(w.since[o]) >= patience {
+			w.since[o] = cmp.Or(before[o], now)
+			if now.Sub(w.since[o]) >= patience {
 				return Stopped
 			}
 		}

@@ -169,7 +169,8 @@ func (f *Fleet) clustersWith(changed Index[clusterv1.ManagedCluster]) Index[clus
 	for name, given := range changed {
 		if old := f.Clusters[name]; old != nil {
 			applied := *given
-			if applied.Status = old.Status; applied.Spec.Taints == nil {
+			applied.Status = old.Status
+			if applied.Spec.Taints == nil {
 				applied.Spec.Taints = old.Spec.Taints
 			}
 			clusters[name] = &applied
