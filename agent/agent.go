@@ -92,7 +92,7 @@ type Agent struct {
 // workState is what is kept about a work between passes. Only the work's own reconcile touches it.
 type workState struct {
 	statusWrites *rate.Limiter
-	answers      answers
+	probeResults probeResults
 	// unansweredSince is when the work began to wait for a read from the hub.
 	unansweredSince time.Time
 	hubReads        requeue.Backoff

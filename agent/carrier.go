@@ -27,37 +27,37 @@ type outcome struct {
 	plan *planner.Plan
 	// failure is set if the pass couldn't be finished, for a cause that lasts.
 	failure string
-	// concerns are, by carrier, about the objects that it patches or stopped patching.
-	concerns map[string][]health.Concern
+	// assessments are, by carrier, about the objects that it patches or stopped patching.
+	assessments map[string][]health.Assessment
 	// permitted are the objects that the work's executor may apply, if it has one.
 	permitted []manifest.Key
 }
 
 // outcomeOf also strikes a carrier from the record of an object that is healthy again without it.
 func outcomeOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report, verdict health.Verdict) *outcome {
-	result := &outcome{plan: plan, permitted: report.Permitted, concerns: map[string][]health.Concern{}}
+	result := &outcome{plan: plan, permitted: report.Permitted, assessments: map[string][]health.Assessment{}}
 	if !plan.Writes() {
 		return result
 	}
 	for i := range plan.Rendered.Objects {
 		object := &plan.Rendered.Objects[i]
-		carriers, concern := pending.State(object.Key).Carriers, verdict.Objects[object.Key]
+		carriers, assessment := pending.State(object.Key).Carriers, verdict.Objects[object.Key]
 		if object.Err != nil {
-			carriers, concern = object.Carriers(plan.Work.Name), health.Concern{State: health.Degraded, Message: object.Key.Name + ": " + object.Err.Error()}
+			carriers, assessment = object.Carriers(plan.Work.Name), health.Assessment{State: health.Degraded, Message: object.Key.Name + ": " + object.Err.Error()}
 		}
 		if len(carriers) == 0 || plan.Work.Spec.Executor != nil && !isPermitted(object, report.Permitted, pending) {
 			continue
 		}
-		if reported := report.ObjectConcerns[object.Key]; reported.State > concern.State {
-			concern = reported
+		if reported := report.ObjectAssessments[object.Key]; reported.State > assessment.State {
+			assessment = reported
 		}
-		if concern.State == health.Healthy {
+		if assessment.State == health.Healthy {
 			pending.Update(object.Key, func(state *inventory.ObjectState) { state.Carriers = object.Carriers(plan.Work.Name) })
 			continue
 		}
-		concern.Message = "work " + plan.Work.Name + ": " + concern.Message
+		assessment.Message = "work " + plan.Work.Name + ": " + assessment.Message
 		for _, carrier := range carriers {
-			result.concerns[carrier] = append(result.concerns[carrier], concern)
+			result.assessments[carrier] = append(result.assessments[carrier], assessment)
 		}
 	}
 	return result
@@ -99,34 +99,34 @@ func (o *outcome) equals(other *outcome) bool {
 		return o == other
 	}
 	return o.plan == other.plan && o.failure == other.failure && slices.Equal(o.permitted, other.permitted) &&
-		maps.EqualFunc(o.concerns, other.concerns, slices.Equal)
+		maps.EqualFunc(o.assessments, other.assessments, slices.Equal)
 }
 
-// concernsOf judges a work by what its sets do to other works. That isn't known while one of them is being
+// assessmentsOf judges a work by what its sets do to other works. That isn't known while one of them is being
 // rendered, or has had no pass since the agent started.
-func (t *targets) concernsOf(snapshot *planner.Snapshot, carrier string) (concerns []health.Concern, known bool) {
-	concerns = idleRules(snapshot.CarriedUsage(carrier))
+func (t *targets) assessmentsOf(snapshot *planner.Snapshot, carrier string) (assessments []health.Assessment, known bool) {
+	assessments = idleRules(snapshot.CarriedUsage(carrier))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for target := range snapshot.Targets(carrier) {
 		last := t.outcomes[target.Name]
 		// What a work's executor may not apply affects no other work.
-		if last != nil && last.plan.Work.Spec.Executor != nil && len(last.concerns[carrier]) == 0 && !snapshot.CouldSelect(carrier, last.permitted) {
+		if last != nil && last.plan.Work.Spec.Executor != nil && len(last.assessments[carrier]) == 0 && !snapshot.CouldSelect(carrier, last.permitted) {
 			continue
 		}
-		more, known := concernsOfTarget(carrier, target, last)
+		more, known := assessTarget(carrier, target, last)
 		if !known {
 			return nil, false
 		}
-		concerns = append(concerns, more...)
+		assessments = append(assessments, more...)
 	}
-	return concerns, true
+	return assessments, true
 }
 
-func concernsOfTarget(carrier string, target planner.Work, last *outcome) (concerns []health.Concern, known bool) {
+func assessTarget(carrier string, target planner.Work, last *outcome) (assessments []health.Assessment, known bool) {
 	plan := target.Plan
-	concern := func(state health.State, format string, args ...any) ([]health.Concern, bool) {
-		return []health.Concern{{State: state, Message: "work " + target.Name + " " + fmt.Sprintf(format, args...)}}, true
+	assessment := func(state health.State, format string, args ...any) ([]health.Assessment, bool) {
+		return []health.Assessment{{State: state, Message: "work " + target.Name + " " + fmt.Sprintf(format, args...)}}, true
 	}
 	const waiting = "has yet to apply this work's sets"
 	switch {
@@ -134,20 +134,20 @@ func concernsOfTarget(carrier string, target planner.Work, last *outcome) (conce
 		return nil, false
 	case plan.Complete:
 	case slices.Contains(plan.Blamed, carrier) && !plan.Waiting():
-		return concern(health.Degraded, "is held: %v", plan.Hold)
+		return assessment(health.Degraded, "is held: %v", plan.Hold)
 	case plan.Hold != nil && target.PatchedBy(carrier):
-		return concern(health.Progressing, waiting+": it is held")
+		return assessment(health.Progressing, waiting+": it is held")
 	case plan.Hold != nil:
 	case plan.Outdated:
 		return nil, false
 	case last == nil || !last.plan.Writes():
 		return nil, !target.PatchedBy(carrier)
 	case last.failure != "" && target.PatchedBy(carrier):
-		return concern(health.Progressing, waiting+": %s", last.failure)
+		return assessment(health.Progressing, waiting+": %s", last.failure)
 	case !maps.Equal(setsUsed(carrier, last.plan), setsUsed(carrier, plan)):
-		return concern(health.Progressing, waiting)
+		return assessment(health.Progressing, waiting)
 	default:
-		return last.concerns[carrier], true
+		return last.assessments[carrier], true
 	}
 	return nil, true
 }
@@ -164,13 +164,13 @@ func setsUsed(carrier string, plan *planner.Plan) map[render.SetID]string {
 }
 
 // idleRules lists what patches nothing, which is no fault but may be a typo.
-func idleRules(usage []planner.Usage) (concerns []health.Concern) {
+func idleRules(usage []planner.Usage) (assessments []health.Assessment) {
 	for _, u := range usage {
 		if u.Selected == 0 {
-			concerns = append(concerns, health.Concern{Message: "set " + u.Set.ID.Name + " selects no work"})
+			assessments = append(assessments, health.Assessment{Message: "set " + u.Set.ID.Name + " selects no work"})
 		} else if len(u.Unmatched) > 0 {
-			concerns = append(concerns, health.Concern{Message: "set " + u.Set.ID.Name + ": no object matches " + health.Summarize(u.Unmatched)})
+			assessments = append(assessments, health.Assessment{Message: "set " + u.Set.ID.Name + ": no object matches " + health.Summarize(u.Unmatched)})
 		}
 	}
-	return concerns
+	return assessments
 }

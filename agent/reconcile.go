@@ -66,8 +66,8 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 		return pending.Save(ctx)
 	}
 
-	concerns, judged := a.targets.concernsOf(snapshot, work.Name)
-	report.Concerns = append(report.Concerns, concerns...)
+	assessments, judged := a.targets.assessmentsOf(snapshot, work.Name)
+	report.Assessments = append(report.Assessments, assessments...)
 	verdict := a.assess(ctx, work, plan, pending, report, next)
 	a.targets.publish(snapshot, work.Name, outcomeOf(plan, pending, report, verdict))
 

@@ -34,7 +34,7 @@ const (
 func judgeInput(p *planner.Plan, work *workv1.ManifestWork, memory health.Memory, report apply.Report, now time.Time) health.Input {
 	in := health.Input{
 		Generation: work.Generation, Previous: work.Status, Memory: memory, Now: now,
-		Objects: report.Objects, Frozen: report.Frozen && p.Hold == nil, Concerns: report.Concerns, Drifts: report.Drifts,
+		Objects: report.Objects, Frozen: report.Frozen && p.Hold == nil, Assessments: report.Assessments, Drifts: report.Drifts,
 		Overrides: overridesOf(p, work.Status), MaxStatusBytes: roomForStatus(work),
 	}
 	if p.Hold != nil {
@@ -96,30 +96,30 @@ func overridesOf(p *planner.Plan, previous workv1.ManifestWorkStatus) *health.Ov
 	return &health.Overrides{Applied: true, Reason: v1alpha1.ReasonOverridesApplied, Message: message}
 }
 
-// answers are what the prober found out about a revision's objects.
-type answers struct {
+// probeResults are what the prober found out about a revision's objects.
+type probeResults struct {
 	revision string
-	byKey    map[manifest.Key]*health.Answer
+	byKey    map[manifest.Key]*health.ProbeResult
 }
 
 // assess judges a work, looks at its pods if the verdict depends on them, and records what the next verdict needs.
 func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report, next *requeue.Schedule) health.Verdict {
 	memory := health.Memory(pending.Record.Health)
 	state, in := a.stateOf(work.Name), judgeInput(plan, work, memory, report, a.clock.Now())
-	known := &state.answers
+	known := &state.probeResults
 	if known.revision != in.Memory.Revision || known.byKey == nil {
-		*known = answers{in.Memory.Revision, map[manifest.Key]*health.Answer{}}
+		*known = probeResults{in.Memory.Revision, map[manifest.Key]*health.ProbeResult{}}
 	}
 	judge := func() health.Verdict {
 		for i := range in.Objects {
-			in.Objects[i].Answer = known.byKey[in.Objects[i].Key]
+			in.Objects[i].Probe = known.byKey[in.Objects[i].Key]
 		}
 		return a.judge.Work(in)
 	}
 	verdict := judge()
-	if len(verdict.Questions) > 0 {
-		for _, question := range verdict.Questions {
-			known.byKey[question.Key] = new(a.prober.Ask(ctx, question, in.Now))
+	if len(verdict.Probes) > 0 {
+		for _, request := range verdict.Probes {
+			known.byKey[request.Key] = new(a.prober.Probe(ctx, request, in.Now))
 		}
 		verdict = judge()
 	}

@@ -65,12 +65,12 @@ type Work struct {
 
 // Report is what a pass did and found.
 type Report struct {
-	Objects  []health.Object
-	Concerns []health.Concern
+	Objects     []health.Object
+	Assessments []health.Assessment
 	// Drifts are those of objects that the work has dropped.
 	Drifts []health.Drift
-	// ObjectConcerns are those that belong to a rendered object.
-	ObjectConcerns map[manifest.Key]health.Concern
+	// ObjectAssessments are those that belong to a rendered object.
+	ObjectAssessments map[manifest.Key]health.Assessment
 	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
 	Frozen bool
 	// Provisional says that an object waits for another work's render, which is not worth reporting. The
@@ -88,18 +88,18 @@ type Report struct {
 	Requeue   requeue.Schedule
 }
 
-// addObjectConcern keeps the work from success for the sake of an object that counts as applied.
-func (r *Report) addObjectConcern(key manifest.Key, concern health.Concern) {
-	r.Concerns = append(r.Concerns, concern)
-	r.attribute(key, concern)
+// assess keeps the work from success for the sake of an object that counts as applied.
+func (r *Report) assess(key manifest.Key, assessment health.Assessment) {
+	r.Assessments = append(r.Assessments, assessment)
+	r.attribute(key, assessment)
 }
 
-func (r *Report) attribute(key manifest.Key, concern health.Concern) {
-	if r.ObjectConcerns == nil {
-		r.ObjectConcerns = map[manifest.Key]health.Concern{}
+func (r *Report) attribute(key manifest.Key, assessment health.Assessment) {
+	if r.ObjectAssessments == nil {
+		r.ObjectAssessments = map[manifest.Key]health.Assessment{}
 	}
-	if concern.State > r.ObjectConcerns[key].State {
-		r.ObjectConcerns[key] = concern
+	if assessment.State > r.ObjectAssessments[key].State {
+		r.ObjectAssessments[key] = assessment
 	}
 }
 

@@ -73,7 +73,7 @@ func (w writer) reportRepairLimit(t *target) {
 		Message: fmt.Sprintf("%s keeps being changed back by %s; repairs are slowed down", t.Key, writer),
 	}
 	// Its health may be that of the other writer's content.
-	w.addObjectConcern(t.Key, health.Concern{State: health.Progressing, Message: t.Drift.Message})
+	w.assess(t.Key, health.Assessment{State: health.Progressing, Message: t.Drift.Message})
 }
 
 func describeRepair(before *unstructured.Unstructured, difference fields.Difference) string {

@@ -81,7 +81,7 @@ func (s syncer) unmarkLeft(ctx context.Context, t *target) {
 	live, err := s.Spoke.RemoveKeys(ctx, t.ref, t.Live, v1alpha1.LeftLabel, v1alpha1.LeftReasonKey)
 	if err != nil {
 		s.Requeue.Within(releaseRetry)
-		s.addObjectConcern(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " keeps the label " + v1alpha1.LeftLabel + ": " + explain(t, err)})
+		s.assess(t.Key, health.Assessment{State: health.Progressing, Message: t.Key.String() + " keeps the label " + v1alpha1.LeftLabel + ": " + explain(t, err)})
 		return
 	}
 	t.Live = live

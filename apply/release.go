@@ -123,13 +123,13 @@ func (r *releaser) reportWait(key manifest.Key, fate prune.Fate) {
 	if fate.Reason == "" {
 		return
 	}
-	concern := health.Concern{State: fate.State, Message: key.String() + " " + fate.Reason}
-	r.Concerns, r.Blockers = append(r.Concerns, concern), append(r.Blockers, concern.Message)
+	assessment := health.Assessment{State: fate.State, Message: key.String() + " " + fate.Reason}
+	r.Assessments, r.Blockers = append(r.Assessments, assessment), append(r.Blockers, assessment.Message)
 	if fate.State == health.Paused {
 		r.Drifts = append(r.Drifts, pause{message: fate.Reason}.drift(key))
 	}
 	if f := r.pools.familyOf(key); f != nil {
-		r.attribute(f.members[0].Key, concern)
+		r.attribute(f.members[0].Key, assessment)
 	}
 }
 
@@ -246,9 +246,9 @@ func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Objec
 	if r.cause != prune.Evicted && !r.Claims.IsLatest(r.work.ManifestWork) {
 		return waitAWhile("waits for the work's latest change"), nil
 	}
-	concern, waits, err := r.retirement(ctx, ref.Key, object.Live)
+	assessment, waits, err := r.retirement(ctx, ref.Key, object.Live)
 	if waits || err != nil {
-		return prune.Fate{Action: prune.Wait, Reason: strings.TrimPrefix(concern.Message, ref.Key.String()+" "), State: concern.State}, err
+		return prune.Fate{Action: prune.Wait, Reason: strings.TrimPrefix(assessment.Message, ref.Key.String()+" "), State: assessment.State}, err
 	}
 	lingering, err := r.Spoke.Delete(ctx, ref, object.Live)
 	if lingering != nil {
@@ -264,24 +264,24 @@ func waitAWhile(format string, args ...any) prune.Fate {
 
 // retirement tells why a pool that is no longer rendered must stay, if it must. It also takes the next pod
 // from a StatefulSet, so it is only for a pool that is to be deleted.
-func (r *releaser) retirement(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (health.Concern, bool, error) {
+func (r *releaser) retirement(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (health.Assessment, bool, error) {
 	if r.pools.familyOf(key) == nil {
-		return health.Concern{}, false, nil
+		return health.Assessment{}, false, nil
 	}
 	claims, _, _ := unstructured.NestedSlice(live.Object, "spec", "volumeClaimTemplates")
 	if len(claims) > 0 && replicasOf(live) > 0 {
-		return health.Concern{State: health.Degraded, Message: key.String() +
+		return health.Assessment{State: health.Degraded, Message: key.String() +
 			" has volume claims and is not retired by omission: list its pool with replicas: 0 first (the unsplit workload's pool is named default)"}, true, nil
 	}
 	if waitsFor := r.pools.awaitedBy(key); waitsFor != "" {
-		return health.Concern{State: health.Progressing, Message: key.String() + " goes once " + waitsFor}, true, nil
+		return health.Assessment{State: health.Progressing, Message: key.String() + " goes once " + waitsFor}, true, nil
 	}
 	if !isStatefulSet(key) {
-		return health.Concern{}, false, nil
+		return health.Assessment{}, false, nil
 	}
 	s, err := newShrinker(r.pass, key, live)
 	if err != nil {
-		return health.Concern{}, true, err
+		return health.Assessment{}, true, err
 	}
 	return s.retire(ctx)
 }

@@ -70,20 +70,20 @@ func (r resizer) await(ctx context.Context, t *target) {
 	if len(r.pending.State(t.Key).Resizing) == 0 || t.Live == nil {
 		return
 	}
-	concern := r.progress(ctx, t)
-	if concern.State == health.Healthy {
+	assessment := r.progress(ctx, t)
+	if assessment.State == health.Healthy {
 		r.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Resizing = nil })
 		return
 	}
-	concern.Message = t.Key.String() + ": " + concern.Message
-	r.addObjectConcern(t.Key, concern)
+	assessment.Message = t.Key.String() + ": " + assessment.Message
+	r.assess(t.Key, assessment)
 	r.Requeue.Within(statefulPoll)
 }
 
-func (r resizer) progress(ctx context.Context, t *target) health.Concern {
+func (r resizer) progress(ctx context.Context, t *target) health.Assessment {
 	set, err := asStatefulSet(t.Live)
 	if err != nil {
-		return health.Concern{State: health.Progressing, Message: err.Error()}
+		return health.Assessment{State: health.Progressing, Message: err.Error()}
 	}
 	claims, err := r.reader.claimsOf(ctx, set, r.pending.State(t.Key).Resizing)
 	if _, paused := pauseOf(t.Live, r.Clock.Now()); err == nil && !paused {
@@ -91,16 +91,16 @@ func (r resizer) progress(ctx context.Context, t *target) health.Concern {
 		err = r.grow(ctx, claims)
 	}
 	if err != nil {
-		return health.Concern{State: health.Progressing, Message: err.Error()}
+		return health.Assessment{State: health.Progressing, Message: err.Error()}
 	}
-	var worst health.Concern
+	var worst health.Assessment
 	for _, claim := range claims {
 		detail, failed := claim.Growth()
 		if failed {
-			return health.Concern{State: health.Degraded, Message: "a volume failed to grow: " + detail}
+			return health.Assessment{State: health.Degraded, Message: "a volume failed to grow: " + detail}
 		}
 		if detail != "" && worst.State == health.Healthy {
-			worst = health.Concern{State: health.Progressing, Message: "its volumes are growing: " + detail}
+			worst = health.Assessment{State: health.Progressing, Message: "its volumes are growing: " + detail}
 		}
 	}
 	return worst

@@ -135,7 +135,7 @@ func (s *serverSide) migration(manager string) fields.Migration {
 	migration.Winner, migration.Annotations = true, append(trackingKeys(), workv1.ManifestConfigSpecHashAnnotationKey)
 	for _, rival := range s.settlement.Rivals {
 		if standing := s.settlement.Standings[rival.Work]; standing == tier.Coexists {
-			migration.Standing = append(migration.Standing, rival.Manager)
+			migration.Active = append(migration.Active, rival.Manager)
 		} else {
 			migration.Displaced = append(migration.Displaced, rival.Manager)
 		}

@@ -44,22 +44,22 @@ func shrinkFirst(ctx context.Context, p *pass, t *target, strategy strategy) (wa
 		return false, err
 	}
 	want, has := int32(*change.replicas), statefulset.Replicas(s.set)
-	concern := health.Concern{State: health.Progressing}
+	assessment := health.Assessment{State: health.Progressing}
 	switch {
 	case want < 0:
 		return false, nil // the server will say so
 	case want < has:
-		concern, err = s.shrinkTo(ctx, want, asksToDeleteClaims(t))
+		assessment, err = s.shrinkTo(ctx, want, asksToDeleteClaims(t))
 		t.Live = s.live
 	case want == has && change.revised && statefulset.HasSurplus(s.set) && s.set.Status.ReadyReplicas >= has:
 		// A pool with a pod that isn't ready is written at once, since the revision may be the cure.
-		concern.Message = t.Key.String() + " gets the rest of the revision once " + statefulset.SettlesOnce(s.set)
+		assessment.Message = t.Key.String() + " gets the rest of the revision once " + statefulset.SettlesOnce(s.set)
 	default:
 		return false, nil
 	}
 	if err == nil {
 		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
-		p.addObjectConcern(t.Key, concern)
+		p.assess(t.Key, assessment)
 	}
 	return true, err
 }
@@ -75,26 +75,26 @@ func asksToDeleteClaims(t *target) bool {
 }
 
 // shrinkTo takes the next step if it may, and says what the pool waits for then.
-func (s *shrinker) shrinkTo(ctx context.Context, want int32, mayDeleteClaims bool) (health.Concern, error) {
+func (s *shrinker) shrinkTo(ctx context.Context, want int32, mayDeleteClaims bool) (health.Assessment, error) {
 	if statefulset.DeletesScaledClaims(s.set) && !mayDeleteClaims {
-		return health.Concern{State: health.Degraded, Message: s.ref.String() +
+		return health.Assessment{State: health.Degraded, Message: s.ref.String() +
 			" does not shrink: its claim retention policy is Delete; set that to Retain first, with the replicas unchanged"}, nil
 	}
 	next := max(statefulset.Replicas(s.set)-1, want)
 	waitsFor, err := s.waitsFor(ctx)
 	if err != nil {
-		return health.Concern{}, err
+		return health.Assessment{}, err
 	}
 	if waitsFor == "" {
 		if statefulset.Stalled(s.set) {
 			next = want
 		}
 		if err := s.scale(ctx, next, want); err != nil {
-			return health.Concern{}, err
+			return health.Assessment{}, err
 		}
 		waitsFor = statefulset.SettlesOnce(s.set)
 	}
-	return health.Concern{State: health.Progressing, Message: fmt.Sprintf("%s shrinks once %s (replicas: %d, going to %d)",
+	return health.Assessment{State: health.Progressing, Message: fmt.Sprintf("%s shrinks once %s (replicas: %d, going to %d)",
 		s.ref, waitsFor, statefulset.Replicas(s.set), want)}, nil
 }
 
@@ -182,16 +182,16 @@ func (s *shrinker) scale(ctx context.Context, replicas, want int32) error {
 }
 
 // retire empties a pool that is no longer rendered, and reports whether it must stay for now.
-func (s *shrinker) retire(ctx context.Context) (health.Concern, bool, error) {
-	waiting := health.Concern{State: health.Progressing}
+func (s *shrinker) retire(ctx context.Context) (health.Assessment, bool, error) {
+	waiting := health.Assessment{State: health.Progressing}
 	switch {
 	case statefulset.Stalled(s.set):
-		return health.Concern{}, false, nil
+		return health.Assessment{}, false, nil
 	case statefulset.Replicas(s.set) == 0:
 		waitsFor := statefulset.SettlesOnce(s.set)
 		waiting.Message = s.ref.String() + " goes once " + waitsFor
 		return waiting, waitsFor != "", nil
 	}
-	concern, err := s.shrinkTo(ctx, 0, false)
-	return concern, true, err
+	assessment, err := s.shrinkTo(ctx, 0, false)
+	return assessment, true, err
 }

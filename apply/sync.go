@@ -210,7 +210,7 @@ func winnerHasWritten(t *target, settlement tier.Settlement) bool {
 func (s syncer) writeByStrategy(ctx context.Context, t *target, settlement tier.Settlement) error {
 	if waitsFor := s.pools.awaitedBy(t.Key); waitsFor != "" && s.pools.shrinks(t) && !isStatefulSet(t.Key) {
 		// The work stays Applied, or an OCM hub wouldn't count it as failed when the new pool does.
-		s.addObjectConcern(t.Key, health.Concern{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
+		s.assess(t.Key, health.Assessment{State: health.Progressing, Message: t.Key.String() + " shrinks once " + waitsFor})
 		return nil
 	}
 	added := additionsFor(s.work, t, settlement)

@@ -18,25 +18,25 @@ const frozenMessage = "The work changed after it was Complete, and the change is
 type assessor struct {
 	*pass
 	lastRecords, records map[recordKey]record
-	questions            []Question
+	probes               []ProbeRequest
 }
 
 // assessObject decides an object's health, and what its own entry shows of that. The entry of a plain
 // object shows nothing that Applied and Available already say.
-func (a *assessor) assessObject(r *row) (shown Concern, show bool) {
+func (a *assessor) assessObject(r *row) (shown Assessment, show bool) {
 	o := r.object
 	rolls := kinds.RollsOut(o.Meta.Group, o.Meta.Kind)
 	switch o.Outcome {
 	case Outranked:
-		r.health = Concern{Healthy, o.Message}
-		return Concern{}, false
+		r.health = Assessment{Healthy, o.Message}
+		return Assessment{}, false
 	case Failed, Tied:
-		r.health = Concern{Degraded, o.explanation()}
+		r.health = Assessment{Degraded, o.explanation()}
 		return r.health, rolls
 	case Waiting:
-		r.health = Concern{Paused, o.explanation()}
+		r.health = Assessment{Paused, o.explanation()}
 		if o.Drift == nil || o.Drift.Reason != v1alpha1.ReasonPaused {
-			r.health = a.withDeadline(Concern{Progressing, o.explanation()})
+			r.health = a.withDeadline(Assessment{Progressing, o.explanation()})
 		}
 		return r.health, rolls
 	}
@@ -56,20 +56,20 @@ func (o *Object) exists() bool { return o.Live != nil && o.ReadErr == nil }
 func (o *Object) explanation() string { return cmp.Or(o.Message, o.Name()+": it is not applied") }
 
 // untouched says why objects were only looked at.
-func (p *pass) untouched() Concern {
+func (p *pass) untouched() Assessment {
 	switch {
 	case p.Hold != nil && p.Hold.Waiting:
-		return p.withDeadline(Concern{Progressing, p.Hold.Message})
+		return p.withDeadline(Assessment{Progressing, p.Hold.Message})
 	case p.Hold != nil:
-		return Concern{Degraded, p.Hold.Message}
+		return Assessment{Degraded, p.Hold.Message}
 	case p.Frozen:
-		return Concern{Degraded, frozenMessage}
+		return Assessment{Degraded, frozenMessage}
 	}
-	return p.withDeadline(Concern{Progressing, "This revision has not been applied"})
+	return p.withDeadline(Assessment{Progressing, "This revision has not been applied"})
 }
 
 // observe judges an object by what is on the cluster.
-func (a *assessor) observe(r *row) Concern {
+func (a *assessor) observe(r *row) Assessment {
 	o := r.object
 	if o.exists() {
 		return a.byRules(r, kinds.Read(o.Live, a.Now))
@@ -81,28 +81,28 @@ func (a *assessor) observe(r *row) Concern {
 	}
 	switch {
 	case o.ReadErr != nil:
-		return o.concern(Progressing, "it can't be read: "+o.ReadErr.Error())
+		return o.assessment(Progressing, "it can't be read: "+o.ReadErr.Error())
 	case complete:
-		return Concern{}
+		return Assessment{}
 	}
-	return o.concern(Progressing, "it does not exist")
+	return o.assessment(Progressing, "it does not exist")
 }
 
 // wasDegraded returns the failure that the object's entry shows for this revision, other than one to apply it.
-func (a *assessor) wasDegraded(r *row) (Concern, bool) {
+func (a *assessor) wasDegraded(r *row) (Assessment, bool) {
 	degraded := meta.FindStatusCondition(r.previous.Conditions, workv1.ManifestDegraded)
 	if degraded == nil || degraded.Status != metav1.ConditionTrue || a.reported == nil && r.object.Outcome != Untouched ||
 		!meta.IsStatusConditionTrue(r.previous.Conditions, workv1.ManifestApplied) {
-		return Concern{}, false
+		return Assessment{}, false
 	}
 	if byRule(degraded) {
-		return r.object.concern(Degraded, degraded.Message), true
+		return r.object.assessment(Degraded, degraded.Message), true
 	}
-	return Concern{Degraded, degraded.Message}, true
+	return Assessment{Degraded, degraded.Message}, true
 }
 
 // byRules lets rules for Progressing and Degraded replace the built-in verdict.
-func (a *assessor) byRules(r *row, reading kinds.Reading) Concern {
+func (a *assessor) byRules(r *row, reading kinds.Reading) Assessment {
 	o := r.object
 	progressing := meta.FindStatusCondition(r.ruleConditions, workv1.ManifestProgressing)
 	degraded := meta.FindStatusCondition(r.ruleConditions, workv1.ManifestDegraded)
@@ -111,30 +111,30 @@ func (a *assessor) byRules(r *row, reading kinds.Reading) Concern {
 	}
 	if reading.Lagging && !a.succeeded && kinds.HasObserved(o.Live) {
 		// The rules have read the status of the last spec.
-		return o.concern(Progressing, reading.Detail)
+		return o.assessment(Progressing, reading.Detail)
 	}
 	if degraded != nil && degraded.Status == metav1.ConditionTrue {
-		return o.concern(Degraded, degraded.Message)
+		return o.assessment(Degraded, degraded.Message)
 	}
 	for _, rule := range []*metav1.Condition{progressing, degraded} {
 		if rule != nil && rule.Reason != workv1.ConditionRuleEvaluated {
-			return o.concern(Progressing, "its "+rule.Type+" rule gave no result: "+rule.Message)
+			return o.assessment(Progressing, "its "+rule.Type+" rule gave no result: "+rule.Message)
 		}
 	}
 	switch {
 	case progressing == nil:
 		// A Degraded rule that is False doesn't say that the rollout has finished.
-		concern := a.builtIn(r, reading)
-		concern.State = min(concern.State, Progressing)
-		return concern
+		assessment := a.builtIn(r, reading)
+		assessment.State = min(assessment.State, Progressing)
+		return assessment
 	case progressing.Status == metav1.ConditionTrue:
-		return o.concern(Progressing, progressing.Message)
+		return o.assessment(Progressing, progressing.Message)
 	}
-	return Concern{}
+	return Assessment{}
 }
 
 // overall gives the worst state of the work's objects and concerns, with what is in that state.
-func (p *pass) overall(rows []*row) Concern {
+func (p *pass) overall(rows []*row) Assessment {
 	if p.Hold != nil || p.Frozen {
 		return p.untouched()
 	}
@@ -144,17 +144,17 @@ func (p *pass) overall(rows []*row) Concern {
 			messages[row.health.State] = append(messages[row.health.State], row.health.Message)
 		}
 	}
-	for _, concern := range p.Concerns {
-		concern = p.withDeadline(concern)
-		messages[concern.State] = append(messages[concern.State], concern.Message)
+	for _, assessment := range p.Assessments {
+		assessment = p.withDeadline(assessment)
+		messages[assessment.State] = append(messages[assessment.State], assessment.Message)
 	}
 	messages[Progressing] = append(messages[Progressing], messages[Paused]...)
 	for _, state := range []State{Degraded, Progressing} {
 		if len(messages[state]) > 0 {
-			return Concern{state, Summarize(messages[state])}
+			return Assessment{state, Summarize(messages[state])}
 		}
 	}
-	return Concern{Healthy, "All resources are healthy"}
+	return Assessment{Healthy, "All resources are healthy"}
 }
 
 func byRule(condition *metav1.Condition) bool {

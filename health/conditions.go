@@ -74,20 +74,20 @@ func (p *pass) condition(conditionType string, status metav1.ConditionStatus, re
 
 // progress returns the conditions by which the hub reads a state. The hub takes Progressing=False for success whatever
 // Degraded says, so Degraded comes only with Progressing=True.
-func (p *pass) progress(concern Concern) []metav1.Condition {
-	switch concern.State {
+func (p *pass) progress(assessment Assessment) []metav1.Condition {
+	switch assessment.State {
 	case Healthy:
 		return []metav1.Condition{
-			p.condition(workv1.WorkProgressing, metav1.ConditionFalse, workv1.WorkProgressingReasonCompleted, concern.Message),
+			p.condition(workv1.WorkProgressing, metav1.ConditionFalse, workv1.WorkProgressingReasonCompleted, assessment.Message),
 		}
 	case Paused, Progressing:
 		return []metav1.Condition{
-			p.condition(workv1.WorkProgressing, metav1.ConditionTrue, workv1.WorkProgressingReasonApplying, concern.Message),
+			p.condition(workv1.WorkProgressing, metav1.ConditionTrue, workv1.WorkProgressingReasonApplying, assessment.Message),
 		}
 	}
 	return []metav1.Condition{
-		p.condition(workv1.WorkProgressing, metav1.ConditionTrue, workv1.WorkProgressingReasonFailed, concern.Message),
-		p.condition(workv1.WorkDegraded, metav1.ConditionTrue, workv1.WorkProgressingReasonFailed, concern.Message),
+		p.condition(workv1.WorkProgressing, metav1.ConditionTrue, workv1.WorkProgressingReasonFailed, assessment.Message),
+		p.condition(workv1.WorkDegraded, metav1.ConditionTrue, workv1.WorkProgressingReasonFailed, assessment.Message),
 	}
 }
 

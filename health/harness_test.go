@@ -76,8 +76,8 @@ type agent struct {
 	t     fataler
 	judge *health.Judge
 	// pods plays the prober.
-	pods      func(*health.Answer)
-	answers   map[manifest.Key]*health.Answer
+	pods      func(*health.ProbeResult)
+	answers   map[manifest.Key]*health.ProbeResult
 	asked     []time.Time
 	verdict   health.Verdict
 	judged    time.Time
@@ -87,7 +87,7 @@ type agent struct {
 func epoch() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 250e6, time.UTC) }
 
 func newAgent(t fataler, objects ...health.Object) *agent {
-	a := &agent{t: t, judge: health.New(health.Options{RawFeedback: true}), pods: func(*health.Answer) {}}
+	a := &agent{t: t, judge: health.New(health.Options{RawFeedback: true}), pods: func(*health.ProbeResult) {}}
 	a.Now = epoch()
 	return a.revise(objects...)
 }
@@ -113,7 +113,7 @@ func (a *agent) see(objects ...health.Object) *agent {
 }
 
 func (a *agent) restart() *agent {
-	a.answers = map[manifest.Key]*health.Answer{}
+	a.answers = map[manifest.Key]*health.ProbeResult{}
 	return a
 }
 
@@ -143,23 +143,24 @@ func (a *agent) decide() health.Verdict {
 	a.t.Helper()
 	judge := func() health.Verdict {
 		for i := range a.Objects {
-			a.Objects[i].Answer = a.answers[a.Objects[i].Key]
+			a.Objects[i].Probe = a.answers[a.Objects[i].Key]
 		}
 		return a.judge.Work(a.Input)
 	}
 	verdict := judge()
-	if len(verdict.Questions) > 0 {
-		for _, question := range verdict.Questions {
-			answer := question.Reply(a.Now)
+	if len(verdict.Probes) > 0 {
+		for _, question := range verdict.Probes {
+			answer := question.NewResult(a.Now)
 			a.pods(&answer)
 			a.answers[question.Key], a.asked = &answer, append(a.asked, a.Now)
 		}
-		if verdict = judge(); len(verdict.Questions) > 0 {
-			a.t.Fatalf("asked again about %s right after the answer", verdict.Questions[0].Key)
+		verdict = judge()
+		if len(verdict.Probes) > 0 {
+			a.t.Fatalf("asked again about %s right after the answer", verdict.Probes[0].Key)
 		}
 	}
-	for key, concern := range verdict.Objects {
-		if concern.State == health.Healthy {
+	for key, assessment := range verdict.Objects {
+		if assessment.State == health.Healthy {
 			delete(a.answers, key)
 		}
 	}
@@ -353,8 +354,8 @@ func reports(name, path string) func(*health.Object) {
 	}
 }
 
-func cannotPull(created time.Time) func(*health.Answer) {
-	return func(answer *health.Answer) {
-		answer.Worst = &kinds.PodNote{Name: "web-x", Created: created, Ailment: kinds.Stuck, Detail: "ImagePullBackOff"}
+func cannotPull(created time.Time) func(*health.ProbeResult) {
+	return func(answer *health.ProbeResult) {
+		answer.Worst = &kinds.PodProblem{Name: "web-x", Created: created, Severity: kinds.Stuck, Detail: "ImagePullBackOff"}
 	}
 }

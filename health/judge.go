@@ -30,7 +30,7 @@ type Options struct {
 	RawFeedback  bool
 	MaxRawLength int
 	// Patience is how long stuck pods or lost availability last before they are Degraded. The intervals
-	// between Questions scale with it.
+	// between probes scale with it.
 	Patience time.Duration
 	// StatusGrace is how long a custom resource has to report a status.
 	StatusGrace time.Duration
@@ -61,7 +61,7 @@ func (j *Judge) Work(in Input) Verdict {
 	p.startClock()
 	assessor := &assessor{pass: p, lastRecords: p.Memory.unpack(), records: map[recordKey]record{}}
 	writer := newRowWriter(p, assessor)
-	objects := make(map[manifest.Key]Concern, len(in.Objects))
+	objects := make(map[manifest.Key]Assessment, len(in.Objects))
 	for _, row := range rows {
 		if row.object == nil {
 			continue
@@ -76,11 +76,11 @@ func (j *Judge) Work(in Input) Verdict {
 	overall := p.overall(rows)
 	assessor.remember(overall.State, rows)
 	return Verdict{
-		Status:    (&workWriter{p}).status(overall, rows),
-		Memory:    p.Memory,
-		Objects:   objects,
-		Questions: assessor.questions,
-		After:     p.after,
+		Status:  (&workWriter{p}).status(overall, rows),
+		Memory:  p.Memory,
+		Objects: objects,
+		Probes:  assessor.probes,
+		After:   p.after,
 	}
 }
 
@@ -141,11 +141,11 @@ func (p *pass) empty() bool { return len(p.Objects)+len(p.Entries) == 0 }
 func (p *pass) deadline() time.Time { return p.since.Add(p.ProgressDeadline) }
 
 // withDeadline turns progress that has lasted too long into failure.
-func (p *pass) withDeadline(concern Concern) Concern {
-	if concern.State == Progressing && p.hasReached(p.deadline()) {
-		return Concern{Degraded, concern.Message + " (past the progress deadline of " + p.ProgressDeadline.String() + ")"}
+func (p *pass) withDeadline(assessment Assessment) Assessment {
+	if assessment.State == Progressing && p.hasReached(p.deadline()) {
+		return Assessment{Degraded, assessment.Message + " (past the progress deadline of " + p.ProgressDeadline.String() + ")"}
 	}
-	return concern
+	return assessment
 }
 
 func later(a, b time.Time) time.Time {

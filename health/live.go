@@ -8,7 +8,7 @@ import (
 )
 
 // builtIn judges a live object by its kind, its record and its latest probe.
-func (a *assessor) builtIn(r *row, reading kinds.Reading) Concern {
+func (a *assessor) builtIn(r *row, reading kinds.Reading) Assessment {
 	o := r.object
 	switch {
 	case reading.Replicas != nil || reading.HasPods:
@@ -16,9 +16,9 @@ func (a *assessor) builtIn(r *row, reading kinds.Reading) Concern {
 	case reading.Unbound:
 		return a.claim(o, reading)
 	case reading.Phase == kinds.Ready && o.HasStatus && kinds.Custom(o.Live) && a.mayYetReport(o):
-		return o.concern(Progressing, "its controller has not reported yet")
+		return o.assessment(Progressing, "its controller has not reported yet")
 	}
-	return o.concern(stateOf(reading.Phase), reading.Detail)
+	return o.assessment(stateOf(reading.Phase), reading.Detail)
 }
 
 func stateOf(phase kinds.Phase) State {
@@ -31,12 +31,12 @@ func stateOf(phase kinds.Phase) State {
 	return Degraded
 }
 
-// concern returns a state with a message that names the object.
-func (o *Object) concern(state State, detail string) Concern {
+// assessment returns a state with a message that names the object.
+func (o *Object) assessment(state State, detail string) Assessment {
 	if state == Healthy {
-		return Concern{}
+		return Assessment{}
 	}
-	return Concern{state, o.Name() + ": " + detail}
+	return Assessment{state, o.Name() + ": " + detail}
 }
 
 // Name gives the object as messages show it, also if its kind is unknown.
@@ -64,34 +64,34 @@ func (a *assessor) mayYetReport(o *Object) bool {
 	return !a.hasReached(written.Add(time.Second + a.statusGrace))
 }
 
-func (a *assessor) claim(o *Object, reading kinds.Reading) Concern {
+func (a *assessor) claim(o *Object, reading kinds.Reading) Assessment {
 	key := recordKeyOf(o)
 	schedule := a.newProbeSchedule(o, key, a.since)
-	answer := schedule.answer()
-	if a.lastRecords[key].readiness == awaitsConsumer || answer != nil && answer.AwaitsConsumer {
+	result := schedule.result()
+	if a.lastRecords[key].readiness == awaitsConsumer || result != nil && result.AwaitsConsumer {
 		a.records[key] = record{readiness: awaitsConsumer}
-		return Concern{}
+		return Assessment{}
 	}
 	schedule.urgent = true
-	if answer != nil && answer.Err != nil {
+	if result != nil && result.Err != nil {
 		// The event that says why the claim waits may come soon, so the next probe does too.
 		schedule.shortest /= 8
-		reading.Detail += "; " + answer.Err.Error()
+		reading.Detail += "; " + result.Err.Error()
 	}
 	schedule.deadlines = []time.Time{a.deadline()}
 	a.requestProbe(schedule)
-	return o.concern(Progressing, reading.Detail)
+	return o.assessment(Progressing, reading.Detail)
 }
 
 // workload judges something that runs pods, or a Pod.
-func (a *assessor) workload(r *row, reading kinds.Reading) Concern {
+func (a *assessor) workload(r *row, reading kinds.Reading) Assessment {
 	o, replicas := r.object, reading.Replicas
 	key := recordKeyOf(o)
 	if reading.Phase == kinds.Ready {
 		if o.Outcome == Applied {
 			a.records[key] = record{readiness: fullyAvailable, size: replicas.Want}
 		}
-		return Concern{}
+		return Assessment{}
 	}
 	if past, rolledOut := a.lastRecords[key]; rolledOut && replicas != nil && reading.Phase == kinds.Pending && !replicas.Outdated {
 		return a.afterRollout(r, key, past, reading)
@@ -110,7 +110,7 @@ func (a *assessor) workload(r *row, reading kinds.Reading) Concern {
 
 // afterRollout judges a workload that was fully available on this template and now isn't. Scaling up
 // and rescheduling a pod must not disturb a rollout, but failing pods must.
-func (a *assessor) afterRollout(r *row, key recordKey, past record, reading kinds.Reading) Concern {
+func (a *assessor) afterRollout(r *row, key recordKey, past record, reading kinds.Reading) Assessment {
 	replicas := reading.Replicas
 	present := record{size: min(past.size, replicas.Want)}
 	switch {
@@ -120,7 +120,7 @@ func (a *assessor) afterRollout(r *row, key recordKey, past record, reading kind
 		present.readiness = partlyAvailable
 	default:
 		a.records[key] = present
-		return Concern{}
+		return Assessment{}
 	}
 	present.since = past.since
 	if present.readiness != past.readiness {
@@ -138,7 +138,7 @@ func (a *assessor) afterRollout(r *row, key recordKey, past record, reading kind
 
 	// A small Deployment is below its minimum whenever one pod moves. Only a probe tells that from a failure.
 	schedule.urgent = replicas.Available > 0 && replicas.Available == present.size-1
-	moving := schedule.urgent && schedule.current() && schedule.answer().Viable >= present.size
+	moving := schedule.urgent && schedule.current() && schedule.result().Viable >= present.size
 	limit := present.since.Add(a.patience)
 	schedule.deadlines = []time.Time{limit, a.deadline()}
 	state := Progressing
@@ -154,10 +154,10 @@ func (a *assessor) afterRollout(r *row, key recordKey, past record, reading kind
 }
 
 // withPods adds what the pods say to a workload's own state, and requests a probe of them when one is due.
-func (a *assessor) withPods(r *row, schedule *probeSchedule, reading kinds.Reading, state State) Concern {
-	pod, answer := reading.Pod, schedule.answer()
-	if answer != nil {
-		pod = answer.Worst
+func (a *assessor) withPods(r *row, schedule *probeSchedule, reading kinds.Reading, state State) Assessment {
+	pod, result := reading.Pod, schedule.result()
+	if result != nil {
+		pod = result.Worst
 	}
 	if isStuck(pod) {
 		limit := later(pod.Created, schedule.since).Add(a.patience)
@@ -173,14 +173,14 @@ func (a *assessor) withPods(r *row, schedule *probeSchedule, reading kinds.Readi
 	}
 
 	switch {
-	case answer == nil:
-	case answer.Err != nil:
+	case result == nil:
+	case result.Err != nil:
 		if last, degraded := a.wasDegraded(r); degraded && state != Degraded {
 			return last
 		}
-		reading.Detail += "; " + answer.Err.Error()
-	case pod != nil && (pod.Ailment >= kinds.Unschedulable || state == Degraded || !a.Now.Before(a.deadline())):
+		reading.Detail += "; " + result.Err.Error()
+	case pod != nil && (pod.Severity >= kinds.Unschedulable || state == Degraded || !a.Now.Before(a.deadline())):
 		reading.Detail += "; pod " + pod.Name + ": " + pod.Detail
 	}
-	return r.object.concern(state, reading.Detail)
+	return r.object.assessment(state, reading.Detail)
 }

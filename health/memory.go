@@ -53,7 +53,7 @@ func (m Memory) began() time.Time { return time.UnixMilli(m.Began) }
 // startClock decides from when the progress deadline runs: the revision's beginning, the end of its
 // last success, or the end of a time in which it was paused or couldn't be applied, and so couldn't progress.
 func (p *pass) startClock() {
-	paused := slices.ContainsFunc(p.Concerns, func(concern Concern) bool { return concern.State == Paused })
+	paused := slices.ContainsFunc(p.Assessments, func(assessment Assessment) bool { return assessment.State == Paused })
 	if p.succeeded && p.Memory.Restarted == 0 || p.unblocked() || p.Memory.Paused && !paused {
 		p.Memory.Restarted = p.Now.UnixMilli()
 	}

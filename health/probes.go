@@ -9,23 +9,23 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
-// Question asks for what an object doesn't show: the state of the pods of a workload's current revision,
+// ProbeRequest asks for what an object doesn't show: the state of the pods of a workload's current revision,
 // or whether a claim waits for its first consumer.
-type Question struct {
+type ProbeRequest struct {
 	Key  manifest.Key
 	Live *unstructured.Unstructured
 
 	recordKey recordKey
 }
 
-// Answer replies to a Question. Start one with Question.Reply.
-type Answer struct {
+// ProbeResult answers a ProbeRequest. Start one with ProbeRequest.NewResult.
+type ProbeResult struct {
 	At time.Time
 	// Err says why the rest is unknown.
 	Err error
 
 	// Worst is the most telling of the pods that aren't ready.
-	Worst *kinds.PodNote
+	Worst *kinds.PodProblem
 	// Viable counts the pods that are ready or starting.
 	Viable int
 	// AwaitsConsumer says that the claim won't be bound until a pod uses it.
@@ -35,9 +35,9 @@ type Answer struct {
 	resourceVersion string
 }
 
-// Reply returns an empty answer to the question.
-func (q Question) Reply(now time.Time) Answer {
-	return Answer{At: now, recordKey: q.recordKey, resourceVersion: q.Live.GetResourceVersion()}
+// NewResult returns an empty result for the request.
+func (q ProbeRequest) NewResult(now time.Time) ProbeResult {
+	return ProbeResult{At: now, recordKey: q.recordKey, resourceVersion: q.Live.GetResourceVersion()}
 }
 
 // probeSchedule decides when an object is probed.
@@ -58,17 +58,17 @@ func (a *assessor) newProbeSchedule(o *Object, key recordKey, since time.Time) *
 	return &probeSchedule{object: o, recordKey: key, since: since, shortest: a.patience / 4}
 }
 
-// answer returns the latest result, unless it was about another UID or template.
-func (q *probeSchedule) answer() *Answer {
-	if answer := q.object.Answer; answer != nil && answer.recordKey == q.recordKey {
-		return answer
+// result returns the latest result, unless it was about another UID or template.
+func (q *probeSchedule) result() *ProbeResult {
+	if result := q.object.Probe; result != nil && result.recordKey == q.recordKey {
+		return result
 	}
 	return nil
 }
 
 // current reports whether there is a result, and the object hasn't changed since.
 func (q *probeSchedule) current() bool {
-	return q.answer() != nil && q.answer().resourceVersion == q.object.Live.GetResourceVersion()
+	return q.result() != nil && q.result().resourceVersion == q.object.Live.GetResourceVersion()
 }
 
 func (q *probeSchedule) due() time.Time {
@@ -77,10 +77,10 @@ func (q *probeSchedule) due() time.Time {
 	}
 	var asked time.Time
 	due := q.since.Add(q.shortest)
-	if answer := q.answer(); answer != nil {
-		asked = answer.At
+	if result := q.result(); result != nil {
+		asked = result.At
 		due = asked.Add(max(q.shortest, asked.Sub(q.since)/2))
-		if isStuck(answer.Worst) && !q.current() {
+		if isStuck(result.Worst) && !q.current() {
 			// The workload has moved, so its pods may have recovered.
 			due = asked.Add(q.shortest)
 		}
@@ -97,9 +97,9 @@ func (a *assessor) requestProbe(q *probeSchedule) {
 	if q.object.Outcome != Applied || q.object.Remembered || !a.hasReached(q.due()) {
 		return
 	}
-	a.questions = append(a.questions, Question{Key: q.object.Key, Live: q.object.Live, recordKey: q.recordKey})
+	a.probes = append(a.probes, ProbeRequest{Key: q.object.Key, Live: q.object.Live, recordKey: q.recordKey})
 	// A probe can fall due between probing and judging again, so the verdict asks to be made again soon.
 	a.hasReached(a.Now.Add(q.shortest / 4))
 }
 
-func isStuck(pod *kinds.PodNote) bool { return pod != nil && pod.Ailment == kinds.Stuck }
+func isStuck(pod *kinds.PodProblem) bool { return pod != nil && pod.Severity == kinds.Stuck }

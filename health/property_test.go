@@ -126,19 +126,19 @@ func TestTheHubReadsEveryStateAsMeant(t *testing.T) {
 
 // drawWork sets the agent's input, and says whether the work is applied, must succeed, and may succeed.
 func drawWork(t *rapid.T, a *agent, rolledOut map[string]bool) (applied, sound, tolerable bool) {
-	a.Hold, a.Concerns, a.Frozen = nil, nil, chance(t, "frozen") && chance(t, "really")
+	a.Hold, a.Assessments, a.Frozen = nil, nil, chance(t, "frozen") && chance(t, "really")
 	if chance(t, "held") {
 		a.Hold = &health.Hold{Message: "held", Waiting: rapid.Bool().Draw(t, "waiting")}
 	}
-	a.pods = func(*health.Answer) {}
+	a.pods = func(*health.ProbeResult) {}
 	if chance(t, "stuck") {
 		a.pods = cannotPull(a.Now)
 	}
 	untouched := a.Hold != nil || a.Frozen
 	applied, sound = a.Hold == nil, !untouched
-	if chance(t, "concern") {
-		a.Concerns = []health.Concern{{State: health.State(rapid.IntRange(0, 2).Draw(t, "state")), Message: "concern"}}
-		sound = sound && a.Concerns[0].State == health.Healthy
+	if chance(t, "assessment") {
+		a.Assessments = []health.Assessment{{State: health.State(rapid.IntRange(0, 2).Draw(t, "state")), Message: "assessment"}}
+		sound = sound && a.Assessments[0].State == health.Healthy
 	}
 	tolerable = sound
 

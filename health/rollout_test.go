@@ -68,12 +68,12 @@ func TestQuietWorksCostNothing(t *testing.T) {
 		a.wait(10 * time.Second).restart().sync()
 		equal(t, name+": memory", a.Memory, begun)
 		equal(t, name+": status", a.Previous, first)
-		equal(t, name+": questions", len(a.asked), 0)
+		equal(t, name+": probes", len(a.asked), 0)
 	}
 
 	a := newAgent(t, web{want: 2, available: 2}.object(), job(jobComplete)).expect(succeeded)
 	equal(t, "a healthy work's next look", a.verdict.After, 0)
-	equal(t, "a healthy work's questions", len(a.asked), 0)
+	equal(t, "a healthy work's probes", len(a.asked), 0)
 }
 
 func TestStuckPodsDegradeAfterAMinute(t *testing.T) {
@@ -86,7 +86,7 @@ func TestStuckPodsDegradeAfterAMinute(t *testing.T) {
 
 	written := a.Previous
 	equal(t, "status after a restart", a.wait(time.Second).restart().sync().Previous, written)
-	a.pods = func(answer *health.Answer) { answer.Err = errors.New("forbidden") }
+	a.pods = func(answer *health.ProbeResult) { answer.Err = errors.New("forbidden") }
 	equal(t, "status when pods can't be read", a.restart().sync().Previous, written)
 
 	a.see(web{want: 1, available: 1}.named("fine"), web{want: 2, available: 2}.object()).expect(succeeded).has("Degraded=/")
@@ -96,7 +96,7 @@ func TestAPodThatRecoversInTimeNeverDegrades(t *testing.T) {
 	a := newAgent(t, web{want: 2}.object())
 	a.pods = cannotPull(a.Now)
 	a.sync().idle(59 * time.Second)
-	a.pods = func(*health.Answer) {}
+	a.pods = func(*health.ProbeResult) {}
 	a.idle(time.Second).shows(progressing)
 }
 
@@ -130,7 +130,7 @@ func TestADeploymentPastItsOwnDeadline(t *testing.T) {
 	a.expect(failed, "ProgressDeadlineExceeded", "ImagePullBackOff")
 
 	// The fix arrives, and the controller's first status still has the old condition.
-	stalled.image, a.pods = 2, func(*health.Answer) {}
+	stalled.image, a.pods = 2, func(*health.ProbeResult) {}
 	a.wait(time.Hour).revise(stalled.object()).expect(progressing).idle(time.Minute).shows(failed)
 }
 
@@ -166,7 +166,7 @@ func TestLosingMinimumAvailability(t *testing.T) {
 func TestOnlyPodsTellAMoveFromADeath(t *testing.T) {
 	oneShort := func(viable int) *agent {
 		a := newAgent(t, web{want: 3, available: 3}.object()).expect(succeeded).wait(day)
-		a.pods = func(answer *health.Answer) { answer.Viable = viable }
+		a.pods = func(answer *health.ProbeResult) { answer.Viable = viable }
 		return a.see(web{want: 3, available: 2}.object())
 	}
 	oneShort(2).expect(progressing).idle(time.Minute).shows(failed)
@@ -193,11 +193,11 @@ func TestAReadErrorIsNeitherHealthNorFailureNorRecovery(t *testing.T) {
 
 func TestConcernsGetAFullDeadline(t *testing.T) {
 	a := newAgent(t, configMap("a"))
-	a.Concerns = []health.Concern{{Message: "set unused matches no work"}}
+	a.Assessments = []health.Assessment{{Message: "set unused matches no work"}}
 	a.expect(succeeded, "set unused").wait(day)
-	a.Concerns = []health.Concern{{State: health.Progressing, Message: "waits for shop"}}
+	a.Assessments = []health.Assessment{{State: health.Progressing, Message: "waits for shop"}}
 	a.expect(progressing, "waits for shop").idle(9 * time.Minute).restart().expect(progressing).idle(time.Minute).shows(failed)
-	a.Concerns = []health.Concern{{State: health.Degraded, Message: "shop is held"}}
+	a.Assessments = []health.Assessment{{State: health.Degraded, Message: "shop is held"}}
 	a.revise(configMap("a")).expect(failed, "shop is held")
 }
 
@@ -209,9 +209,9 @@ func TestAPauseUsesUpNoneOfTheDeadline(t *testing.T) {
 	a.see(rolling).expect(progressing).has("Drifted=/").idle(9 * time.Minute).shows(progressing).idle(time.Minute).shows(failed)
 
 	a = newAgent(t, configMap("a"))
-	a.Concerns = []health.Concern{{State: health.Paused, Message: "web is paused"}}
+	a.Assessments = []health.Assessment{{State: health.Paused, Message: "web is paused"}}
 	a.expect(progressing, "web is paused").idle(day).restart().expect(progressing)
-	a.Concerns = []health.Concern{{State: health.Progressing, Message: "web rolls out"}}
+	a.Assessments = []health.Assessment{{State: health.Progressing, Message: "web rolls out"}}
 	a.expect(progressing).idle(9 * time.Minute).restart().expect(progressing).idle(time.Minute).shows(failed)
 
 	newAgent(t, with(rolling, outcome(health.Waiting))).sync().idle(10 * time.Minute).has("Degraded=True/Failed")
@@ -240,9 +240,9 @@ func TestAClaimThatWaitsForAConsumerIsAskedAboutOnce(t *testing.T) {
 			"metadata: {annotations: {"+annotations+"}}, spec: {storageClassName: local}, status: {phase: Pending}")
 	}
 	a := newAgent(t, claim("")).expect(progressing)
-	a.pods = func(answer *health.Answer) { answer.AwaitsConsumer = true }
+	a.pods = func(answer *health.ProbeResult) { answer.AwaitsConsumer = true }
 	a.idle(15 * time.Second).shows(succeeded).restart().wait(day).expect(succeeded)
-	equal(t, "questions", len(a.asked), 2)
+	equal(t, "probes", len(a.asked), 2)
 	a.see(claim("volume.kubernetes.io/selected-node: n1")).expect(progressing)
 }
 

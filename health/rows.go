@@ -21,7 +21,7 @@ type row struct {
 	matched bool
 	// ruleConditions holds the conditions that the object's rules yield.
 	ruleConditions []metav1.Condition
-	health         Concern
+	health         Assessment
 }
 
 // rows pairs the work's entries and objects with their previous status, in ordinal order.

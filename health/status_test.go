@@ -201,8 +201,8 @@ func TestFeedbackTimeFollowsItsValues(t *testing.T) {
 func TestObjectsTellHowEachFares(t *testing.T) {
 	a := newAgent(t, configMap("a"), web{want: 1}.object(), with(configMap("b"), outcome(health.Failed))).sync()
 	states := map[manifest.Key]health.State{}
-	for key, concern := range a.verdict.Objects {
-		states[key] = concern.State
+	for key, assessment := range a.verdict.Objects {
+		states[key] = assessment.State
 	}
 	equal(t, "states", states, map[manifest.Key]health.State{
 		a.Objects[0].Key: health.Healthy, a.Objects[1].Key: health.Progressing, a.Objects[2].Key: health.Degraded,

@@ -30,9 +30,9 @@ type Input struct {
 	Frozen bool
 	// Overrides becomes the OverridesApplied condition; nil leaves that out.
 	Overrides *Overrides
-	// Concerns are what the work waits for, or fails by, other than its own objects: a pool to retire,
+	// Assessments are of what the work depends on besides its own objects: a pool to retire,
 	// or the objects that its sets patch in other works.
-	Concerns []Concern
+	Assessments []Assessment
 	// Drifts are those of objects that the work has dropped.
 	Drifts []Drift
 }
@@ -97,8 +97,8 @@ type Object struct {
 	Remembered bool
 	// HasStatus says that the object's resource has a status subresource.
 	HasStatus bool
-	// Answer is the latest answer to a Question about this object.
-	Answer *Answer
+	// Probe is the result of the latest ProbeRequest about this object.
+	Probe *ProbeResult
 }
 
 // Drift becomes the Drifted condition.
@@ -126,8 +126,8 @@ const (
 	Degraded
 )
 
-// Concern is a state with its explanation.
-type Concern struct {
+// Assessment is a state with its explanation.
+type Assessment struct {
 	State   State
 	Message string
 }
@@ -138,9 +138,9 @@ type Verdict struct {
 	// Memory must be stored, and handed back as Input.Memory.
 	Memory Memory
 	// Objects has the health of each object, which takes its Outcome into account.
-	Objects map[manifest.Key]Concern
-	// Questions need an Answer: judge again with those before using this verdict.
-	Questions []Question
+	Objects map[manifest.Key]Assessment
+	// Probes must be run, and the work judged again with their results, before using this verdict.
+	Probes []ProbeRequest
 	// After is when the verdict may change with nothing but time passing. Zero means never.
 	After time.Duration
 }

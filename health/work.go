@@ -33,7 +33,7 @@ type workWriter struct {
 }
 
 // status puts the work's conditions and its rows together.
-func (w *workWriter) status(overall Concern, rows []*row) workv1.ManifestWorkStatus {
+func (w *workWriter) status(overall Assessment, rows []*row) workv1.ManifestWorkStatus {
 	conditions := w.merge(w.Previous.Conditions, slices.Concat(
 		w.workApplied(), []metav1.Condition{w.workAvailable(rows)}, w.workProgress(overall),
 		w.conflict(), w.drifted(), w.overridesApplied(), w.aggregateRules(rows),
@@ -97,13 +97,13 @@ func (w *workWriter) workAvailable(rows []*row) metav1.Condition {
 
 // workProgress gives Progressing and Degraded. The hub's soak and its timeouts run from their times, so
 // a revision inherits neither.
-func (w *workWriter) workProgress(overall Concern) []metav1.Condition {
+func (w *workWriter) workProgress(overall Assessment) []metav1.Condition {
 	conditions := w.progress(overall)
 	progressing := &conditions[0]
 	var notes []string
-	for _, concern := range w.Concerns {
-		if concern.State == Healthy && concern.Message != "" {
-			notes = append(notes, concern.Message)
+	for _, assessment := range w.Assessments {
+		if assessment.State == Healthy && assessment.Message != "" {
+			notes = append(notes, assessment.Message)
 		}
 	}
 	if len(notes) > 0 {

@@ -136,7 +136,8 @@ func TestUpdateStatesAllAndKeepsOnlyWhatIsNotItsToRemove(t *testing.T) {
 			if found[name] == nil {
 				continue
 			}
-			if entries = append(entries, by(manager, `{"f:`+name+`": {}}`)); stated[name] == nil && manager == "operator" {
+			entries = append(entries, by(manager, `{"f:`+name+`": {}}`))
+			if stated[name] == nil && manager == "operator" {
 				expected[name] = found[name]
 			}
 		}

@@ -15,8 +15,8 @@ type Migration struct {
 	// Winner is false for a manager that only coexists with the object's winner, and takes over nothing
 	// but the replicas that the agent wrote to shrink a pool.
 	Winner bool
-	// Standing are the other managers whose claims on the object stand, and Displaced those whose claims lost.
-	Standing, Displaced []string
+	// Active are the other managers whose claims on the object stand, and Displaced those whose claims lost.
+	Active, Displaced []string
 	// Annotations are taken from whoever owns them. The first marks the object's previous winner.
 	Annotations []string
 }
@@ -69,8 +69,8 @@ func MigrateManagers(want, live *unstructured.Unstructured, s Migration) ([]meta
 
 // supersedes reports whether the winner's manager takes the place of a work agent's entry.
 func (s Migration) supersedes(e entry, firstApply bool) bool {
-	previousHolder := firstApply && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
-	return !e.applied() || !slices.Contains(s.Standing, e.Manager) && (previousHolder || slices.Contains(s.Displaced, e.Manager))
+	previousWinner := firstApply && e.set.Has(pathTo("metadata", "annotations", s.Annotations[0]))
+	return !e.applied() || !slices.Contains(s.Active, e.Manager) && (previousWinner || slices.Contains(s.Displaced, e.Manager))
 }
 
 func (e entry) appliedBy(manager string) bool {

@@ -36,7 +36,7 @@ type Reading struct {
 	// HasPods says that the object has pods which may know more.
 	HasPods bool
 	// Pod is set for a Pod that isn't ready.
-	Pod *PodNote
+	Pod *PodProblem
 	// Unbound is set for a claim that may only be waiting for its first consumer.
 	Unbound bool
 }

@@ -110,7 +110,7 @@ func TestDiagnose(t *testing.T) {
 	const crashed = "restartCount: 3, state: {running: {}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled, message: hunter2, finishedAt: "
 	for _, test := range []struct {
 		status   string
-		want     kinds.Ailment
+		want     kinds.Severity
 		starting bool
 		detail   string
 	}{
@@ -130,7 +130,7 @@ func TestDiagnose(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := kinds.Diagnose(&pod, now())
-		if got.Ailment != test.want || got.Starting != test.starting || !strings.Contains(got.Detail, test.detail) || strings.Contains(got.Detail, "hunter2") {
+		if got.Severity != test.want || got.Starting != test.starting || !strings.Contains(got.Detail, test.detail) || strings.Contains(got.Detail, "hunter2") {
 			t.Errorf("%s: got %+v", test.status, got)
 		}
 	}

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Ailment is why a pod isn't ready.
-type Ailment int
+// Severity ranks the reasons why a pod isn't ready.
+type Severity int
 
-// The ailments, from the one that says least about a rollout to the one that says most.
+// The severities, from the one that says least about a rollout to the one that says most.
 const (
 	// Ended pods have failed and won't restart. Evicted ones can linger beside their replacements.
-	Ended Ailment = iota
+	Ended Severity = iota
 	// Unready pods show no particular cause.
 	Unready
 	// Unschedulable pods have no node.
@@ -29,53 +29,53 @@ const (
 // crashMemory is a little over the kubelet's longest back-off. An older crash is not part of a loop.
 const crashMemory = 6 * time.Minute
 
-// PodNote says why a pod isn't ready.
-type PodNote struct {
-	Name    string
-	Created time.Time
-	Ailment Ailment
-	Detail  string
+// PodProblem says why a pod isn't ready.
+type PodProblem struct {
+	Name     string
+	Created  time.Time
+	Severity Severity
+	Detail   string
 	// Starting says that the pod has never been ready, and nothing shows that it won't be.
 	Starting bool
 }
 
-// Outweighs reports whether this note is the better one to show. The choice doesn't depend on the
+// WorseThan reports whether this problem is the better one to show. The choice doesn't depend on the
 // order in which pods are listed.
-func (n *PodNote) Outweighs(other *PodNote) bool {
+func (n *PodProblem) WorseThan(other *PodProblem) bool {
 	return other == nil ||
-		cmp.Or(cmp.Compare(other.Ailment, n.Ailment), n.Created.Compare(other.Created), cmp.Compare(n.Name, other.Name)) < 0
+		cmp.Or(cmp.Compare(other.Severity, n.Severity), n.Created.Compare(other.Created), cmp.Compare(n.Name, other.Name)) < 0
 }
 
 // Diagnose says why a pod isn't ready. It returns nil for one that is, or that has succeeded.
-func Diagnose(pod *corev1.Pod, now time.Time) *PodNote {
+func Diagnose(pod *corev1.Pod, now time.Time) *PodProblem {
 	ready := podCondition(pod, corev1.PodReady)
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodRunning && ready.Status == corev1.ConditionTrue {
 		return nil
 	}
-	note := &PodNote{Name: pod.Name, Created: pod.CreationTimestamp.Time, Ailment: Unready, Detail: "it is not ready", Starting: true}
+	problem := &PodProblem{Name: pod.Name, Created: pod.CreationTimestamp.Time, Severity: Unready, Detail: "it is not ready", Starting: true}
 	containers := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	if pod.Status.Phase == corev1.PodFailed {
-		note.Ailment, note.Starting, note.Detail = Ended, false, joinDetail("it failed", failure(pod, containers))
-		return note
+		problem.Severity, problem.Starting, problem.Detail = Ended, false, joinDetail("it failed", failure(pod, containers))
+		return problem
 	}
 	for i := range containers {
 		container := &containers[i]
 		if cause := stuck(container, now); cause != "" {
-			note.Ailment, note.Starting, note.Detail = Stuck, false, "container "+container.Name+": "+cause
-			return note
+			problem.Severity, problem.Starting, problem.Detail = Stuck, false, "container "+container.Name+": "+cause
+			return problem
 		}
 		running := container.State.Running
 		if container.RestartCount > 0 || running != nil && ready.LastTransitionTime.After(running.StartedAt.Time) {
-			note.Starting = false
+			problem.Starting = false
 		}
 		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "" && waiting.Reason != "PodInitializing" {
-			note.Detail = "container " + container.Name + ": " + waiting.Reason
+			problem.Detail = "container " + container.Name + ": " + waiting.Reason
 		}
 	}
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
-		note.Ailment, note.Detail = Unschedulable, joinDetail(scheduled.Reason, scheduled.Message)
+		problem.Severity, problem.Detail = Unschedulable, joinDetail(scheduled.Reason, scheduled.Message)
 	}
-	return note
+	return problem
 }
 
 // stuck says what keeps a container from running, if that won't pass by itself. What a container or its
@@ -137,22 +137,22 @@ func readPod(live *unstructured.Unstructured, now time.Time) Reading {
 		return pending("its status can't be understood: " + err.Error())
 	}
 	pod.Name, pod.CreationTimestamp = live.GetName(), live.GetCreationTimestamp()
-	note := Diagnose(&pod, now)
+	problem := Diagnose(&pod, now)
 	var reading Reading
 	switch seen := pod.Status.ObservedGeneration; {
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return Reading{}
 	case pod.Status.Phase == corev1.PodFailed:
-		return failed(note.Detail)
+		return failed(problem.Detail)
 	case terminating(live):
 		return pending(beingDeleted)
 	case seen != 0 && seen != live.GetGeneration():
 		reading = lagging(live)
-	case note != nil:
-		reading = Reading{Phase: Pending, Detail: note.Detail, Pod: note}
+	case problem != nil:
+		reading = Reading{Phase: Pending, Detail: problem.Detail, Pod: problem}
 	}
 	reading.Replicas = counted(1, 0)
-	if note == nil {
+	if problem == nil {
 		reading.Replicas.Available = 1
 	}
 	return reading

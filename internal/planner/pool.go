@@ -158,7 +158,7 @@ func (p *pool) renderWork(ctx context.Context, in render.Input) *result {
 		defer cancel()
 		outcome.rendered, outcome.hold = p.render(limited, in)
 		if outcome.hold != nil && !temporary(outcome.hold) {
-			outcome.blamed, _ = render.Culprits(limited, in, outcome.hold) // past the budget, those found so far will do
+			outcome.blamed, _ = render.CarriersAtFault(limited, in, outcome.hold) // past the budget, those found so far will do
 		}
 	}
 	switch {

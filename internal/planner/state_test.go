@@ -192,7 +192,7 @@ func TestWhatBecomesOfTheWorksThatACarrierPatches(t *testing.T) {
 		}, `^held: .*work carrier, has vanished`},
 		"it is held": {func(r *rig) {
 			r.put("carrier", overrideSet("k", "y"), `{"apiVersion":"bespoke.dev/v1alpha1","kind":"Bundle","metadata":{"name":"b"},"spec":{"gzip":"?"}}`)
-		}, `^held: .*Bundle b`},
+		}, `^held: set k, its carrier, work carrier, is held`},
 		"the hub stops answering": {func(r *rig) { r.setHub(func(view *hubView) { view.connected = false }) }, `^{k:x,v:one}$`},
 	} {
 		t.Run(name, func(t *testing.T) {

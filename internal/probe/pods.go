@@ -27,7 +27,7 @@ type revision struct {
 }
 
 // surveyPods sums up the pods of the workload's current revision.
-func (p *Prober) surveyPods(ctx context.Context, workload *unstructured.Unstructured, answer *health.Answer) error {
+func (p *Prober) surveyPods(ctx context.Context, workload *unstructured.Unstructured, result *health.ProbeResult) error {
 	selector, err := selectorOf(workload)
 	if err != nil {
 		return err
@@ -44,12 +44,12 @@ func (p *Prober) surveyPods(ctx context.Context, workload *unstructured.Unstruct
 			if pod.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, current.owner) {
 				continue
 			}
-			note := kinds.Diagnose(pod, answer.At)
+			note := kinds.Diagnose(pod, result.At)
 			if note == nil && pod.Status.Phase == corev1.PodRunning || note != nil && note.Starting {
-				answer.Viable++
+				result.Viable++
 			}
-			if note != nil && note.Outweighs(answer.Worst) {
-				answer.Worst = note
+			if note != nil && note.WorseThan(result.Worst) {
+				result.Worst = note
 			}
 		}
 	})

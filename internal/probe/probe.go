@@ -1,4 +1,4 @@
-// Package probe answers the questions that health can't answer from an object alone. It reads from the
+// Package probe finds out what health can't tell from an object alone. It reads from the
 // spoke on demand, and caches nothing.
 package probe
 
@@ -28,7 +28,7 @@ const (
 	pageSize = 100
 )
 
-// Prober answers questions. It is safe for concurrent use.
+// Prober runs probes. It is safe for concurrent use.
 type Prober struct {
 	core    coreclient.CoreV1Interface
 	apps    appsclient.AppsV1Interface
@@ -50,20 +50,20 @@ func New(config *rest.Config) (*Prober, error) {
 	return &Prober{core: core, apps: apps, storage: storage}, nil
 }
 
-// Ask answers a question. What goes wrong is part of the answer.
-func (p *Prober) Ask(ctx context.Context, question health.Question, now time.Time) health.Answer {
+// Probe runs one probe. An error is part of the result.
+func (p *Prober) Probe(ctx context.Context, request health.ProbeRequest, now time.Time) health.ProbeResult {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	answer := question.Reply(now)
-	if question.Key.Is("persistentvolumeclaims") {
-		answer.AwaitsConsumer, answer.Err = p.awaitsConsumer(ctx, question.Live)
-		return answer
+	result := request.NewResult(now)
+	if request.Key.Is("persistentvolumeclaims") {
+		result.AwaitsConsumer, result.Err = p.awaitsConsumer(ctx, request.Live)
+		return result
 	}
-	if err := p.surveyPods(ctx, question.Live, &answer); err != nil {
-		answer = question.Reply(now)
-		answer.Err = fmt.Errorf("its pods can't be read: %w", err)
+	if err := p.surveyPods(ctx, request.Live, &result); err != nil {
+		result = request.NewResult(now)
+		result.Err = fmt.Errorf("its pods can't be read: %w", err)
 	}
-	return answer
+	return result
 }
 
 func (p *Prober) awaitsConsumer(ctx context.Context, claim *unstructured.Unstructured) (bool, error) {

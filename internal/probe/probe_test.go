@@ -64,16 +64,16 @@ var _ = Describe("A prober", Ordered, ContinueOnFailure, func() {
 			selector: {matchLabels: {%s}}, template: {metadata: {labels: {%[4]s}}, spec: {containers: [{name: app, image: %s}]}}}}`,
 			kind, name, spec, labels, image))
 	}
-	asking := func(ctx context.Context, prober *probe.Prober, object *unstructured.Unstructured) func() health.Answer {
-		return func() health.Answer {
+	asking := func(ctx context.Context, prober *probe.Prober, object *unstructured.Unstructured) func() health.ProbeResult {
+		return func() health.ProbeResult {
 			Expect(spoke.Client.Get(ctx, client.ObjectKeyFromObject(object), object)).To(Succeed())
 			resource := must(spoke.Client.RESTMapper().RESTMapping(object.GroupVersionKind().GroupKind())).Resource
 			key := manifest.Key{Group: resource.Group, Resource: resource.Resource, Namespace: object.GetNamespace(), Name: object.GetName()}
-			return prober.Ask(ctx, health.Question{Key: key, Live: object}, time.Now())
+			return prober.Probe(ctx, health.ProbeRequest{Key: key, Live: object}, time.Now())
 		}
 	}
-	blame := func(ailment kinds.Ailment, detail string) OmegaMatcher {
-		return And(HaveField("Worst", Not(BeNil())), HaveField("Worst.Ailment", ailment), HaveField("Worst.Detail", ContainSubstring(detail)))
+	blame := func(ailment kinds.Severity, detail string) OmegaMatcher {
+		return And(HaveField("Worst", Not(BeNil())), HaveField("Worst.Severity", ailment), HaveField("Worst.Detail", ContainSubstring(detail)))
 	}
 	blameNone := func(viable int) OmegaMatcher {
 		return And(HaveField("Err", BeNil()), HaveField("Worst", BeNil()), HaveField("Viable", viable))

@@ -183,7 +183,7 @@ func TestRenderingEndsWithItsContext(t *testing.T) {
 	}
 	_, err := render.Work(ctx, in)
 	g.Expect(err).To(MatchError(cause))
-	_, err = render.Culprits(ctx, in, err)
+	_, err = render.CarriersAtFault(ctx, in, err)
 	g.Expect(err).To(MatchError(cause))
 }
 

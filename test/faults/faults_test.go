@@ -107,7 +107,8 @@ func soak(ctx context.Context, o options) {
 		deck = deck[1:]
 		By(fmt.Sprint(i+1, ": ", next.name))
 		next.run(change)
-		if injected[next.name]++; (i+1)%faultsPerRound == 0 {
+		injected[next.name]++
+		if (i+1)%faultsPerRound == 0 {
 			settle()
 		}
 	}

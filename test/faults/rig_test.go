@@ -162,7 +162,8 @@ func (r *rig) onServer(name string, restart func(context.Context) error) fault {
 
 func (r *rig) restartSpoke(ctx context.Context) (err error) {
 	r.node.Stop()
-	if err = r.fleet.Spokes[0].Restart(ctx); err == nil {
+	err = r.fleet.Spokes[0].Restart(ctx)
+	if err == nil {
 		r.node, err = r.fleet.Spokes[0].StartNode(ctx, "node")
 	}
 	return err

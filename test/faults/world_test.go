@@ -188,7 +188,8 @@ func (w *world) revise(slot int) {
 func (w *world) remove(slot int) {
 	a := w.apps[slot]
 	delete(w.apps, slot)
-	if w.release(a.name, a.extra); len(w.apps) == 0 {
+	w.release(a.name, a.extra)
+	if len(w.apps) == 0 {
 		w.release(shared, common)
 	}
 	Expect(w.hub.Delete(w.ctx, &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: a.name}})).To(Succeed())

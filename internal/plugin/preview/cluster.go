@@ -161,7 +161,7 @@ func (l *layout) holdForCarriers(ctx context.Context, c *Cluster, sets []*render
 			carriers[w.Name] = w
 		}
 	}
-	stock := render.NewStock(sets, slices.Collect(maps.Keys(carriers)), func(stock render.Stock, name string) error {
+	stock := render.ResolveSets(sets, slices.Collect(maps.Keys(carriers)), func(stock render.ResolvedSets, name string) error {
 		input := carriers[name].Input
 		input.Sets = stock.Sets
 		_, err := Render(ctx, input)

@@ -8,10 +8,10 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/expression"
 )
 
-// Culprits returns the other works that are to blame for the error that Work gave for an input: the
+// CarriersAtFault returns the other works that are to blame for the error that Work gave for an input: the
 // carrier of the set that the error names, and each carrier without whose rules there is no error.
 // If ctx ends, it returns those found so far, always with the named one, and an error that wraps the cause.
-func Culprits(ctx context.Context, in Input, err error) ([]string, error) {
+func CarriersAtFault(ctx context.Context, in Input, err error) ([]string, error) {
 	var named string
 	if cause, bySet := errors.AsType[*SetError](err); bySet {
 		named = cause.Set.Carrier

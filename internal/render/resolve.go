@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Stock is the sets that a cluster's works are rendered against.
-type Stock struct {
+// ResolvedSets are the sets that a cluster's works are rendered against.
+type ResolvedSets struct {
 	// Sets has those of held carriers made invalid, so that they hold the works which they would patch.
 	Sets []*Set
 	// Held are the carriers that can't be rendered, with the cause.
@@ -22,29 +22,29 @@ type HeldCarrierError struct {
 
 func (e *HeldCarrierError) Error() string { return "its carrier, work " + e.Carrier + ", is held" }
 
-// NewStock finds the carriers that are held; try renders one against a stock. Holding one carrier may
+// ResolveSets finds the carriers that are held; try renders one against the sets so far. Holding one carrier may
 // hold the next, so it goes in rounds, each of which tries all against the same sets.
-func NewStock(sets []*Set, carriers []string, try func(stock Stock, carrier string) error) Stock {
-	stock := Stock{Sets: sets}
+func ResolveSets(sets []*Set, carriers []string, try func(resolved ResolvedSets, carrier string) error) ResolvedSets {
+	resolved := ResolvedSets{Sets: sets}
 	for {
 		held := map[string]error{}
 		for _, carrier := range carriers {
-			if stock.Held[carrier] != nil {
+			if resolved.Held[carrier] != nil {
 				continue
 			}
-			cause := try(stock, carrier)
+			cause := try(resolved, carrier)
 			if cause != nil {
 				held[carrier] = cause
 			}
 		}
 		if len(held) == 0 {
-			return stock
+			return resolved
 		}
-		maps.Copy(held, stock.Held)
-		stock = Stock{Sets: slices.Clone(stock.Sets), Held: held}
-		for i, set := range stock.Sets {
+		maps.Copy(held, resolved.Held)
+		resolved = ResolvedSets{Sets: slices.Clone(resolved.Sets), Held: held}
+		for i, set := range resolved.Sets {
 			if cause := held[set.ID.Carrier]; cause != nil && set.Shared() {
-				stock.Sets[i] = set.Failing(&HeldCarrierError{Carrier: set.ID.Carrier, Cause: cause})
+				resolved.Sets[i] = set.Failing(&HeldCarrierError{Carrier: set.ID.Carrier, Cause: cause})
 			}
 		}
 	}
