@@ -156,7 +156,7 @@ func (s syncer) lose(ctx context.Context, t *target, settlement tier.Settlement)
 		t.Outcome = health.Tied
 		t.Message += " and other content: give one of them a lower " + v1alpha1.TierKey
 	} else if winner.Vanished {
-		t.Message += " (the holder has vanished from the hub; deleting its AppliedManifestWork frees the object)"
+		t.Message += " (that work has vanished from the hub; deleting its AppliedManifestWork frees the object)"
 	}
 	if t.Live == nil || t.Live.GetAnnotations()[v1alpha1.OwnerWorkKey] != winner.Work {
 		return nil
