@@ -200,6 +200,9 @@ func decodeRecord(text string) (Record, error) {
 	for _, g := range in.Groups {
 		for member := range strings.FieldsSeq(g.Objects) {
 			parts := strings.Split(member+":::", ":")
+			if parts[0] == "" {
+				return Record{}, fmt.Errorf("the object %q has no ID", member)
+			}
 			g.Source, g.Content, g.Accepted = ID(parts[1]), parts[2], parts[3]
 			in.Objects[ID(parts[0])] = g.ObjectState
 		}

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/validation"
 
+	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -74,4 +76,29 @@ func TestTheLargestWorksFitAnAnnotation(t *testing.T) {
 		g.Expect(len(text)).To(BeNumerically("<", validation.TotalAnnotationSizeLimitB), name)
 		g.Expect(decodeRecord(text)).To(Equal(record))
 	}
+}
+
+// Anyone who may annotate an AppliedManifestWork can write its record.
+func FuzzRecord(f *testing.F) {
+	f.Add(`{"format":1,"tier":10,"notes":[{"standing":"holds","objects":"a:b:c:d e"},{"recreation":{"uid":"u","replicas":2},"objects":"f"}]}`)
+	f.Add(`{"format":1,"notes":[{"objects":":"}]}`)
+	f.Add(`{"format":1,"sets":[{"name":"sale"}],"health":{"revision":"1","began":5,"records":"AAAAAAAAAAAAAAAA"},"predecessors":["u"]}`)
+	f.Add(`{"format":2}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		g := NewWithT(t)
+		record, err := decodeRecord(text)
+		if err != nil {
+			return
+		}
+		memory := health.Memory(record.Health)
+		verdict := health.New(health.Options{}).Work(health.Input{Memory: memory, Now: time.Unix(1e9, 0)})
+		g.Expect(verdict.Status.Conditions).NotTo(BeEmpty())
+
+		// A record that changed each time it was read would be written for ever.
+		first, err := record.encode()
+		g.Expect(err).NotTo(HaveOccurred())
+		record, err = decodeRecord(first)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(record.encode()).To(Equal(first))
+	})
 }

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 const (
@@ -37,8 +39,7 @@ func Refused(err error) bool {
 // Run lists and watches until the context ends. Every broken watch is followed by a new list: a server
 // restored from a backup would accept the old resource version and stay silent.
 func (m *Mirror[T]) Run(ctx context.Context) {
-	delay := firstRetry
-	for {
+	for failures := 0; ; failures++ {
 		began := time.Now()
 		f := feed[T]{m}
 		err := cache.NewReflectorWithOptions(f, nil, f, cache.ReflectorOptions{Name: m.config.Path, TypeDescription: path.Base(m.config.Path)}).ListAndWatchWithContext(ctx)
@@ -47,11 +48,11 @@ func (m *Mirror[T]) Run(ctx context.Context) {
 			return
 		}
 		if time.Since(began) > refusedRetry {
-			delay = firstRetry
+			failures = 0
 		}
-		limit := longestRetry
+		policy := requeue.Policy{First: firstRetry, Max: longestRetry}
 		if Refused(err) {
-			limit = refusedRetry
+			policy.Max = refusedRetry
 		}
 		if err != nil {
 			m.setErr(err)
@@ -60,9 +61,8 @@ func (m *Mirror[T]) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-m.retry:
-		case <-time.After(wait.Jitter(min(delay, limit), 0.1)):
+		case <-time.After(wait.Jitter(policy.Delay(failures), 0.1)):
 		}
-		delay = min(2*delay, limit)
 	}
 }
 
