@@ -42,11 +42,6 @@ func (f *Fleet) overrideSetCRD() string {
 	return filepath.Join(f.Root, "charts/bespoke-hub/crds/bespoke.dev_overridesets.yaml")
 }
 
-// InstallOverrideSets adds the OverrideSet CRD to a hub that started without it.
-func (h *Hub) InstallOverrideSets() error {
-	return h.InstallCRDs(h.fleet.overrideSetCRD())
-}
-
 // StartGarbageCollector runs Kubernetes' garbage collector on the hub, until stop is called or the fleet stops.
 func (h *Hub) StartGarbageCollector() (stop func(), err error) {
 	manager, err := h.fleet.run(command{
