@@ -60,6 +60,8 @@ func excesses() map[string]excess {
 		"costly on many":      {patched(merge("a: '${{ "+loops(4)+" }}'"), configMaps(500)...), "that a work's expressions share"},
 		"repeated results":    {patched(merge("a: '"+strings.Repeat("${{ object.data.a }}", 1000)+"'"), configMap("c", megabyte)), "limit of 3 MiB"},
 		"patched too large":   {patched(merge(`{"b": "`+megabyte+`"}`), configMap("c", megabyte+megabyte)), "limit of 3 MiB"},
+		"pairs in a list":     {[]string{zippedBundle("b", zipped("a: ["+strings.Repeat("a: b,", 300_000)+"]"))}, "limit of 500000 lines and elements"},
+		"many YAML values":    {[]string{zippedBundle("b", zipped("a: ["+strings.Repeat("a,", 210_000)+"]"))}, "limit of 200000 keys and values"},
 		"explicit keys":       {[]string{zippedBundle("b", zipped(strings.Repeat(strings.Repeat("? ", 150)+"a\n", 5000)))}, "limit of 500000 lines and elements"},
 		"Unicode line breaks": {[]string{zippedBundle("b", zipped(strings.Repeat("a: b\u0085", 600_000)))}, "limit of 500000 lines and elements"},
 		"UTF-16 in UTF-8":     {[]string{zippedBundle("b", zipped(settings+"\n---\n\xff\xfe-\x00 \x00a\x00"))}, "UTF-8"},

@@ -154,7 +154,7 @@ func splitJSON(text []byte) (documents [][]byte, isJSON bool) {
 // countElements estimates, from above and without parsing, how many values a text holds.
 func countElements(text []byte) int {
 	count := 0
-	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? ", "\u0085", "\u2028", "\u2029"} {
+	for _, mark := range []string{"\n", ",", ":", "[", "{", "- ", "? ", "\u0085", "\u2028", "\u2029"} {
 		count += bytes.Count(text, []byte(mark))
 	}
 	// A carriage return on its own is a line break too.

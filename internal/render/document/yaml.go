@@ -15,6 +15,8 @@ import (
 const (
 	// MaxDepth limits nesting, since the patch libraries copy a value once for each level above it.
 	MaxDepth = 200
+	// maxNodes limits one document, whose conversion takes several hundred bytes for each.
+	maxNodes = 200_000
 	// nodeBytes is what a node that an alias repeats counts for, apart from its text.
 	nodeBytes = 32
 )
@@ -43,6 +45,9 @@ func (p *Parser) fromYAML(text []byte) (converted []byte, err error) {
 	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) {
 		return nil, errors.New("has text after its end; separate documents with ---")
 	}
+	if countNodes(&root) > maxNodes {
+		return nil, fmt.Errorf("passes the limit of %d keys and values in one YAML document", maxNodes)
+	}
 	if err := p.inspect(&root, 0, false); err != nil {
 		return nil, err
 	}
@@ -51,6 +56,14 @@ func (p *Parser) fromYAML(text []byte) (converted []byte, err error) {
 		return nil, syntaxError(err)
 	}
 	return converted, nil
+}
+
+func countNodes(node *yaml.Node) int {
+	count := 1
+	for _, child := range node.Content {
+		count += countNodes(child)
+	}
+	return count
 }
 
 func (p *Parser) inspect(node *yaml.Node, depth int, repeated bool) error {
