@@ -1,5 +1,6 @@
-// Package agent runs the reconcile: one queue keyed by work, and for each work one pass that pulls,
-// renders, settles, applies and reports.
+// Package agent runs the reconcile: one queue keyed by work, and for each work one pass that applies
+// its plan, prunes, judges its health and reports. The planner makes the plans: that is where a work is
+// rendered from its sources, and where it is held.
 package agent
 
 import (
@@ -78,7 +79,7 @@ type Agent struct {
 	prober    *probe.Prober
 	events    record.EventRecorder
 	metrics   *metrics
-	targets   *targets
+	patched   *patchedWorks
 	activity  activity
 	// setsDue is signalled when the hub's sets may need a new status.
 	setsDue chan struct{}
@@ -101,11 +102,11 @@ type workState struct {
 	// releasing is the UID of a work that is known to have been deleted while the cluster was available.
 	releasing types.UID
 	discovery discovery
-	// admitted is when a new work got its finalizer, until its first status is on the hub. If it is gone
+	// finalizerAdded is when a new work got its finalizer, until its first status is on the hub. If it is gone
 	// right after, its deletion overtook the finalizer: the server doesn't look for finalizers twice.
-	admitted time.Time
-	// timed is the revision whose time to healthy has been counted.
-	timed string
+	finalizerAdded time.Time
+	// measuredRevision is the revision whose time to healthy has been counted.
+	measuredRevision string
 }
 
 // New wires an agent. It sends no request.
@@ -118,7 +119,6 @@ func New(config Config) (a *Agent, err error) {
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 30*time.Second),
 			workqueue.TypedRateLimitingQueueConfig[string]{Name: "works"}),
 	}
-	a.targets = &targets{wake: a.queue.Add, outcomes: map[string]*outcome{}}
 	workChanged := func(name string) { a.planner.WorkChanged(name) }
 	a.events = a.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "bespoke"})
 	if a.hub, err = hubclient.New(a.log, config.Hub, config.ClusterName, hubclient.Handlers{
@@ -148,6 +148,7 @@ func New(config Config) (a *Agent, err error) {
 		ClusterName: config.ClusterName, Render: config.Render, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.inventory, Claims: a.claims,
 		Wake: a.queue.Add, Published: a.setsChanged, Panicked: a.logPanic,
 	})
+	a.patched = &patchedWorks{planner: a.planner, wake: a.queue.Add, outcomes: map[string]*outcome{}}
 	a.applier = apply.New(apply.Config{
 		Spoke: a.objects, Kinds: a.kinds, Inventory: a.inventory, Executors: a.executors, Claims: a.claims,
 		Events: a.events, Clock: a.clock, DataGrace: config.DataGrace,
@@ -244,7 +245,7 @@ func (a *Agent) stateOf(name string) *workState {
 
 func (a *Agent) forget(name string) {
 	a.applier.Forget(name)
-	a.targets.publish(a.planner.Snapshot(), name, nil)
+	a.patched.publish(name, nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.states, name)

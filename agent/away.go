@@ -44,9 +44,9 @@ func (a *Agent) deletedWhileAway(ctx context.Context, work *workv1.ManifestWork)
 	return false, nil
 }
 
-// letGo removes the finalizer of a deleted work and keeps its objects, as those of a work that has vanished.
-func (a *Agent) letGo(ctx context.Context, work *workv1.ManifestWork) error {
-	subject := a.deleted(work)
+// finalizeKeepingObjects removes the finalizer of a deleted work and keeps its objects, as those of a work that has vanished.
+func (a *Agent) finalizeKeepingObjects(ctx context.Context, work *workv1.ManifestWork) error {
+	subject := a.deleted(ctx, work)
 	for _, appliedWork := range a.inventory.With(work.Name, true) {
 		pending := a.inventory.Edit(appliedWork)
 		a.inventory.Adopt(pending)

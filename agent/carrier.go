@@ -14,9 +14,11 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
-// targets tells carriers what their sets did to other works, by which a carrier is judged.
-type targets struct {
-	wake func(work string)
+// patchedWorks tells carriers what their sets did. A carrier is a work with an override set among its
+// manifests, and it is healthy only once the objects that the set patches in other works are.
+type patchedWorks struct {
+	planner *planner.Planner
+	wake    func(work string)
 
 	mu       sync.Mutex
 	outcomes map[string]*outcome
@@ -78,7 +80,7 @@ func isPermitted(object *render.Object, permitted []manifest.Key, pending *inven
 }
 
 // publish stores a work's outcome, or drops it if nil, and has its carriers judged again.
-func (t *targets) publish(snapshot *planner.Snapshot, work string, next *outcome) {
+func (t *patchedWorks) publish(work string, next *outcome) {
 	t.mu.Lock()
 	previous := t.outcomes[work]
 	t.outcomes[work] = next
@@ -89,7 +91,7 @@ func (t *targets) publish(snapshot *planner.Snapshot, work string, next *outcome
 	if previous.equals(next) {
 		return
 	}
-	for _, carrier := range snapshot.Work(work).Carriers {
+	for _, carrier := range t.planner.Snapshot().Work(work).Carriers {
 		t.wake(carrier.Name)
 	}
 }
@@ -104,7 +106,7 @@ func (o *outcome) equals(other *outcome) bool {
 
 // assessmentsOf judges a work by what its sets do to other works. That isn't known while one of them is being
 // rendered, or has had no pass since the agent started.
-func (t *targets) assessmentsOf(snapshot *planner.Snapshot, carrier string) (assessments []health.Assessment, known bool) {
+func (t *patchedWorks) assessmentsOf(snapshot *planner.Snapshot, carrier string) (assessments []health.Assessment, known bool) {
 	assessments = idleRules(snapshot.CarriedUsage(carrier))
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// overtakeWindow is short, so that a hub which fails and comes back empty finds no work inside it.
-	overtakeWindow = 10 * time.Second
-	evictionPoll   = time.Second
+	// earlyDeletionWindow is short, so that a hub which fails and comes back empty finds no work inside it.
+	earlyDeletionWindow = 10 * time.Second
+	evictionPoll        = time.Second
 )
 
 // evict deals with the AppliedManifestWorks of this name that no work on the hub stands behind: those that
@@ -53,8 +53,8 @@ func (a *Agent) evict(ctx context.Context, name string, work *workv1.ManifestWor
 // evictable starts an AppliedManifestWork's grace period, and reports whether that has run out.
 func (a *Agent) evictable(ctx context.Context, appliedWork *inventory.AppliedWork, work *workv1.ManifestWork, next *requeue.Schedule) (bool, error) {
 	name, away := appliedWork.Spec.ManifestWorkName, appliedWork.Record.Away
-	overtaken := !away && a.clock.Since(a.stateOf(name).admitted) < overtakeWindow
-	if work == nil && (overtaken || a.successorOf(appliedWork) != nil) {
+	deletedEarly := !away && a.clock.Since(a.stateOf(name).finalizerAdded) < earlyDeletionWindow
+	if work == nil && (deletedEarly || a.successorOf(appliedWork) != nil) {
 		return a.confirmGone(ctx, name, next)
 	}
 	grace, evicts := prune.EvictionGrace(a.config.EvictionGrace, away)

@@ -15,8 +15,8 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
-// lasting reports whether a pass would fail the same way if it were tried again.
-func lasting(err error) bool {
+// isPermanent reports whether a pass would fail the same way if it were tried again.
+func isPermanent(err error) bool {
 	_, panicked := errors.AsType[*panics.Error](err)
 	_, refused := errors.AsType[*inventory.RefusedError](err)
 	return panicked || refused
@@ -40,7 +40,7 @@ func (a *Agent) reportFailure(ctx context.Context, name string, cause error, nex
 	if plan == nil || !manifest.SameInputs(plan.Work, work) {
 		return nil
 	}
-	a.targets.publish(snapshot, name, &outcome{plan: plan, failure: cause.Error()})
+	a.patched.publish(name, &outcome{plan: plan, failure: cause.Error()})
 	// The record may not be saved, so each verdict would start the revision's clocks anew.
 	degraded := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkDegraded)
 	if degraded != nil && degraded.ObservedGeneration == work.Generation && strings.HasPrefix(cause.Error(), strings.TrimSuffix(degraded.Message, "…")) {

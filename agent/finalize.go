@@ -28,7 +28,7 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork, next *r
 		return err
 	}
 	if away {
-		return a.letGo(ctx, work)
+		return a.finalizeKeepingObjects(ctx, work)
 	}
 	// A work that is gone in a moment isn't worth a write to say that it is going.
 	lingers := len(work.Finalizers) > 1 || len(work.Status.ResourceStatus.Manifests) > quickRelease
@@ -39,7 +39,7 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork, next *r
 	}
 	// AppliedManifestWorks from earlier hubs go too. Left to eviction, they would keep the work's objects for a while
 	// and then delete them without knowing its last policy. The newest goes first, as it knows the most.
-	subject := a.deleted(work)
+	subject := a.deleted(ctx, work)
 	for _, appliedWork := range a.inventory.With(work.Name, true) {
 		report, err := a.releaseAll(ctx, subject, appliedWork)
 		if err != nil {
@@ -64,8 +64,8 @@ func (a *Agent) finalize(ctx context.Context, work *workv1.ManifestWork, next *r
 }
 
 // deleted returns a deleted work with what its manifests name, which may be newer than what was applied.
-func (a *Agent) deleted(work *workv1.ManifestWork) apply.Work {
-	return apply.Work{ManifestWork: work, Listed: render.Listed(work, a.kinds)}
+func (a *Agent) deleted(ctx context.Context, work *workv1.ManifestWork) apply.Work {
+	return apply.Work{ManifestWork: work, Listed: render.Listed(ctx, work, a.kinds)}
 }
 
 // releaseAll deletes an AppliedManifestWork and releases its objects. The report has no blockers once the AppliedManifestWork is gone.

@@ -166,10 +166,10 @@ func (m *metrics) stateOf(work *workv1.ManifestWork) string {
 // timeSuccess counts a revision that has become healthy for the first time.
 func (a *Agent) timeSuccess(state *workState, work *workv1.ManifestWork, before health.Memory, verdict health.Verdict) {
 	now, reported := meta.FindStatusCondition(verdict.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing)
-	if !meta.IsStatusConditionFalse(verdict.Status.Conditions, workv1.WorkProgressing) || before.Succeeded || state.timed == before.Revision {
+	if !meta.IsStatusConditionFalse(verdict.Status.Conditions, workv1.WorkProgressing) || before.Succeeded || state.measuredRevision == before.Revision {
 		return
 	}
-	state.timed = before.Revision
+	state.measuredRevision = before.Revision
 	if reported == nil || reported.Status != now.Status || !reported.LastTransitionTime.Equal(&now.LastTransitionTime) {
 		a.metrics.timeToHealthy.Observe(time.Since(time.UnixMilli(before.Began)).Seconds())
 	}

@@ -51,7 +51,7 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	}
 	snapshot := a.planner.Snapshot()
 	plan := snapshot.Work(work.Name).Plan
-	if !a.isReady(ctx, work, plan, next) {
+	if !a.isCurrent(ctx, work, plan, next) {
 		return nil
 	}
 
@@ -62,14 +62,14 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 		return err
 	}
 	next.Merge(report.Requeue)
-	if report.Provisional {
+	if report.WaitsForRender {
 		return pending.Save(ctx)
 	}
 
-	assessments, judged := a.targets.assessmentsOf(snapshot, work.Name)
+	assessments, judged := a.patched.assessmentsOf(snapshot, work.Name)
 	report.Assessments = append(report.Assessments, assessments...)
 	verdict := a.assess(ctx, work, plan, pending, report, next)
-	a.targets.publish(snapshot, work.Name, outcomeOf(plan, pending, report, verdict))
+	a.patched.publish(work.Name, outcomeOf(plan, pending, report, verdict))
 
 	if err := pending.Save(ctx); err != nil {
 		return err
@@ -89,13 +89,14 @@ func (a *Agent) addFinalizer(ctx context.Context, work *workv1.ManifestWork, isN
 	case !a.hub.Connected():
 		return nil, nil
 	case isNew:
-		a.stateOf(work.Name).admitted = a.clock.Now()
+		a.stateOf(work.Name).finalizerAdded = a.clock.Now()
 	}
 	return a.hub.AddFinalizer(ctx, work)
 }
 
-// isReady reports whether to act on a plan now. If not, the planner or the schedule brings the work back.
-func (a *Agent) isReady(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, next *requeue.Schedule) bool {
+// isCurrent reports whether a plan is the one to act on. If not, a better one is moments away, so no status is
+// written. What must keep a revision waiting, and say so, is a hold in the planner.
+func (a *Agent) isCurrent(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, next *requeue.Schedule) bool {
 	if plan == nil || !manifest.SameInputs(plan.Work, work) {
 		return false
 	}
@@ -122,7 +123,7 @@ func (a *Agent) isReady(ctx context.Context, work *workv1.ManifestWork, plan *pl
 
 // apply writes and prunes the work's objects or, if the work is held or Complete, only looks at them.
 func (a *Agent) apply(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate) (report apply.Report, err error) {
-	subject := apply.Work{ManifestWork: work, Rendered: plan.Rendered, Listed: plan.Listed}
+	subject := apply.Work{ManifestWork: work, Rendered: plan.Rendered, Revision: plan.Revision, Listed: plan.Listed}
 	if plan.Writes() {
 		subject.Predecessors = a.predecessorsOf(work)
 		pending.Inherit(subject.Predecessors)

@@ -148,7 +148,7 @@ func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, stat
 	if _, err := a.hub.WriteStatus(ctx, work, status); err != nil {
 		return err
 	}
-	state.admitted = time.Time{}
+	state.finalizerAdded = time.Time{}
 	a.announce(work, status, appliedWork)
 	return nil
 }

@@ -56,7 +56,7 @@ func (a *Agent) runPass(ctx context.Context, name string) {
 	if fault, panicked := errors.AsType[*panics.Error](err); panicked {
 		a.logPanic(name, fault)
 	}
-	if lasting(err) {
+	if isPermanent(err) {
 		err = errors.Join(err, panics.Catch(func() error { return a.reportFailure(ctx, name, err, &next) }))
 	}
 	a.metrics.reconciled(a.clock.Since(began), err)

@@ -53,6 +53,8 @@ type Work struct {
 	*workv1.ManifestWork
 	// Rendered is nil for a work that is held.
 	Rendered *render.Result
+	// Revision stands for Rendered, as the planner names it.
+	Revision string
 	// Listed are the objects that the manifests of a held or deleted work name.
 	Listed []render.Object
 	// Recreating says that only the AppliedManifestWork was deleted, so that the work gets a new one.
@@ -73,9 +75,9 @@ type Report struct {
 	ObjectAssessments map[manifest.Key]health.Assessment
 	// Frozen says that a change wasn't applied because the work or its manifest is Complete.
 	Frozen bool
-	// Provisional says that an object waits for another work's render, which is not worth reporting. The
+	// WaitsForRender says that an object waits for another work's render, which is not worth reporting. The
 	// ledger wakes the work when that has ended.
-	Provisional bool
+	WaitsForRender bool
 	// Blockers say what keeps a release from ending.
 	Blockers []string
 	// Left has a sentence about each object that was left on the cluster.

@@ -8,6 +8,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/clock"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
@@ -123,4 +125,27 @@ func TestNobodyWaitsForALockThatWasTakenLongAgo(t *testing.T) {
 	g.Expect(locks.lock(t.Context(), manifest.Key{Name: "b"})).NotTo(BeNil())
 	unlock()
 	g.Expect(locks.lock(t.Context(), key)).NotTo(BeNil())
+}
+
+// slowClock makes everything take one step.
+type slowClock struct {
+	clock.RealClock
+	step time.Duration
+}
+
+func (c slowClock) Since(time.Time) time.Duration { return c.step }
+
+func TestAWorksSelectorsShareABudget(t *testing.T) {
+	g := NewWithT(t)
+	strategy := serverSide{pass: &pass{Applier: New(Config{Clock: slowClock{step: selectorBudget / 4}})}}
+	strip := func(ignored ...workv1.IgnoreField) error {
+		_, err := strategy.strip(t.Context(), &unstructured.Unstructured{Object: map[string]any{}}, ignored, workv1.IgnoreFieldsConditionOnSpokePresent)
+		return err
+	}
+	selector := workv1.IgnoreField{JQPathExpressions: []string{".data"}}
+	for range 4 {
+		g.Expect(strip(selector)).To(Succeed())
+	}
+	g.Expect(strip(selector)).To(MatchError(ContainSubstring("the limit of 10s")))
+	g.Expect(strip()).To(Succeed())
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,6 +41,8 @@ type pass struct {
 	unrendered map[manifest.Key]*memory
 	// progressed is set once the pass has written something that a failed object may have lacked.
 	progressed bool
+	// selectorTime is how long ignoreFields selectors have run.
+	selectorTime time.Duration
 }
 
 // target is one object on its way through a pass.

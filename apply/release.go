@@ -243,7 +243,7 @@ func (r *releaser) act(ctx context.Context, ref spoke.Ref, object prune.Object, 
 
 func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Object) (prune.Fate, error) {
 	// The pass may have begun before the work's deletion policy changed.
-	if r.cause != prune.Evicted && !r.Claims.IsLatest(r.work.ManifestWork) {
+	if r.cause != prune.Evicted && !r.Claims.IsLatest(r.work.ManifestWork, r.work.Revision) {
 		return waitAWhile("waits for the work's latest change"), nil
 	}
 	assessment, waits, err := r.retirement(ctx, ref.Key, object.Live)

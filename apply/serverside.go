@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +15,9 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/ignore"
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
+
+// selectorBudget is how long the ignoreFields selectors of one pass may run together.
+const selectorBudget = 10 * time.Second
 
 // serverSide is the ServerSideApply strategy.
 type serverSide struct {
@@ -103,10 +107,10 @@ func (s *serverSide) variantsOf(ctx context.Context, t *target) (v variants, err
 	}
 	dropNullTimestamps(v.full.Object)
 	ignored := t.options.ServerSideApply.IgnoreFields
-	if v.changed, err = ignore.Strip(ctx, v.full, ignored, workv1.IgnoreFieldsConditionOnSpokePresent); err != nil {
+	if v.changed, err = s.strip(ctx, v.full, ignored, workv1.IgnoreFieldsConditionOnSpokePresent); err != nil {
 		return v, err
 	}
-	if v.steady, err = ignore.Strip(ctx, v.changed, ignored, workv1.IgnoreFieldsConditionOnSpokeChange); err != nil {
+	if v.steady, err = s.strip(ctx, v.changed, ignored, workv1.IgnoreFieldsConditionOnSpokeChange); err != nil {
 		return v, err
 	}
 	var hash additions
@@ -125,6 +129,21 @@ func (s *serverSide) variantsOf(ctx context.Context, t *target) (v variants, err
 		withoutRemovals(object)
 	}
 	return v, nil
+}
+
+// strip keeps a work with many slow selectors from occupying a worker for long.
+func (s *serverSide) strip(ctx context.Context, object *unstructured.Unstructured, ignored []workv1.IgnoreField,
+	condition workv1.IgnoreFieldsCondition,
+) (*unstructured.Unstructured, error) {
+	if len(ignored) == 0 {
+		return object.DeepCopy(), nil
+	}
+	if s.selectorTime >= selectorBudget {
+		return nil, plainError(fmt.Sprintf("the work's ignoreFields selectors together ran for more than the limit of %s; it is tried again", selectorBudget))
+	}
+	began := s.Clock.Now()
+	defer func() { s.selectorTime += s.Clock.Since(began) }()
+	return ignore.Strip(ctx, object, ignored, condition)
 }
 
 func (s *serverSide) migration(manager string) fields.Migration {

@@ -110,7 +110,7 @@ func (s *shrinker) waitsFor(ctx context.Context) (string, error) {
 			return waitsFor, err
 		}
 	}
-	if !s.Claims.AwaitRendered(ctx, s.work.Name) || !s.Claims.IsLatest(s.work.ManifestWork) {
+	if !s.Claims.AwaitRendered(ctx, s.work.Name) || !s.Claims.IsLatest(s.work.ManifestWork, s.work.Revision) {
 		s.Requeue.Within(statefulPoll)
 		return "the work's latest change is rendered", nil
 	}

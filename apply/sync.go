@@ -87,7 +87,7 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	if s.waitsForRender(ctx, t.Key, t.Live) {
-		s.Provisional = true
+		s.WaitsForRender = true
 		t.wait("it changes hands once every work is rendered")
 		return nil
 	}

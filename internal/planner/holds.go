@@ -26,12 +26,13 @@ func (s *state) makePlans() {
 			if !ready {
 				continue
 			}
-			before := e.plan
+			before, done := e.plan, s.onBehalfOf(e)
 			s.install(e, next)
 			if len(s.targets[e.name]) > 0 && holdText(before) != holdText(e.plan) {
 				s.replanTargets(e.name)
 				again = true
 			}
+			done()
 		}
 	}
 }
@@ -86,9 +87,9 @@ func (s *state) install(e *entry, next *Plan) {
 	s.unplanned.set(e, false)
 	s.changed.set(e, true)
 	s.unanswered.set(e, next != nil && next.HubUnanswered())
-	// A result that changes have overtaken is installed, but the work is still behind those.
-	if e.job.restarts == 0 || s.hubErr() != nil {
-		delete(s.behind, e)
+	delete(s.behind, e)
+	if e.result != nil && e.result.missed != nil && s.hubErr() == nil {
+		s.behind[e] = *e.result.missed
 	}
 	s.scheduleRetry(e)
 }
@@ -201,6 +202,8 @@ func (s *state) scheduleRetry(e *entry) {
 		hold = e.plan.Hold
 	}
 	restoring, waits := errors.AsType[restoringError](hold)
+	// A plan that is kept through an outage may have a hold whose time has passed.
+	waits = waits && s.now.Before(restoring.until)
 	timedOut := e.result != nil && e.result.timedOut()
 	s.timed.set(e, waits || timedOut)
 	switch {

@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	// maxJobs bounds the goroutines that wait for the pool.
-	maxJobs = 128
-	// maxRestarts is how often a render starts again because a set or the cluster has changed. After that it
-	// runs to its end, so that a work is applied however often those change.
+	// maxJobs bounds the goroutines that wait for the pool. A job counts for countedFor at most, so that slow
+	// ones keep no other from starting.
+	maxJobs    = 128
+	countedFor = time.Second
+	// maxRestarts is how often a render starts again because of a change. After that it runs to its end, so
+	// that the work's claims, which others wait for, become known however often it changes.
 	maxRestarts = 2
 	// A render that ran out of time is tried again, since a busy machine can cause that.
 	firstRerender, lastRerender = 5 * time.Second, 15 * time.Minute
@@ -26,6 +28,8 @@ type job struct {
 	input render.Input
 	// stop is closed when the job's outcome is no longer wanted.
 	stop chan struct{}
+	// missed is the first change that came while it ran, and that it wasn't stopped for.
+	missed *lag
 }
 
 // jobState is what a work needs of the pool.
@@ -43,13 +47,16 @@ type jobState struct {
 // jobQueue is the works that need a job, in order.
 type jobQueue struct {
 	scans, renders []*entry
-	started        int
+	// started are the jobs that count against maxJobs.
+	started map[*job]struct{}
 	// unscanned counts the works whose sets aren't known, by executor. The sets of a work that has one
 	// patch only works with the same.
 	unscanned map[string]int
 }
 
-func newJobQueue() jobQueue { return jobQueue{unscanned: map[string]int{}} }
+func newJobQueue() jobQueue {
+	return jobQueue{started: map[*job]struct{}{}, unscanned: map[string]int{}}
+}
 
 func (q *jobQueue) needsScan(e *entry) {
 	e.job.unscanned, e.job.scanScope = true, manifest.ExecutorOf(e.work)
@@ -69,11 +76,13 @@ func (q *jobQueue) scanned(e *entry) {
 }
 
 // needsRender is for a change that a running render may have missed.
-func (q *jobQueue) needsRender(e *entry) {
+func (q *jobQueue) needsRender(e *entry, change lag) {
 	if running := e.job.running; running != nil && !running.scan {
 		e.job.restarts++
 		if e.job.restarts <= maxRestarts {
 			q.stop(e)
+		} else if running.missed == nil || change.change < running.missed.change {
+			running.missed = &change
 		}
 	}
 	q.retry(e)
@@ -110,15 +119,15 @@ func (s *state) startJobs() (jobs []*job) {
 			e.job.due, e.job.running.input.Sets = false, s.sharedSets(e.work)
 		}
 		jobs = append(jobs, e.job.running)
-		q.started++
+		q.started[e.job.running] = struct{}{}
 	}
-	for ; len(q.scans) > 0 && q.started < maxJobs; q.scans = q.scans[1:] {
+	for ; len(q.scans) > 0 && len(q.started) < maxJobs; q.scans = q.scans[1:] {
 		if e := q.scans[0]; e.job.unscanned && e.job.running == nil {
 			start(e, true)
 		}
 	}
 	var blocked []*entry
-	for ; len(q.renders) > 0 && q.started < maxJobs && q.unscanned[""] == 0 && s.hubErr() == nil; q.renders = q.renders[1:] {
+	for ; len(q.renders) > 0 && len(q.started) < maxJobs && q.unscanned[""] == 0 && s.hubErr() == nil; q.renders = q.renders[1:] {
 		e := q.renders[0]
 		if e.job.due && q.unscanned[manifest.ExecutorOf(e.work)] > 0 {
 			blocked = append(blocked, e)
@@ -135,22 +144,24 @@ func (s *state) startJobs() (jobs []*job) {
 
 // finishJob takes in the outcome of a job, which may have been stopped.
 func (s *state) finishJob(j *job, outcome *result) {
-	s.jobs.started--
+	delete(s.jobs.started, j)
 	e := j.entry
 	if e.job.running != j {
 		return
 	}
+	defer s.onBehalfOf(e)()
 	e.job.running = nil
-	overtaken := e.job.due
-	if overtaken {
+	outdated := e.job.due
+	if outdated {
 		s.jobs.retry(e)
 	}
 	switch {
 	case j.scan:
 		s.jobs.scanned(e)
 		s.carry(e, outcome.sets)
+		s.account(e)
 		return
-	case !overtaken:
+	case !outdated:
 		e.job.restarts = 0
 	case outcome.lacksAny(e.name, e.lastPatchers()):
 		// Only a current render can tell that a set is meant to stop patching the work.
@@ -159,11 +170,9 @@ func (s *state) finishJob(j *job, outcome *result) {
 	if outcome.timedOut() {
 		e.retry.Fail(requeue.Policy{First: firstRerender, Max: lastRerender}, s.now)
 	}
-	e.result = outcome
+	e.result, outcome.missed = outcome, j.missed
 	s.replan(e)
-	for _, held := range s.memory.admit(e) {
-		s.replan(held)
-	}
+	s.account(e)
 }
 
 // lacksAny reports whether the result would take the patches of one of the sets away.

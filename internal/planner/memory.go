@@ -10,12 +10,12 @@ import (
 // memoryBudget bounds what the rendered works take together, by holding the largest.
 type memoryBudget struct {
 	limit, used int
-	// admitted and held have the size of each work's last render.
-	admitted, held map[*entry]int
+	// counted and held have the size of each work's sets and last render.
+	counted, held map[*entry]int
 }
 
 func newMemoryBudget(limit int) memoryBudget {
-	return memoryBudget{limit: limit, admitted: map[*entry]int{}, held: map[*entry]int{}}
+	return memoryBudget{limit: limit, counted: map[*entry]int{}, held: map[*entry]int{}}
 }
 
 type memoryError struct{ size, limit int }
@@ -26,34 +26,60 @@ func (e memoryError) Error() string {
 }
 
 func (m *memoryBudget) forget(e *entry) {
-	m.used -= m.admitted[e]
-	delete(m.admitted, e)
+	m.used -= m.counted[e]
+	delete(m.counted, e)
 	delete(m.held, e)
 }
 
-// admit counts a work's new result, and returns the works whose results it has replaced with a hold.
-func (m *memoryBudget) admit(e *entry) (held []*entry) {
+// account counts a work's sets and its last render, and holds the largest works until the rest fit.
+func (s *state) account(e *entry) {
+	m, size := &s.memory, e.droppedSets
 	m.forget(e)
-	if e.result.rendered != nil {
-		m.admitted[e] = e.result.rendered.Size()
-		m.used += m.admitted[e]
+	for _, set := range e.sets {
+		size += set.Size()
 	}
+	if e.result != nil && e.result.rendered != nil {
+		size += e.result.rendered.Size()
+	}
+	if e.droppedSets > 0 {
+		s.holdForMemory(e, size)
+		return
+	}
+	m.counted[e] = size
+	m.used += size
 	for m.used > m.limit {
-		largest := slices.MaxFunc(slices.Collect(maps.Keys(m.admitted)), bySize(m.admitted))
-		size := m.admitted[largest]
-		m.forget(largest)
-		// A work without a result is being rendered again, and is counted when that ends.
-		if largest.result == nil {
-			continue
-		}
-		listed := listedIn(largest.result.rendered)
-		for i := range listed {
-			listed[i].JSON = nil
-		}
-		m.held[largest], largest.result = size, &result{hold: memoryError{size, m.limit}, listed: listed}
-		held = append(held, largest)
+		largest := slices.MaxFunc(slices.Collect(maps.Keys(m.counted)), bySize(m.counted))
+		s.holdForMemory(largest, m.counted[largest])
 	}
-	return held
+}
+
+func (s *state) holdForMemory(e *entry, size int) {
+	s.memory.forget(e)
+	if e.result != nil {
+		s.memory.held[e] = size
+	}
+	// A work without a result is being rendered, and is counted again when that ends.
+	if e.result != nil && e.result.rendered != nil {
+		e.result = &result{hold: memoryError{size, s.memory.limit}, listed: compact(e.work, listedIn(e.result.rendered)), missed: e.result.missed}
+		s.replan(e)
+	}
+	for _, set := range e.sets {
+		e.droppedSets += set.Size()
+	}
+	s.carry(e, nil)
+}
+
+// readmit starts again with the smallest held work, if there is room for it.
+func (s *state) readmit() {
+	switch e := s.memory.fitting(); {
+	case e == nil || e.job.running != nil || e.job.unscanned:
+	case e.droppedSets > 0:
+		e.droppedSets = 0
+		s.jobs.needsScan(e)
+		s.invalidate(e)
+	default:
+		s.jobs.retry(e)
+	}
 }
 
 // fitting returns the smallest held work if there is room for it again, or nil.

@@ -55,6 +55,8 @@ type inbox struct {
 	works      map[string]bool
 	hub, kinds bool
 	finished   map[*job]*result
+	// slow are the jobs that have been running for countedFor.
+	slow []*job
 	// last is the number of the last change.
 	last uint64
 }
@@ -145,7 +147,9 @@ func (p *Planner) Run(ctx context.Context) {
 }
 
 func (p *Planner) runJob(ctx context.Context, pool *pool, j *job) {
+	timer := time.AfterFunc(countedFor, func() { p.post(func(in *inbox) { in.slow = append(in.slow, j) }) })
 	outcome := pool.run(ctx, j)
+	timer.Stop()
 	if ctx.Err() != nil {
 		return
 	}
@@ -174,6 +178,9 @@ func (p *Planner) observe(s *state, in inbox) {
 			slices.ContainsFunc(p.config.Inventory.Of(name), func(appliedWork *inventory.AppliedWork) bool { return appliedWork.DeletionTimestamp == nil })
 		s.observeWork(name, seen)
 	}
+	for _, j := range in.slow {
+		delete(s.jobs.started, j)
+	}
 	for j, outcome := range in.finished {
 		s.finishJob(j, outcome)
 	}
@@ -183,7 +190,7 @@ func (p *Planner) observe(s *state, in inbox) {
 func (p *Planner) publish(s *state, in inbox) {
 	snapshot, updates := s.advance(p.Snapshot())
 	for _, u := range updates {
-		p.config.Claims.Observe(u.after.Name, u.work)
+		p.config.Claims.Observe(u.after.Name, u.revision())
 		u.claim(p.config.Claims)
 		if u.before.Plan != u.after.Plan || u.after.Plan == nil {
 			// The inventory is followed first, so that an object which leaves the plan stays known.

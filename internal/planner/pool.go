@@ -8,6 +8,9 @@ import (
 	"sync"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
 	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/expression"
 	"github.com/bespoke-agent/bespoke/internal/panics"
@@ -19,6 +22,9 @@ const (
 	// that however many there are, they keep no quick one waiting.
 	quickRender           = 100 * time.Millisecond
 	quickSlots, slowSlots = 4, 2
+	scanSlots             = 2
+	// maxListedBytes bounds the roles and bindings that a held work keeps for its executor's checks.
+	maxListedBytes = 512 << 10
 )
 
 var errNoSlot = errors.New("the render needs a slow slot")
@@ -35,6 +41,8 @@ type result struct {
 	hold     error
 	listed   []render.Object
 	blamed   []string
+	// missed is the first change that came too late for the render, if any did.
+	missed *lag
 }
 
 type budgetError struct{ budget time.Duration }
@@ -71,10 +79,15 @@ type pool struct {
 	render      RenderFunc
 	budget      time.Duration
 	quick, slow chan struct{}
+	// Every render waits for the scans of works without an executor, so those wait for no other job.
+	scans, executorScans chan struct{}
 }
 
 func newPool(render RenderFunc, budget time.Duration) *pool {
-	return &pool{render: render, budget: budget, quick: make(chan struct{}, quickSlots), slow: make(chan struct{}, slowSlots)}
+	return &pool{
+		render: render, budget: budget, quick: make(chan struct{}, quickSlots), slow: make(chan struct{}, slowSlots),
+		scans: make(chan struct{}, scanSlots), executorScans: make(chan struct{}, scanSlots),
+	}
 }
 
 // run returns nil if the context ends or the job is stopped first.
@@ -88,13 +101,23 @@ func (p *pool) run(ctx context.Context, j *job) *result {
 		case <-ctx.Done():
 		}
 	}()
+	switch {
+	case j.scan && j.input.Work.Spec.Executor == nil:
+		return p.runIn(ctx, p.scans, j)
+	case j.scan:
+		return p.runIn(ctx, p.executorScans, j)
+	}
 	if outcome := p.runQuick(ctx, j); outcome != nil {
 		return outcome
 	}
-	if !acquire(ctx, p.slow) {
+	return p.runIn(ctx, p.slow, j)
+}
+
+func (p *pool) runIn(ctx context.Context, slots chan struct{}, j *job) *result {
+	if !acquire(ctx, slots) {
 		return nil
 	}
-	defer func() { <-p.slow }()
+	defer func() { <-slots }()
 	return p.attempt(ctx, j)
 }
 
@@ -139,14 +162,17 @@ func acquire(ctx context.Context, slots chan<- struct{}) bool {
 func (p *pool) attempt(ctx context.Context, j *job) (outcome *result) {
 	err := panics.Catch(func() error {
 		if j.scan {
-			outcome = &result{sets: slices.DeleteFunc(render.Carried(j.input.Work), func(set *render.Set) bool { return !set.Shared() })}
+			outcome = &result{sets: slices.DeleteFunc(render.Carried(ctx, j.input.Work), func(set *render.Set) bool { return !set.Shared() })}
 		} else {
 			outcome = p.renderWork(ctx, j.input)
 		}
 		return nil
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return &result{hold: err}
+	case ctx.Err() != nil && outcome.rendered == nil:
+		return nil
 	}
 	return outcome
 }
@@ -161,12 +187,25 @@ func (p *pool) renderWork(ctx context.Context, in render.Input) *result {
 			outcome.blamed, _ = render.CarriersAtFault(limited, in, outcome.hold) // past the budget, those found so far will do
 		}
 	}
-	switch {
-	case outcome.hold == nil:
-	case ctx.Err() != nil:
-		return nil
-	default:
-		outcome.rendered, outcome.listed = nil, render.Listed(in.Work, in.Kinds)
+	if outcome.hold != nil {
+		outcome.rendered, outcome.listed = nil, compact(in.Work, render.Listed(ctx, in.Work, in.Kinds))
 	}
 	return outcome
+}
+
+// compact drops the content of a held work's objects, except what its executor is checked against. A role or
+// binding for whose content there is no room can't be checked, so the work doesn't list it.
+func compact(work *workv1.ManifestWork, objects []render.Object) (listed []render.Object) {
+	room := maxListedBytes
+	for _, object := range objects {
+		switch {
+		case work.Spec.Executor == nil || object.Key.Group != rbacv1.GroupName:
+			object.JSON = nil
+		case len(object.JSON) > room:
+			continue
+		}
+		room -= len(object.JSON)
+		listed = append(listed, object)
+	}
+	return listed
 }

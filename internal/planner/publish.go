@@ -18,13 +18,20 @@ func (u update) isNews() bool {
 	return u.before.Plan != u.after.Plan || u.before.Pending != u.after.Pending || !slices.Equal(u.before.Carriers, u.after.Carriers)
 }
 
+func (u update) revision() tier.Revision {
+	revision := tier.Revision{Work: u.work, Pending: u.after.Pending}
+	if u.after.Plan != nil {
+		revision.Plan = u.after.Plan.Revision
+	}
+	return revision
+}
+
 // advance makes the plans that can be made, and returns the snapshot that follows the given one.
 func (s *state) advance(previous *Snapshot) (*Snapshot, []update) {
 	s.retryDue()
-	if e := s.memory.fitting(); e != nil && e.job.running == nil {
-		s.jobs.retry(e)
-	}
+	s.readmit()
 	s.makePlans()
+	s.takeDeferred()
 
 	next := &Snapshot{works: previous.works.Clone(), targets: previous.targets.Clone(), hubSets: s.hubSets}
 	next.settled = s.hubErr() == nil && s.hub.setsErr == nil && len(s.unplanned) == 0

@@ -2,16 +2,12 @@ package planner
 
 import (
 	"bytes"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
@@ -34,8 +30,10 @@ type state struct {
 	limits Limits
 	kinds  render.Kinds
 	now    time.Time
-	// change is the number of the first change that is being taken in.
+	// change is the number of the first change that is being taken in, and cause the earlier one whose
+	// consequences are being worked out, if any.
 	change uint64
+	cause  *lag
 
 	hub     hubView
 	hubSets map[string]hubSet
@@ -53,6 +51,13 @@ type state struct {
 	unanswered entrySet
 	// behind has the entries whose plans lack a change, with the first such change.
 	behind map[*entry]lag
+	// deferred has the entries whose latest revision waits until an earlier one is planned.
+	deferred map[*entry]deferral
+}
+
+type deferral struct {
+	observation
+	lag
 }
 
 type entrySet map[*entry]struct{}
@@ -63,20 +68,6 @@ func (s entrySet) set(e *entry, member bool) {
 	} else {
 		delete(s, e)
 	}
-}
-
-// hubView is what all works are rendered against.
-type hubView struct {
-	connected bool
-	cluster   render.Cluster
-	sets      []*hubclient.Set
-	// setsErr says why the sets aren't known.
-	setsErr error
-}
-
-type hubSet struct {
-	source   *hubclient.Set
-	compiled *render.Set
 }
 
 // observation is one work as it was last seen.
@@ -104,6 +95,10 @@ type entry struct {
 	observation
 	// sets are those that it carries and that can patch other works.
 	sets []*render.Set
+	// droppedSets is their size, if there was no room to keep them.
+	droppedSets int
+	// superseded counts the revisions in a row that were replaced before they were rendered.
+	superseded int
 	// result is nil while the work waits for a render.
 	result *result
 	job    jobState
@@ -127,7 +122,7 @@ func newState(limits Limits, kinds render.Kinds) *state {
 	return &state{
 		limits: limits, kinds: kinds, entries: map[string]*entry{}, targets: map[string]entrySet{}, jobs: newJobQueue(),
 		memory: newMemoryBudget(limits.Memory), carriers: entrySet{}, unplanned: entrySet{}, changed: entrySet{}, timed: entrySet{}, unanswered: entrySet{},
-		behind: map[*entry]lag{},
+		behind: map[*entry]lag{}, deferred: map[*entry]deferral{},
 	}
 }
 
@@ -138,17 +133,46 @@ func (s *state) observeWork(name string, seen observation) {
 		e = &entry{name: name}
 		s.entries[name] = e
 	}
+	earlier, deferred := s.deferred[e]
+	switch revised := !manifest.SameInputs(e.work, seen.work); {
+	case !seen.live() || !e.live():
+		delete(s.deferred, e)
+	case deferred:
+		s.deferred[e], seen.work = deferral{seen, earlier.lag}, e.work
+	case revised && e.result == nil && e.superseded >= maxRestarts && s.hubErr() == nil:
+		s.deferred[e], seen.work = deferral{seen, s.currentLag()}, e.work
+	case revised && e.result == nil:
+		e.superseded++
+	case revised:
+		e.superseded = 0
+	}
+	s.setObservation(e, seen)
+}
+
+// takeDeferred goes on to the latest revision of each work that has a plan for an earlier one now.
+func (s *state) takeDeferred() {
+	for e, next := range s.deferred {
+		if _, unplanned := s.unplanned[e]; !unplanned {
+			delete(s.deferred, e)
+			s.cause = &next.lag
+			s.setObservation(e, next.observation)
+			s.cause = nil
+		}
+	}
+}
+
+func (s *state) setObservation(e *entry, seen observation) {
 	before := e.observation
 	e.observation = seen
 	s.replan(e)
 	if !seen.live() {
-		s.replanTargets(name)
+		s.replanTargets(e.name)
 	}
 	if manifest.SameInputs(before.work, seen.work) {
 		return
 	}
 	s.jobs.cancel(e)
-	e.result, e.retry = nil, requeue.Backoff{}
+	e.result, e.retry, e.droppedSets = nil, requeue.Backoff{}, 0
 	s.memory.forget(e)
 	if seen.live() && mayCarrySets(seen.work) {
 		s.jobs.needsScan(e)
@@ -184,67 +208,6 @@ func (s *state) carry(e *entry, sets []*render.Set) {
 	}
 }
 
-// observeHub takes in the hub's sets and the ManagedCluster.
-func (s *state) observeHub(view hubView) {
-	before := s.hub
-	s.hub = view
-	if !unanswered(view.setsErr) {
-		s.compileHubSets(view.sets)
-	}
-	readable := before.connected != view.connected || fmt.Sprint(before.setsErr) != fmt.Sprint(view.setsErr)
-	relabelled := fmt.Sprint(before.cluster.Err) != fmt.Sprint(view.cluster.Err) || !sameCluster(before.cluster.Managed, view.cluster.Managed)
-	if !readable && !relabelled {
-		return
-	}
-	for _, e := range s.entries {
-		// Only rules read the cluster.
-		if relabelled && (e.result == nil || e.result.rendered == nil || len(e.result.rendered.Sets) > 0) {
-			s.invalidate(e)
-		} else if readable {
-			s.replan(e)
-		}
-	}
-}
-
-func (s *state) compileHubSets(sources []*hubclient.Set) {
-	before := s.hubSets
-	s.hubSets = make(map[string]hubSet, len(sources))
-	var affected []*render.Set
-	for _, source := range sources {
-		known, existed := before[source.Name]
-		compiled := known.compiled
-		if known.source != source {
-			compiled = render.HubSet(source.Name, source.JSON)
-		}
-		s.hubSets[source.Name] = hubSet{source, compiled}
-		if !existed || known.compiled.Digest != compiled.Digest {
-			affected = append(affected, compiled)
-		}
-	}
-	for name, known := range before {
-		if now, exists := s.hubSets[name]; !exists || now.compiled.Digest != known.compiled.Digest {
-			affected = append(affected, known.compiled)
-		}
-	}
-	if len(affected) == 0 {
-		return
-	}
-	s.invalidateSelected(affected)
-	// A set that last patched a work matters to it even if it no longer selects it.
-	for _, e := range s.entries {
-		if e.plan != nil && e.plan.Hold != nil {
-			s.replan(e)
-		}
-	}
-}
-
-func sameCluster(a, b *clusterv1.ManagedCluster) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && slices.Equal(a.Status.ClusterClaims, b.Status.ClusterClaims)
-}
-
 // observeKinds takes in that the spoke serves other kinds than before.
 func (s *state) observeKinds() {
 	for _, e := range s.entries {
@@ -272,7 +235,7 @@ func (s *state) invalidate(e *entry) {
 		return
 	}
 	e.result = nil
-	s.jobs.needsRender(e)
+	s.jobs.needsRender(e, s.currentLag())
 	s.replan(e)
 }
 
@@ -280,9 +243,25 @@ func (s *state) invalidate(e *entry) {
 func (s *state) replan(e *entry) {
 	s.unplanned.set(e, true)
 	s.changed.set(e, true)
-	if _, behind := s.behind[e]; !behind {
-		s.behind[e] = lag{s.change, s.now}
+	if earlier, behind := s.behind[e]; !behind || s.currentLag().change < earlier.change {
+		s.behind[e] = s.currentLag()
 	}
+}
+
+func (s *state) currentLag() lag {
+	if s.cause != nil {
+		return *s.cause
+	}
+	return lag{s.change, s.now}
+}
+
+// onBehalfOf puts all that follows down to the change that a work is behind, until done is called. That
+// change isn't in the claims until the works which it affects are planned too.
+func (s *state) onBehalfOf(e *entry) (done func()) {
+	if cause, behind := s.behind[e]; behind {
+		s.cause = &cause
+	}
+	return func() { s.cause = nil }
 }
 
 func (s *state) replanTargets(carrier string) {
@@ -301,53 +280,4 @@ func (s *state) sharedSets(work *workv1.ManifestWork) []*render.Set {
 		sets = append(sets, carrier.sets...)
 	}
 	return slices.DeleteFunc(sets, func(set *render.Set) bool { return !set.Selects(work) })
-}
-
-// indexTargets files a work under the carriers whose verdicts may depend on it.
-func (s *state) indexTargets(e *entry) {
-	for _, carrier := range e.carriedBy {
-		delete(s.targets[carrier], e)
-		if len(s.targets[carrier]) == 0 {
-			delete(s.targets, carrier)
-		}
-	}
-	e.carriedBy = nil
-	if !e.live() {
-		return
-	}
-	names := e.recordedCarriers()
-	for _, set := range e.patchers {
-		names = append(names, set.Carrier)
-	}
-	for carrier := range s.carriers {
-		if selects(carrier.sets, e.work) {
-			names = append(names, carrier.name)
-		}
-	}
-	slices.Sort(names)
-	e.carriedBy = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || name == e.name })
-	for _, carrier := range e.carriedBy {
-		if s.targets[carrier] == nil {
-			s.targets[carrier] = entrySet{}
-		}
-		s.targets[carrier].set(e, true)
-	}
-}
-
-// recordedCarriers returns the works whose sets patched this one, as far as its record tells.
-func (o observation) recordedCarriers() (carriers []string) {
-	if o.applied == nil {
-		return nil
-	}
-	for _, set := range o.applied.Record.Sets {
-		carriers = append(carriers, set.Carrier)
-	}
-	for _, state := range o.applied.Record.Objects {
-		for _, carrier := range state.Carriers {
-			if !slices.Contains(carriers, carrier) {
-				carriers = append(carriers, carrier)
-			}
-		}
-	}
-	return carriers
 }

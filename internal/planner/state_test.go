@@ -9,6 +9,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
@@ -93,8 +95,11 @@ func (r *rig) put(name string, manifests ...string) {
 func (r *rig) finishWith(i int, outcome *result) {
 	j := r.running[i]
 	r.running = slices.Delete(r.running, i, i+1)
+	// As in Run, a batch without a change of its own has the number that the next change will get.
+	r.change++
 	r.finishJob(j, outcome)
 	r.step()
+	r.change--
 }
 
 func (r *rig) finish(i int) {
@@ -175,6 +180,36 @@ func TestASetIsInForceForEveryWorkThatComesAfterIt(t *testing.T) {
 	g.Expect(r.snapshot.Work("app").PatchedBy("carrier")).To(BeTrue())
 }
 
+func TestACarriersChangeIsInTheClaimsOnlyOnceItsTargetsArePlanned(t *testing.T) {
+	g, r := NewWithT(t), newRig(t, 1<<20)
+	r.put("app", configMap("one"))
+	r.finishAllBut()
+	r.put("carrier", overrideSet("k", "x"))
+	r.finishAllBut("app")
+	g.Expect(r.progress(r.change, true).Reached).To(Equal(r.change - 1))
+	r.finishAllBut()
+	g.Expect(r.progress(r.change, true).Reached).To(Equal(r.change))
+}
+
+func TestClaimsBecomeKnownThoughChangesComeFasterThanRenders(t *testing.T) {
+	for name, change := range map[string]func(r *rig, value string){
+		"the work": func(r *rig, value string) { r.put("app", configMap(value)) },
+		"a set": func(r *rig, value string) {
+			r.setHub(func(view *hubView) { view.sets = []*hubclient.Set{{Name: "k", JSON: []byte(overrideSet("k", value))}} })
+		},
+	} {
+		g, r := NewWithT(t), newRig(t, 1<<20)
+		r.put("app", configMap("first"))
+		for i := range 20 {
+			change(r, fmt.Sprint("v", i))
+			r.finish(0)
+		}
+		g.Expect(r.progress(r.change, true).Reached).To(BeNumerically(">=", r.change-maxRestarts-2), name)
+		r.finishAllBut()
+		g.Expect(r.outcome("app")).To(MatchRegexp(`^{.*v19`), name)
+	}
+}
+
 func TestWhatBecomesOfTheWorksThatACarrierPatches(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*rig)
@@ -229,8 +264,13 @@ func TestARestoredWorkWaitsForItsSetsUntilTheGraceEnds(t *testing.T) {
 	g.Expect(r.outcome("app")).To(ContainSubstring("the hub may be being restored"))
 	due, _ := r.nextRetry()
 	g.Expect(due).To(Equal(r.now.Add(time.Hour)))
+
+	r.setHub(func(view *hubView) { view.connected = false })
 	r.now = due
 	r.step()
+	_, again := r.nextRetry()
+	g.Expect(again).To(BeFalse(), "nothing is due while the hub is away")
+	r.setHub(func(view *hubView) { view.connected = true })
 	g.Expect(r.outcome("app")).To(Equal("{v:one}"))
 }
 
@@ -282,11 +322,45 @@ func TestTheLargestWorksAreHeldUntilThereIsRoom(t *testing.T) {
 	g.Expect(r.outcome("large")).To(HavePrefix("{k:x"))
 }
 
+func TestCarriedSetsCountTowardTheBoundOnMemory(t *testing.T) {
+	g, r := NewWithT(t), newRig(t, 100<<10)
+	r.put("large", overrideSet("large", strings.Repeat("x", 30<<10)))
+	r.put("medium", overrideSet("medium", strings.Repeat("x", 25<<10)))
+	r.finishAllBut()
+	g.Expect(r.outcome("large")).To(ContainSubstring("among the largest"))
+	g.Expect(r.entries["large"].sets).To(BeEmpty())
+	g.Expect(r.outcome("medium")).To(BeEmpty())
+	r.see("medium", observation{})
+	r.finishAllBut()
+	g.Expect(r.outcome("large")).To(BeEmpty())
+	g.Expect(r.entries["large"].sets).To(HaveLen(1))
+}
+
+func TestAHeldWorkListsOnlyTheBindingsThatItsExecutorCanBeCheckedAgainst(t *testing.T) {
+	object := func(group, name string, size int) render.Object {
+		return render.Object{Key: manifest.Key{Group: group, Name: name}, JSON: make([]byte, size)}
+	}
+	objects := []render.Object{object("", "map", 9), object(rbacv1.GroupName, "small", 9), object(rbacv1.GroupName, "huge", maxListedBytes)}
+	sizes := func(executor *workv1.ManifestWorkExecutor) map[string]int {
+		sizes := map[string]int{}
+		for _, listed := range compact(&workv1.ManifestWork{Spec: workv1.ManifestWorkSpec{Executor: executor}}, objects) {
+			sizes[listed.Key.Name] = len(listed.JSON)
+		}
+		return sizes
+	}
+	NewWithT(t).Expect(sizes(nil)).To(Equal(map[string]int{"map": 0, "small": 0, "huge": 0}))
+	NewWithT(t).Expect(sizes(&workv1.ManifestWorkExecutor{})).To(Equal(map[string]int{"map": 0, "small": 9}))
+}
+
 func TestPlansEndTheSameInWhateverOrderChangesAndRendersCome(t *testing.T) {
 	names := []string{"a", "b", "c", "d"}
 	rapid.Check(t, func(rt *rapid.T) {
 		r, value := newRig(t, 1<<20), rapid.SampledFrom([]string{"x", "y"})
+		g := NewWithT(rt)
 		for range rapid.IntRange(1, 40).Draw(rt, "steps") {
+			if progress := r.progress(r.change, true); progress.Complete && progress.Reached == r.change {
+				expectFinal(g, r, names)
+			}
 			name := rapid.SampledFrom(names).Draw(rt, "work")
 			switch action := rapid.IntRange(0, 9).Draw(rt, "action"); {
 			case action == 0:
@@ -307,17 +381,20 @@ func TestPlansEndTheSameInWhateverOrderChangesAndRendersCome(t *testing.T) {
 		}
 		r.setHub(func(view *hubView) { view.connected = true })
 		r.finishAllBut()
-
-		fresh := newRig(t, 1<<20)
-		fresh.setHub(func(view *hubView) { *view = r.view })
-		for name, work := range r.works {
-			fresh.see(name, observation{work: work})
-		}
-		fresh.finishAllBut()
-		g := NewWithT(rt)
-		for _, name := range names {
-			g.Expect(r.outcome(name)).To(Equal(fresh.outcome(name)), name)
-		}
 		g.Expect(r.progress(r.change, true)).To(And(HaveField("Reached", r.change), HaveField("Complete", true)))
+		expectFinal(g, r, names)
 	})
+}
+
+// expectFinal compares the plans with those of a planner that has seen only the latest state.
+func expectFinal(g *WithT, r *rig, names []string) {
+	fresh := newRig(r.t, r.memory.limit)
+	fresh.setHub(func(view *hubView) { *view = r.view })
+	for name, work := range r.works {
+		fresh.see(name, observation{work: work})
+	}
+	fresh.finishAllBut()
+	for _, name := range names {
+		g.Expect(r.outcome(name)).To(Equal(fresh.outcome(name)), name)
+	}
 }

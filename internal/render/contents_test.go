@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -65,7 +66,7 @@ func TestWhatAHeldWorkListsIsReadPastItsFaults(t *testing.T) {
 		`{apiVersion: v1, kind: Secret, metadata: {name: kept, namespace: shop, annotations: {bespoke.dev/keep: true}}}`,
 	)
 	g.Expect(failure(in)).To(HaveOccurred())
-	listed := render.Listed(in.Work, in.Kinds)
+	listed := render.Listed(context.Background(), in.Work, in.Kinds)
 	g.Expect(names(&render.Result{Objects: listed})).To(Equal([]string{"before", "after", "in-bad-tier", "kept"}))
 	g.Expect(listed[3].Keep).To(Equal(manifest.KeepAlways))
 }
@@ -221,7 +222,7 @@ func FuzzBundle(f *testing.F) {
 			return
 		}
 		g.Expect(result.Entries).To(HaveLen(1))
-		for _, set := range render.Carried(in.Work) {
+		for _, set := range render.Carried(context.Background(), in.Work) {
 			g.Expect(set.Err).NotTo(HaveOccurred())
 		}
 		// What a Bundle yields is a manifest that renders to itself.

@@ -17,6 +17,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/panics"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 	"github.com/bespoke-agent/bespoke/internal/render/template"
 )
@@ -36,25 +37,36 @@ type Set struct {
 	works    labels.Selector
 	executor *workv1.ManifestWorkExecutor
 	rules    []*rule
+	size     int
 }
 
+// Size is about how many bytes of memory the set takes.
+func (s *Set) Size() int { return s.size }
+
 // HubSet compiles an OverrideSet from the hub, given as the JSON of the whole object.
-func HubSet(name string, rawJSON []byte) *Set {
-	fields, err := document.DecodeObject(rawJSON)
+func HubSet(name string, rawJSON []byte) (set *Set) {
+	err := panics.Catch(func() error {
+		fields, err := document.DecodeObject(rawJSON)
+		if err != nil {
+			return fmt.Errorf("the manifest %w", err)
+		}
+		set = compileSet(context.Background(), SetID{Name: name}, fields, &setCompiler{})
+		return nil
+	})
 	if err != nil {
-		return &Set{ID: SetID{Name: name}, Err: fmt.Errorf("the manifest %w", err), rules: []*rule{unreadableRule()}}
+		return &Set{ID: SetID{Name: name}, Digest: document.Digest(string(rawJSON)), Err: err, rules: []*rule{unreadableRule()}}
 	}
-	return compileSet(context.Background(), SetID{Name: name}, fields, &setCompiler{})
+	return set
 }
 
 // Carried compiles the sets that a work carries, in Bundles and Lists too, and returns them by name.
-// Sets behind the fault in a bad Bundle can't be seen; Work reports that fault.
-func Carried(work *workv1.ManifestWork) []*Set {
+// Sets behind the fault in a bad Bundle can't be seen; Work reports that fault. Once ctx has ended, some may be missing.
+func Carried(ctx context.Context, work *workv1.ManifestWork) []*Set {
 	contents := &contents{work: work, setsOnly: true}
 	for ordinal := range work.Spec.Workload.Manifests {
-		_ = contents.read(context.Background(), ordinal)
+		_ = contents.read(ctx, ordinal)
 	}
-	return contents.compileSets(context.Background())
+	return contents.compileSets(ctx)
 }
 
 // Selects reports whether the set applies to a work.
@@ -90,11 +102,14 @@ func compileSet(ctx context.Context, id SetID, fields document.Fields, compiler 
 	compiler.parser.UniqueKeys = true
 	spec := document.Object(fields, "spec")
 	set := &Set{ID: id, Digest: document.Digest(spec)}
+	text, _ := document.Encode(spec) // it came from JSON
+	compiled := compiler.templates.Size()
 	var worksErr error
 	if spec["works"] != nil {
 		set.works, worksErr = compileSelector("works", spec["works"])
 	}
 	set.Err = cmp.Or(checkEnvelope(id.Name, fields), worksErr, set.compileRules(ctx, spec["overrides"], compiler))
+	set.size = 2*len(text) + compiler.templates.Size() - compiled
 	if set.Err != nil {
 		// A null or a field outside the spec can be all that is wrong, and the digest sees neither.
 		set.Digest = document.Digest([]any{spec, set.Err.Error()})

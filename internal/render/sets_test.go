@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -42,10 +43,10 @@ func TestOrder(t *testing.T) {
 		set("z", signing("own-z", level[0])),
 		set("m", signing("name", level[4]), signing("labels", level[3]), signing("set", level[2]), signing("placement", level[1]),
 			signing("own-m2", level[0]), signing("own-m1", level[0])))
-	in.Sets = append(render.Carried(newWork("other", sharedSet("b", signing("carried", level[0])))),
+	in.Sets = append(render.Carried(context.Background(), newWork("other", sharedSet("b", signing("carried", level[0])))),
 		hubSet("a", signing("hub", level[0])))
 	// A stale copy of the work's own set is ignored.
-	in.Sets = append(in.Sets, render.Carried(newWork("shop", sharedSet("stale", signing("stale", level[0]))))...)
+	in.Sets = append(in.Sets, render.Carried(context.Background(), newWork("shop", sharedSet("stale", signing("stale", level[0]))))...)
 	result := must(render.Work(t.Context(), in))
 	g.Expect(field(result.Objects[0], "/data/a")).To(Equal(`"base own-m2 own-m1 own-z carried hub placement set labels name"`))
 	g.Expect(fmt.Sprint(result.Objects[0].Rules)).To(HavePrefix("[m/own-m2 m/own-m1 z/own-z b/carried a/hub m/placement"))
@@ -70,7 +71,7 @@ func TestArrivalOrderDoesNotMatter(t *testing.T) {
 			case "shop":
 				manifests = append(manifests, set(name, rules...))
 			default:
-				sets = append(sets, render.Carried(newWork(carrier, sharedSet(name, rules...)))...)
+				sets = append(sets, render.Carried(context.Background(), newWork(carrier, sharedSet(name, rules...)))...)
 			}
 		}
 		outcome := func(manifests []string, sets []*render.Set) any {
@@ -187,7 +188,7 @@ func TestInvalidSets(t *testing.T) {
 			g := NewWithT(t)
 			in := input(text)
 			g.Expect(failure(in)).To(MatchError(HavePrefix("set s, " + want)))
-			g.Expect(render.Carried(in.Work)).To(HaveExactElements(HaveField("Err", MatchError(HavePrefix(want)))))
+			g.Expect(render.Carried(context.Background(), in.Work)).To(HaveExactElements(HaveField("Err", MatchError(HavePrefix(want)))))
 			g.Expect(render.HubSet("s", toJSON(text)).Err).To(MatchError(HavePrefix(want)))
 		})
 	}
@@ -211,7 +212,7 @@ func TestInvalidSetHoldsOnlyTheWorksConcerned(t *testing.T) {
 		"images and no workload":  {hubSet("s", rule("r", "images: [{from: a}]")), false},
 		"not JSON":                {render.HubSet("s", []byte("{")), true},
 		"other works":             {render.HubSet("s", toJSON(setWith("s", "works: {matchLabels: {app: blog}}, overrides: 1"))), false},
-		"another work's own set":  {render.Carried(newWork("other", set("s", rule("r", onSettings, bad))))[0], false},
+		"another work's own set":  {render.Carried(context.Background(), newWork("other", set("s", rule("r", onSettings, bad))))[0], false},
 		"failing, and its target": {hubSet("s", rule("r", onSettings)).Failing(held), true},
 		"failing, another target": {hubSet("s", rule("r", onWeb)).Failing(held), false},
 	} {
@@ -245,7 +246,7 @@ func TestExecutorBoundary(t *testing.T) {
 		g := NewWithT(t)
 		in := input(settings)
 		as(c.target, in.Work)
-		in.Sets = render.Carried(as(c.carrier, newWork("carrier", sharedSet("s", signing("r", selectors()[0])))))
+		in.Sets = render.Carried(context.Background(), as(c.carrier, newWork("carrier", sharedSet("s", signing("r", selectors()[0])))))
 		g.Expect(in.Sets[0].Shared()).To(BeTrue())
 		g.Expect(signed(must(render.Work(t.Context(), in)))).To(Equal(c.reaches), "%+v", c)
 		in.Sets[0] = in.Sets[0].Failing(errors.New("held"))
@@ -255,10 +256,10 @@ func TestExecutorBoundary(t *testing.T) {
 
 func TestCarried(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(render.Carried(newWork("w", settings, bundle("b", 1, web)))).To(BeEmpty())
+	g.Expect(render.Carried(context.Background(), newWork("w", settings, bundle("b", 1, web)))).To(BeEmpty())
 
 	overlay := set("b", rule("overlay", onSettings))
-	sets := render.Carried(newWork("w", bundle("broken", 1, "OverrideSet: ["), set("b"), sharedSet("a"), sharedSet("a"),
+	sets := render.Carried(context.Background(), newWork("w", bundle("broken", 1, "OverrideSet: ["), set("b"), sharedSet("a"), sharedSet("a"),
 		bundle("overlay", 1, settings, overlay), zippedBundle("zipped", zipped(set("c"))),
 		"{apiVersion: v1, kind: List, items: ["+set("d")+", "+sharedSet("d")+"]}"))
 	g.Expect(sets).To(HaveLen(4))

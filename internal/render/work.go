@@ -86,11 +86,11 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 
 // Listed returns the objects that a work names, as far as its manifests are readable and before any
 // override. It is for a work that can't be rendered, perhaps for its size, so only roles and bindings keep
-// their JSON, which an executor is checked against.
-func Listed(work *workv1.ManifestWork, cluster Kinds) []Object {
+// their JSON, which an executor is checked against. Once ctx has ended, some may be missing.
+func Listed(ctx context.Context, work *workv1.ManifestWork, cluster Kinds) []Object {
 	c := &contents{work: work, lenient: true}
 	for ordinal := range work.Spec.Workload.Manifests {
-		_ = c.read(context.Background(), ordinal) // what was read before a fault still counts
+		_ = c.read(ctx, ordinal) // what was read before a fault still counts
 	}
 	kinds := &workKinds{cluster: cluster, candidates: c.candidates}
 	var objects []Object

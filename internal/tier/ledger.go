@@ -6,8 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-
-	workv1 "open-cluster-management.io/api/work/v1"
+	"time"
 
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
@@ -32,19 +31,21 @@ type Ledger struct {
 	claims map[manifest.Key][]Claim
 	keys   map[string][]manifest.Key
 
-	works    map[string]*workv1.ManifestWork
+	works    map[string]Revision
 	expected uint64
 	progress Progress
 	// advanced is closed at the next Advance, and waiting are the works that gave up waiting for it.
 	advanced chan struct{}
-	waiting  map[string]wish
+	waiting  map[string]waiter
+	// reached is when each of those was told.
+	reached map[string]time.Time
 }
 
 // NewLedger returns a Ledger that calls affected for each work whose rival's claim has changed.
 func NewLedger(affected func(work string)) *Ledger {
 	return &Ledger{
 		affected: affected, claims: map[manifest.Key][]Claim{}, keys: map[string][]manifest.Key{},
-		works: map[string]*workv1.ManifestWork{}, advanced: make(chan struct{}), waiting: map[string]wish{},
+		works: map[string]Revision{}, advanced: make(chan struct{}), waiting: map[string]waiter{}, reached: map[string]time.Time{},
 	}
 }
 

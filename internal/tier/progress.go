@@ -2,6 +2,7 @@ package tier
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -9,8 +10,12 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
-// renderPatience is how long after a change a pass waits for it to be rendered, before it ends without.
-const renderPatience = time.Second
+const (
+	// renderPatience is how long after a change a pass waits for it to be rendered, before it ends without.
+	renderPatience = time.Second
+	// reachedFor is how long a work has to act on the news that the changes which it waited for are in the claims.
+	reachedFor = 5 * time.Second
+)
 
 // Progress says how far the claims have caught up with the changes on the hub.
 type Progress struct {
@@ -37,26 +42,33 @@ func (l *Ledger) Advance(progress Progress) {
 	l.progress = progress
 	close(l.advanced)
 	l.advanced = make(chan struct{})
-	for work, wish := range l.waiting {
-		if wish.metBy(progress) {
-			delete(l.waiting, work)
-			l.affected(work)
+	maps.DeleteFunc(l.reached, func(_ string, at time.Time) bool { return !progress.Complete || time.Since(at) >= reachedFor })
+	for work, w := range l.waiting {
+		w.outdated = w.outdated || !progress.Complete
+		l.waiting[work] = w
+		if progress.Reached < w.change || w.complete && !progress.Complete {
+			continue
 		}
+		delete(l.waiting, work)
+		if !w.outdated {
+			l.reached[work] = time.Now()
+		}
+		l.affected(work)
 	}
 }
 
-// wish is what a work needs of the ledger's Progress.
-type wish struct {
+// waiter is what a work needs of the ledger's Progress.
+type waiter struct {
 	change   uint64
 	complete bool
-}
-
-func (w wish) metBy(progress Progress) bool {
-	return progress.Reached >= w.change && (progress.Complete || !w.complete)
+	// outdated says that later changes count too: the work itself has changed since it began to wait, or the
+	// hub's changes may have come out of order, as they do in a list.
+	outdated bool
 }
 
 // AwaitRendered reports whether every change that was announced so far is in the claims, and waits a moment
-// for that. If not, the named work is told when it is.
+// for that. If not, the named work is told when it is. Changes that come meanwhile don't count then, or a
+// work that changes all the time would keep the others waiting for ever.
 func (l *Ledger) AwaitRendered(ctx context.Context, work string) bool {
 	return l.await(ctx, work, false)
 }
@@ -69,15 +81,35 @@ func (l *Ledger) AwaitComplete(ctx context.Context, work string) bool {
 func (l *Ledger) await(ctx context.Context, work string, complete bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	w, began := wish{l.expected, complete}, time.Now()
-	for l.progress.Reached < w.change && ctx.Err() == nil {
+	change := l.expected
+	l.waitFor(ctx, change)
+	reached := l.progress.Reached >= change || time.Since(l.reached[work]) < reachedFor
+	if reached && (l.progress.Complete || !complete) {
+		return true
+	}
+	if earlier, waits := l.waiting[work]; waits {
+		complete = complete && earlier.complete
+		if !earlier.outdated {
+			change = earlier.change
+		}
+	}
+	if work != "" {
+		l.waiting[work] = waiter{change: change, complete: complete, outdated: !l.progress.Complete}
+	}
+	return false
+}
+
+// waitFor gives up the lock while it waits.
+func (l *Ledger) waitFor(ctx context.Context, change uint64) {
+	began := time.Now()
+	for l.progress.Reached < change && ctx.Err() == nil {
 		since := began
 		if !l.progress.Behind.IsZero() && l.progress.Behind.Before(began) {
 			since = l.progress.Behind
 		}
 		patience, advanced := time.Until(since.Add(renderPatience)), l.advanced
 		if patience <= 0 {
-			break
+			return
 		}
 		l.mu.Unlock()
 		select {
@@ -87,25 +119,42 @@ func (l *Ledger) await(ctx context.Context, work string, complete bool) bool {
 		}
 		l.mu.Lock()
 	}
-	if !w.metBy(l.progress) && work != "" {
-		l.waiting[work] = w
-	}
-	return w.metBy(l.progress)
 }
 
-// Observe records the latest state of a work, or nil if it has gone.
-func (l *Ledger) Observe(name string, work *workv1.ManifestWork) {
+// Revision is a state of a work, with what it renders to.
+type Revision struct {
+	// Work is nil if it has gone.
+	Work *workv1.ManifestWork
+	// Plan stands for the rendered objects, and Pending says that those are about to change.
+	Plan    string
+	Pending bool
+}
+
+func (r Revision) equals(other Revision) bool {
+	return r.Plan == other.Plan && r.Pending == other.Pending && manifest.SameInputs(r.Work, other.Work)
+}
+
+// Observe records the latest revision of a work.
+func (l *Ledger) Observe(name string, revision Revision) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.works[name] = work
-	if work == nil {
+	changed := !l.works[name].equals(revision)
+	if w, waits := l.waiting[name]; waits && changed {
+		w.outdated = true
+		l.waiting[name] = w
+	}
+	if changed {
+		delete(l.reached, name)
+	}
+	l.works[name] = revision
+	if revision.Work == nil {
 		delete(l.works, name)
 	}
 }
 
-// IsLatest reports whether a work is still as a pass has it.
-func (l *Ledger) IsLatest(work *workv1.ManifestWork) bool {
+// IsLatest reports whether a work, and what it renders to, are still as a pass has them.
+func (l *Ledger) IsLatest(work *workv1.ManifestWork, plan string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return manifest.SameInputs(l.works[work.Name], work)
+	return l.works[work.Name].equals(Revision{Work: work, Plan: plan})
 }

@@ -1,4 +1,5 @@
-// Package tier decides which work wins an object that several works claim. It is pure.
+// Package tier decides which work wins an object that several works claim. Settle is pure, and the Ledger
+// keeps every work's claims for it.
 package tier
 
 import (

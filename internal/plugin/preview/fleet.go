@@ -124,7 +124,7 @@ func (l *layout) prepare(object *workv1.ManifestWork, changed bool) work {
 	for _, manifest := range object.Spec.Workload.Manifests {
 		l.kinds.defineFrom(manifest.Raw)
 	}
-	return work{ManifestWork: object, carried: render.Carried(object), changed: changed}
+	return work{ManifestWork: object, carried: render.Carried(context.Background(), object), changed: changed}
 }
 
 func (l *layout) put(cluster string, w work) {

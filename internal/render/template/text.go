@@ -35,6 +35,12 @@ type Compiler struct {
 	expressionBytes, checkCost, values int
 }
 
+// Size is about how many bytes of memory all that was compiled takes, beside its text.
+func (c *Compiler) Size() int {
+	const perValue, perProgram, perExpressionByte = 256, 32 << 10, 128
+	return c.values*perValue + len(c.programs)*perProgram + c.expressionBytes*perExpressionByte
+}
+
 // count is called for each value and each use of an expression.
 func (c *Compiler) count() error {
 	c.values++
