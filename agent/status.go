@@ -103,7 +103,9 @@ type probeResults struct {
 }
 
 // assess judges a work, looks at its pods if the verdict depends on them, and records what the next verdict needs.
-func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report, next *requeue.Schedule) health.Verdict {
+func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate,
+	report apply.Report, next *requeue.Schedule,
+) health.Verdict {
 	memory := health.Memory(pending.Record.Health)
 	state, in := a.stateOf(work.Name), judgeInput(plan, work, memory, report, a.clock.Now())
 	known := &state.probeResults
@@ -132,7 +134,9 @@ func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, plan *pla
 }
 
 // writeStatus puts a write off while the status flaps.
-func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, appliedWork *inventory.AppliedWork, next *requeue.Schedule) error {
+func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus,
+	appliedWork *inventory.AppliedWork, next *requeue.Schedule,
+) error {
 	if !a.hub.Connected() || equality.Semantic.DeepEqual(work.Status, status) {
 		return nil
 	}

@@ -55,6 +55,8 @@ func (r *review) run(subject string, now time.Time, check func() error) error {
 // authorizer checks a work's executor, and tells the ledger which of the work's claims count.
 type authorizer struct{ *pass }
 
+func (p *pass) authorizer() authorizer { return authorizer{p} }
+
 // checkAll runs before anything else in a pass, so that no other fault can keep a refused claim in the ledger.
 // What a role or binding grants is checked at its turn, since that may depend on what the work applies first.
 func (a authorizer) checkAll(ctx context.Context) {

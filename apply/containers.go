@@ -87,7 +87,8 @@ func (r *releaser) pendingInside(container manifest.Key) string {
 func (r *releaser) listedByOthers(container manifest.Key, chosen func(*inventory.AppliedWork, inventory.ObjectState) bool) (first string) {
 	for _, appliedWork := range r.Inventory.All() {
 		work := appliedWork.Spec.ManifestWorkName
-		if appliedWork.UID == r.pending.Saved.UID || r.Inventory.Ours(appliedWork) && (work == r.pending.Saved.Spec.ManifestWorkName || r.Inventory.Superseded(appliedWork)) {
+		sameWorkOrReplaced := work == r.pending.Saved.Spec.ManifestWorkName || r.Inventory.Superseded(appliedWork)
+		if appliedWork.UID == r.pending.Saved.UID || r.Inventory.Ours(appliedWork) && sameWorkOrReplaced {
 			continue
 		}
 		for inside := range appliedWork.Items {

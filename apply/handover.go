@@ -17,7 +17,8 @@ import (
 // never without an owner that would delete it in the end.
 func (r *releaser) handOver(ctx context.Context, ref spoke.Ref, object prune.Object, owners []metav1.OwnerReference) (prune.Fate, error) {
 	key, live := ref.Key, object.Live
-	appliedWork, inherits := r.successor(key, live), false
+	appliedWork := r.successor(key, live)
+	var inherits bool
 	if appliedWork != nil {
 		inherits = !appliedWork.Record.Objects[inventory.IDOf(key)].Orphan
 	} else {

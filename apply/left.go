@@ -20,7 +20,7 @@ import (
 
 // leave gives up an object in one write, which also marks it for an admin to find.
 func (r *releaser) leave(ctx context.Context, ref spoke.Ref, o prune.Object, owners []metav1.OwnerReference, reason string) error {
-	object, message := o.Live.DeepCopy(), ref.Key.String()+" "+reason
+	object, message := o.Live.DeepCopy(), ref.String()+" "+reason
 	// An owner that is gone, or that the work may yet delete, would take the object along.
 	object.SetOwnerReferences(slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool {
 		return r.applied(owner.UID) || r.inspector.OwnerIsGone(ctx, o.Live, owner)

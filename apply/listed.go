@@ -41,7 +41,7 @@ func (o observer) inheritListed(ctx context.Context) {
 		} else {
 			o.unrendered[t.Key] = t.memory
 		}
-		if (authorizer{o.pass}).authorize(ctx, t) != nil {
+		if o.authorizer().authorize(ctx, t) != nil {
 			continue
 		}
 		// Every object in an inventory is followed, so any other costs no request.

@@ -26,7 +26,7 @@ func (a *Applier) Observe(ctx context.Context, work Work, pending *inventory.Pen
 	p := a.begin(work, pending)
 	o, rendered := observer{p}, len(p.targets)
 	o.addReported()
-	authorizer{p}.checkAll(ctx)
+	p.authorizer().checkAll(ctx)
 	o.inheritListed(ctx)
 	p.recordListed()
 	if err := pending.Save(ctx); err != nil {
@@ -49,7 +49,7 @@ func (o observer) observe(ctx context.Context, t *target, rendered bool) {
 		o.Frozen = true
 		return
 	}
-	check := authorizer{o.pass}
+	check := o.authorizer()
 	if err := check.authorize(ctx, t); err != nil {
 		check.readRefused(ctx, t)
 		return

@@ -72,7 +72,7 @@ func (p *pass) waitsForRender(ctx context.Context, key manifest.Key, live *unstr
 // caller saves it afterwards.
 func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.PendingUpdate) (Report, error) {
 	p := a.begin(work, pending)
-	authorizer{p}.checkAll(ctx)
+	p.authorizer().checkAll(ctx)
 	p.recordClaims()
 	p.pools = findPoolMoves(ctx, p)
 	if err := pending.Save(ctx); err != nil {

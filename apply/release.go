@@ -248,7 +248,7 @@ func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Objec
 	}
 	assessment, waits, err := r.retirement(ctx, ref.Key, object.Live)
 	if waits || err != nil {
-		return prune.Fate{Action: prune.Wait, Reason: strings.TrimPrefix(assessment.Message, ref.Key.String()+" "), State: assessment.State}, err
+		return prune.Fate{Action: prune.Wait, Reason: strings.TrimPrefix(assessment.Message, ref.String()+" "), State: assessment.State}, err
 	}
 	lingering, err := r.Spoke.Delete(ctx, ref, object.Live)
 	if lingering != nil {

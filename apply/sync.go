@@ -30,9 +30,9 @@ func (s syncer) sync(ctx context.Context, t *target) error {
 		return nil
 	}
 	unserved := s.awaitKind(ctx, t)
-	if err := (authorizer{s.pass}).authorize(ctx, t); err != nil {
+	if err := s.authorizer().authorize(ctx, t); err != nil {
 		t.fail(err)
-		authorizer{s.pass}.readRefused(ctx, t)
+		s.authorizer().readRefused(ctx, t)
 		return nil
 	}
 	if unserved != nil {
@@ -62,7 +62,7 @@ func (s syncer) sync(ctx context.Context, t *target) error {
 			return nil
 		}
 		if !raced(t, err) || try == raceRetries {
-			writer{s.pass}.failed(ctx, t, err)
+			s.writer().failed(ctx, t, err)
 			return nil
 		}
 	}
@@ -192,7 +192,7 @@ func (s syncer) share(ctx context.Context, t *target, settlement tier.Settlement
 	if !winnerHasWritten(t, settlement) {
 		t.wait("it is shared with work %s, which has yet to write it", settlement.Winner.Work)
 	}
-	return writer{s.pass}.attempt(ctx, t, s.revisionOf(t), s.owners.planOwnersOnly)
+	return s.writer().attempt(ctx, t, s.revisionOf(t), s.owners.planOwnersOnly)
 }
 
 func winnerHasWritten(t *target, settlement tier.Settlement) bool {
@@ -231,7 +231,7 @@ func (s syncer) writeByStrategy(ctx context.Context, t *target, settlement tier.
 	}
 	waits, err := shrinkFirst(ctx, s.pass, t, strategy)
 	if err == nil && !waits {
-		err = writer{s.pass}.attempt(ctx, t, revision, strategy.plan)
+		err = s.writer().attempt(ctx, t, revision, strategy.plan)
 	}
 	if err == nil {
 		newResizer(s.pass, t).await(ctx, t)

@@ -30,6 +30,8 @@ const (
 // writer sends the changes that strategies plan, and paces those that fail or are undone.
 type writer struct{ *pass }
 
+func (p *pass) writer() writer { return writer{p} }
+
 // strategy is one way of writing an object.
 type strategy interface {
 	// plan returns the write that the target needs, given what is live, or nil.

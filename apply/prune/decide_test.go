@@ -148,20 +148,20 @@ func TestWhatComesBeforeAndAfterTheTable(t *testing.T) {
 		webhook   = func() prune.Object { return object(webhooks, "", "") }
 		database  = func() prune.Object { return object("statefulsets.apps", "", "it owns a claim") }
 
-		failing     change = func(o *prune.Object) { o.Revision.Unapplied = "deployments.apps typo/web" }
-		workDeleted change = func(o *prune.Object) { o.Cause = prune.WorkDeleted }
-		claimed     change = func(o *prune.Object) { o.Claimant = "other" }
-		orphaned    change = func(o *prune.Object) { o.Orphaned = true }
-		rolling     change = func(o *prune.Object) { o.Revision.Rolling = "deployments.apps shop/web" }
-		finalizing  change = func(o *prune.Object) { o.Siblings.Finalizing = "widgets.example.com shop/w" }
-		restored    change = func(o *prune.Object) { o.Revision.Restored = true }
-		needed      change = func(o *prune.Object) { o.Needed = "configmaps x/a, which work other claims" }
-		inGrace     change = func(o *prune.Object) { o.GraceEnds = now().Add(time.Minute) }
-		expendable  change = func(o *prune.Object) { o.Keep = manifest.KeepNever }
-		undeletable change = func(o *prune.Object) { o.Undeletable = true }
-		absent      change = func(o *prune.Object) { o.Live = nil }
-		paused             = marked("annotations", "bespoke.dev/paused-until", "2031-01-01T00:00:00Z")
-		inTheWay           = marked("annotations", "bespoke.dev/keep", "false")
+		failing     = func(o *prune.Object) { o.Revision.Unapplied = "deployments.apps typo/web" }
+		workDeleted = func(o *prune.Object) { o.Cause = prune.WorkDeleted }
+		claimed     = func(o *prune.Object) { o.Claimant = "other" }
+		orphaned    = func(o *prune.Object) { o.Orphaned = true }
+		rolling     = func(o *prune.Object) { o.Revision.Rolling = "deployments.apps shop/web" }
+		finalizing  = func(o *prune.Object) { o.Siblings.Finalizing = "widgets.example.com shop/w" }
+		restored    = func(o *prune.Object) { o.Revision.Restored = true }
+		needed      = func(o *prune.Object) { o.Needed = "configmaps x/a, which work other claims" }
+		inGrace     = func(o *prune.Object) { o.GraceEnds = now().Add(time.Minute) }
+		expendable  = func(o *prune.Object) { o.Keep = manifest.KeepNever }
+		undeletable = func(o *prune.Object) { o.Undeletable = true }
+		absent      = func(o *prune.Object) { o.Live = nil }
+		paused      = marked("annotations", "bespoke.dev/paused-until", "2031-01-01T00:00:00Z")
+		inTheWay    = marked("annotations", "bespoke.dev/keep", "false")
 	)
 	unplaced := func(name string) change {
 		return func(o *prune.Object) { o.Revision.Unapplied, o.Revision.Unplaced = "Typo shop/"+name, []string{name} }

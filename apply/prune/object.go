@@ -141,8 +141,9 @@ const (
 	Delete
 	// Collect keeps the owner, so that the garbage collector deletes the object with the AppliedManifestWork.
 	Collect
-	// ReadData and ReadMarks ask for Object.Data and Object.Marks, and then for another decision.
+	// ReadData asks for Object.Data, and then for another decision.
 	ReadData
+	// ReadMarks does the same for Object.Marks.
 	ReadMarks
 )
 

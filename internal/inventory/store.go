@@ -38,7 +38,7 @@ type Item struct {
 	UID     types.UID
 }
 
-// AppliedManifestWork is an AppliedManifestWork as it was read. It must not be changed.
+// AppliedWork is an AppliedManifestWork as it was read. It must not be changed.
 type AppliedWork struct {
 	metav1.ObjectMeta
 	Spec          workv1.AppliedManifestWorkSpec
