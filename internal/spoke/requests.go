@@ -29,21 +29,21 @@ var ErrNotServed = errors.New("the cluster does not serve this resource in this 
 func (o *Objects) Peek(ctx context.Context, ref Ref) (live *unstructured.Unstructured, known bool) {
 	w := o.watchOf(ref)
 	w.awaitFirstList(ctx)
-	raw, presence := w.Get(ref.name())
+	object, presence := w.Get(ref.name())
 	if presence != mirror.Present {
 		return nil, presence == mirror.Absent
 	}
-	live, err := decode(raw)
+	live, err := object.decode()
 	return live, err == nil
 }
 
 // LastState returns a deleted object as it was when it went, or nil if that wasn't seen.
 func (o *Objects) LastState(ref Ref) *unstructured.Unstructured {
-	raw, presence := o.watchOf(ref).Get(ref.name())
+	object, presence := o.watchOf(ref).Get(ref.name())
 	if presence != mirror.Absent {
 		return nil
 	}
-	last, _ := decode(raw)
+	last, _ := object.decode()
 	return last
 }
 

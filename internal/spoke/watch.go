@@ -65,7 +65,7 @@ type Objects struct {
 }
 
 type watch struct {
-	*mirror.Mirror[[]byte]
+	*mirror.Mirror[cached]
 	followers map[types.NamespacedName][]Follower
 	stop      context.CancelFunc
 	began     time.Time
@@ -172,9 +172,9 @@ func (o *Objects) untrack(follower Follower, ref Ref) {
 
 func (o *Objects) newWatch(resource schema.GroupVersionResource) *watch {
 	w := &watch{followers: map[types.NamespacedName][]Follower{}}
-	w.Mirror = mirror.New(mirror.Config[[]byte]{
+	w.Mirror = mirror.New(mirror.Config[cached]{
 		Client: o.client.REST, Path: o.client.Collection(resource, "").Path(), Tracked: true,
-		Decode:  func(raw, _ []byte) ([]byte, error) { return slices.Clone(raw), nil },
+		Decode:  new(compressor).compress,
 		Changed: func(name types.NamespacedName) { o.notify(w, name) },
 		Synced: func(err error) {
 			if err != nil {
@@ -205,7 +205,10 @@ func (o *Objects) observe(w *watch, ref Ref, raw []byte, sent mirror.Tick) error
 	followers := w.followers[ref.name()]
 	shared := slices.ContainsFunc(followers, func(f Follower) bool { return f.Work != followers[0].Work })
 	o.mu.RUnlock()
-	if shared && !bytes.Equal(before, raw) {
+	if !shared {
+		return nil
+	}
+	if last, err := before.json(); err != nil || !bytes.Equal(last, raw) {
 		o.notify(w, ref.name())
 	}
 	return nil
