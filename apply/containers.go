@@ -92,7 +92,7 @@ func (r *releaser) listedByOthers(container manifest.Key, chosen func(*inventory
 			continue
 		}
 		for inside := range appliedWork.Items {
-			if !container.Contains(inside) || !chosen(appliedWork, appliedWork.Record.Objects[inventory.IDOf(inside)]) || r.Claims.Denied(work, inside) {
+			if !container.Contains(inside) || !chosen(appliedWork, appliedWork.Record.State(inside)) || r.Claims.Denied(work, inside) {
 				continue
 			}
 			if found := fmt.Sprintf("%s, which work %s", inside, work); first == "" || found < first {

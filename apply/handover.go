@@ -20,7 +20,7 @@ func (r *releaser) handOver(ctx context.Context, ref spoke.Ref, object prune.Obj
 	appliedWork := r.successor(key, live)
 	var inherits bool
 	if appliedWork != nil {
-		inherits = !appliedWork.Record.Objects[inventory.IDOf(key)].Orphan
+		inherits = !appliedWork.Record.State(key).Orphan
 	} else {
 		if r.waitsForRender(ctx, key, live) {
 			return prune.Fate{Action: prune.Wait, Reason: "is handed over once every work is rendered"}, nil

@@ -64,7 +64,7 @@ func (h jobHistory) inherit(t *target, settlement tier.Settlement) {
 	}
 	for _, claim := range append([]tier.Claim{settlement.Winner}, settlement.Rivals...) {
 		if appliedWork := h.inventory.Latest(claim.Work); appliedWork != nil {
-			if run := appliedWork.Record.Objects[inventory.IDOf(t.Key)]; run.Job.Outcome != "" && run.Content == contentOf(t) {
+			if run := appliedWork.Record.State(t.Key); run.Job.Outcome != "" && run.Content == contentOf(t) {
 				h.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Job, state.Content = run.Job, run.Content })
 			}
 		}

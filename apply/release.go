@@ -85,7 +85,7 @@ func pruneDropped(ctx context.Context, p *pass) {
 	for key := range p.pending.Items {
 		known[inventory.IDOf(key)] = true
 	}
-	maps.DeleteFunc(p.pending.Record.Objects, func(id inventory.ID, _ inventory.ObjectState) bool { return !known[id] })
+	maps.DeleteFunc(p.pending.Record.Objects, func(id inventory.ID, _ *inventory.ObjectState) bool { return !known[id] })
 }
 
 func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) bool) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
@@ -45,8 +46,14 @@ type Record struct {
 	// Executor is that of a work which is Away. Only a work with the same one can be its successor.
 	Executor string `json:"executor,omitempty"`
 	// Predecessors are the UIDs of the Away AppliedManifestWorks whose objects this one lists too.
-	Predecessors []types.UID        `json:"predecessors,omitempty"`
-	Objects      map[ID]ObjectState `json:"-"`
+	Predecessors []types.UID `json:"predecessors,omitempty"`
+	// Objects may share a state, which therefore must not be changed in place.
+	Objects map[ID]*ObjectState `json:"-"`
+}
+
+// State returns what is recorded about an object.
+func (r Record) State(key manifest.Key) ObjectState {
+	return ptr.Deref(r.Objects[IDOf(key)], ObjectState{})
 }
 
 // observe records the work's generation, and whether that has gone backwards.
@@ -176,7 +183,7 @@ func (r Record) encode() (string, error) {
 		i, seen := index[string(text)]
 		if !seen {
 			i, index[string(text)] = len(members), len(members)
-			out.Groups, members = append(out.Groups, group{ObjectState: r.Objects[id]}), append(members, nil)
+			out.Groups, members = append(out.Groups, group{ObjectState: *r.Objects[id]}), append(members, nil)
 		}
 		state := r.Objects[id]
 		members[i] = append(members[i], strings.TrimRight(strings.Join([]string{string(id), string(state.Source), state.Content, state.Accepted}, ":"), ":"))
@@ -196,15 +203,19 @@ func decodeRecord(text string) (Record, error) {
 	if in.Format != recordFormat {
 		return Record{}, fmt.Errorf("unknown format %d", in.Format)
 	}
-	in.Objects = map[ID]ObjectState{}
+	in.Objects = map[ID]*ObjectState{}
 	for _, g := range in.Groups {
 		for member := range strings.FieldsSeq(g.Objects) {
 			parts := strings.Split(member+":::", ":")
 			if parts[0] == "" {
 				return Record{}, fmt.Errorf("the object %q has no ID", member)
 			}
-			g.Source, g.Content, g.Accepted = ID(parts[1]), parts[2], parts[3]
-			in.Objects[ID(parts[0])] = g.ObjectState
+			state := &g.ObjectState
+			if member != parts[0] {
+				state = new(g.ObjectState)
+				state.Source, state.Content, state.Accepted = ID(parts[1]), parts[2], parts[3]
+			}
+			in.Objects[ID(parts[0])] = state
 		}
 	}
 	return in.Record, nil

@@ -23,11 +23,11 @@ func TestFormatOneOpensWhole(t *testing.T) {
 		{"standing":"coexists","strategy":"ServerSideApply","manager":"work-agent-a","orphan":true,"growing":true,"carriers":["fleet"],"objects":"CpfU3fXa:AAAAAAAA::DDDDDDDD"},
 		{"dropped":9,"moreOrphans":true,"orphans":[{"group":"batch","resource":"jobs","name":"run","namespace":"shop"}],"objects":"m4wDtQzg"},
 		{"standing":"holds","job":{"started":true,"outcome":"Failed","reason":"BackoffLimitExceeded"},"objects":"KfM_mlNt::0123456789 BBBBBBBB::0123456789"}]}`
-	finished := ObjectState{Standing: Wins, Content: "0123456789", Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
+	finished := &ObjectState{Standing: Wins, Content: "0123456789", Job: Job{Started: true, Outcome: "Failed", Reason: "BackoffLimitExceeded"}}
 	want := Record{
 		Work: "CCCCCCCC", Tier: 10, Sets: []Set{{Carrier: "fleet", Name: "mirror"}, {Name: "sale"}}, EvictionStopped: true,
 		Health: Health{Revision: "3-abc", Began: 5, Earliest: 6, Succeeded: true, Restarted: 7, Records: "AAAA"},
-		Objects: map[ID]ObjectState{
+		Objects: map[ID]*ObjectState{
 			IDOf(web):   {Standing: "coexists", Strategy: "ServerSideApply", Manager: "work-agent-a", Orphan: true, Source: "AAAAAAAA", Accepted: "DDDDDDDD", Growing: true, Carriers: []string{"fleet"}},
 			IDOf(space): {Dropped: 9, MoreOrphans: true, Orphans: []manifest.Key{run}},
 			IDOf(run):   finished, "BBBBBBBB": finished,
@@ -66,9 +66,9 @@ func TestTheLargestWorksFitAnAnnotation(t *testing.T) {
 			}
 		},
 	} {
-		record := Record{Objects: map[ID]ObjectState{}, Health: Health{Records: strings.Repeat("A", healthRecords)}}
+		record := Record{Objects: map[ID]*ObjectState{}, Health: Health{Records: strings.Repeat("A", healthRecords)}}
 		for i := range 2000 {
-			record.Objects[IDOf(manifest.Key{Name: fmt.Sprint(long, i)})] = stateOf(i)
+			record.Objects[IDOf(manifest.Key{Name: fmt.Sprint(long, i)})] = new(stateOf(i))
 		}
 		text, err := record.encode()
 		g := NewWithT(t)

@@ -215,9 +215,9 @@ func (s *Store) decode(raw []byte, _ *AppliedWork) (*AppliedWork, error) {
 			s.log.Error(err, "Rebuilding an unreadable record from the inventory", "appliedManifestWork", appliedWork.Name)
 		}
 		// OCM's agent keeps no record. Whatever it lists, it has won.
-		appliedWork.Record = Record{Tier: v1alpha1.DefaultTier, Objects: map[ID]ObjectState{}}
+		appliedWork.Record = Record{Tier: v1alpha1.DefaultTier, Objects: map[ID]*ObjectState{}}
 		for key := range appliedWork.Items {
-			appliedWork.Record.Objects[IDOf(key)] = ObjectState{Standing: Wins}
+			appliedWork.Record.Objects[IDOf(key)] = &ObjectState{Standing: Wins}
 		}
 	}
 	s.mu.Lock()

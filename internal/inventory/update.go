@@ -65,7 +65,7 @@ func (s *Store) Edit(appliedWork *AppliedWork) *PendingUpdate {
 // from the predecessor, which may be nil.
 func (s *Store) Open(work *workv1.ManifestWork, predecessor *AppliedWork) *PendingUpdate {
 	current := s.Current(work.Name)
-	d := &PendingUpdate{Record: Record{Tier: v1alpha1.DefaultTier, Objects: map[ID]ObjectState{}}, Items: map[manifest.Key]Item{}, store: s}
+	d := &PendingUpdate{Record: Record{Tier: v1alpha1.DefaultTier, Objects: map[ID]*ObjectState{}}, Items: map[manifest.Key]Item{}, store: s}
 	if current != nil {
 		d = s.Edit(current)
 	} else if predecessor != nil {
@@ -115,14 +115,13 @@ func (s *Store) Adopt(d *PendingUpdate) {
 }
 
 // State returns what is recorded about an object.
-func (d *PendingUpdate) State(key manifest.Key) ObjectState { return d.Record.Objects[IDOf(key)] }
+func (d *PendingUpdate) State(key manifest.Key) ObjectState { return d.Record.State(key) }
 
 // Update changes what is recorded about an object.
 func (d *PendingUpdate) Update(key manifest.Key, change func(*ObjectState)) {
-	id := IDOf(key)
-	state := d.Record.Objects[id]
+	state := d.State(key)
 	change(&state)
-	d.Record.Objects[id] = state
+	d.Record.Objects[IDOf(key)] = &state
 }
 
 // Forget drops an object from the inventory and the record.

@@ -46,7 +46,7 @@ func (u update) claim(ledger *tier.Ledger) {
 		claims := plan.listedClaims()
 		if plan.Writes() {
 			for key, claim := range tier.Claims(plan.Work, plan.Rendered) {
-				claim.Was = tier.Standing(appliedWork.Record.Objects[inventory.IDOf(key)].Standing)
+				claim.Was = tier.Standing(appliedWork.Record.State(key).Standing)
 				claims[key] = claim
 			}
 		}
@@ -78,7 +78,7 @@ func addRecorded(claims map[manifest.Key]tier.Claim, name string, plan *Plan, ap
 		if rendered && plan.Writes() {
 			continue
 		}
-		state := appliedWork.Record.Objects[inventory.IDOf(key)]
+		state := appliedWork.Record.State(key)
 		claim.Was, claim.Manager, claim.Inherits = tier.Standing(state.Standing), state.Manager, !state.Orphan
 		claim.Strategy, claim.Digest = cmp.Or(state.Strategy, workv1.UpdateStrategyTypeUpdate), digest
 		if plan.Work != nil {
