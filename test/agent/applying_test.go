@@ -39,16 +39,16 @@ func (s *scene) applyingSpecs() {
 		s.reports(work, "Available", "True ResourcesAvailable")
 		Expect(s.latest(work).Finalizers).To(ConsistOf(workv1.ManifestWorkFinalizer))
 
-		sheet := s.sheets(work)()[0]
-		Expect(sheet.Name).To(Equal(hubHash(s.hub.URL) + "-" + work.Name))
-		Expect(sheet.Spec).To(Equal(workv1.AppliedManifestWorkSpec{HubHash: hubHash(s.hub.URL), AgentID: s.ns, ManifestWorkName: work.Name}))
-		Expect(sheet.Labels).To(HaveKeyWithValue("team", "shop"))
-		Expect(sheet.Finalizers).To(ConsistOf(workv1.AppliedManifestWorkFinalizer))
-		Expect(sheet.Status.AppliedResources).To(ConsistOf(workv1.AppliedManifestResourceMeta{
+		appliedWork := s.appliedWorks(work)()[0]
+		Expect(appliedWork.Name).To(Equal(hubHash(s.hub.URL) + "-" + work.Name))
+		Expect(appliedWork.Spec).To(Equal(workv1.AppliedManifestWorkSpec{HubHash: hubHash(s.hub.URL), AgentID: s.ns, ManifestWorkName: work.Name}))
+		Expect(appliedWork.Labels).To(HaveKeyWithValue("team", "shop"))
+		Expect(appliedWork.Finalizers).To(ConsistOf(workv1.AppliedManifestWorkFinalizer))
+		Expect(appliedWork.Status.AppliedResources).To(ConsistOf(workv1.AppliedManifestResourceMeta{
 			ResourceIdentifier: workv1.ResourceIdentifier{Resource: "configmaps", Namespace: s.ns, Name: "a"}, Version: "v1", UID: s.field(cm, uid)(),
 		}))
 		Expect(s.field(cm, "{.metadata.ownerReferences}")()).To(MatchJSON(
-			`[{"apiVersion":"work.open-cluster-management.io/v1","kind":"AppliedManifestWork","name":"` + sheet.Name + `","uid":"` + string(sheet.UID) + `"}]`))
+			`[{"apiVersion":"work.open-cluster-management.io/v1","kind":"AppliedManifestWork","name":"` + appliedWork.Name + `","uid":"` + string(appliedWork.UID) + `"}]`))
 		Expect(s.field(cm, "{.metadata.managedFields[*].manager} {.metadata.labels}")()).To(Equal("work-agent "))
 	})
 

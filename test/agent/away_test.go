@@ -58,7 +58,7 @@ func (s *scene) awaySpecs() {
 		s.restart()
 
 		next := s.installed("second", deployment("web", "unpullable:2", 1), ofSet("web"))
-		Eventually(s.sheets(work)).Should(BeEmpty())
+		Eventually(s.appliedWorks(work)).Should(BeEmpty())
 		s.becomes(old, owners, hubHash(s.hub.URL)+"-"+next.Name)
 		kept()
 		s.revise(next, web, ofSet("web"))
@@ -109,9 +109,9 @@ func (s *scene) awaySpecs() {
 		work := s.applied("w", web, with(old, keep("true")), ofSet("web"))
 		s.outage(work)
 		startedAgo := func(ago time.Duration) {
-			Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Status.EvictionStartTime", Not(BeNil()))))
+			Eventually(s.appliedWorks(work)).Should(ConsistOf(HaveField("Status.EvictionStartTime", Not(BeNil()))))
 			patch := fmt.Sprintf("{status: {evictionStartTime: %q}}", time.Now().Add(-ago).UTC().Format(time.RFC3339))
-			Expect(s.spoke.Client.Status().Patch(s.ctx, &s.sheets(work)()[0], client.RawPatch(types.MergePatchType, s.json(patch)))).To(Succeed())
+			Expect(s.spoke.Client.Status().Patch(s.ctx, &s.appliedWorks(work)()[0], client.RawPatch(types.MergePatchType, s.json(patch)))).To(Succeed())
 		}
 		running := s.unmoved(uid, web)
 		startedAgo(167 * time.Hour)
@@ -142,7 +142,7 @@ func (s *scene) awaySpecs() {
 		s.reports(target, "Applied", "False", "has vanished")
 		s.applied("next-carrier", patching, ofSet("fleet"))
 		s.succeeds(target)
-		Eventually(s.sheets(carrier)).Should(BeEmpty())
+		Eventually(s.appliedWorks(carrier)).Should(BeEmpty())
 		untouched()
 	})
 

@@ -90,7 +90,7 @@ func (s *scene) carrierSpecs() {
 		s.vanish(carrier)
 		s.reports(work, "Progressing", "True Applying", "vanished")
 		untouched()
-		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(carrier)()[0])).To(Succeed())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.appliedWorks(carrier)()[0])).To(Succeed())
 		s.becomes(cm, data, `{"v":"base"}`)
 	})
 

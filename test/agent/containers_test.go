@@ -202,7 +202,7 @@ func (s *scene) containerSpecs() {
 		same := s.unmoved(uid, space, inside)
 		s.config.EvictionGrace = time.Second
 		s.vanish(work)
-		Eventually(s.sheets(work)).Should(BeEmpty())
+		Eventually(s.appliedWorks(work)).Should(BeEmpty())
 		same()
 	})
 }

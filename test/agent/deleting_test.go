@@ -79,7 +79,7 @@ func (s *scene) deletingSpecs() {
 		s.withdraw(work)
 		close(overtaken)
 		s.goes(configMap("a", ""))
-		Eventually(s.sheets(work)).Should(BeEmpty())
+		Eventually(s.appliedWorks(work)).Should(BeEmpty())
 	})
 
 	It("names the object and the finalizer that a deletion is stuck on", func() {
@@ -92,7 +92,7 @@ func (s *scene) deletingSpecs() {
 		s.restart()
 		s.edit("backup", cm, "{metadata: {finalizers: null}}")
 		Eventually(s.latest).WithArguments(work).Should(BeNil())
-		Expect(s.sheets(work)()).To(BeEmpty())
+		Expect(s.appliedWorks(work)()).To(BeEmpty())
 	})
 
 	It("lets go of a work that another finalizer keeps, and says that it is being deleted", func() {
@@ -109,11 +109,11 @@ func (s *scene) deletingSpecs() {
 		work := s.applied("w", cm)
 		untouched := s.unmoved(version, cm)
 		s.stop()
-		sheet := s.sheets(work)()[0]
-		sheet.Annotations["bespoke.dev/record"] = "{"
-		Expect(s.spoke.Client.Update(s.ctx, &sheet)).To(Succeed())
+		appliedWork := s.appliedWorks(work)()[0]
+		appliedWork.Annotations["bespoke.dev/record"] = "{"
+		Expect(s.spoke.Client.Update(s.ctx, &appliedWork)).To(Succeed())
 		s.start()
-		Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Annotations", ContainElement(HavePrefix(`{"format":1`)))))
+		Eventually(s.appliedWorks(work)).Should(ConsistOf(HaveField("Annotations", ContainElement(HavePrefix(`{"format":1`)))))
 		untouched()
 		s.remove(work)
 		s.goes(cm)
@@ -163,17 +163,17 @@ func (s *scene) deletingSpecs() {
 		same := s.unmoved(uid, cm)
 		s.withdraw(work)
 		s.start()
-		Eventually(s.sheets(work)).Should(BeEmpty())
+		Eventually(s.appliedWorks(work)).Should(BeEmpty())
 		same()
 	})
 
 	It("keeps a work's objects when its AppliedManifestWork is deleted by hand", func() {
 		cm := configMap("a", "")
 		work := s.applied("w", cm)
-		same, sheet := s.unmoved(uid, cm), s.sheets(work)()[0]
-		Expect(s.spoke.Client.Delete(s.ctx, &sheet)).To(Succeed())
-		Eventually(s.sheets(work)).Should(ConsistOf(HaveField("UID", Not(Equal(sheet.UID)))))
-		s.becomes(cm, "{.metadata.ownerReferences[*].uid}", string(s.sheets(work)()[0].UID))
+		same, appliedWork := s.unmoved(uid, cm), s.appliedWorks(work)()[0]
+		Expect(s.spoke.Client.Delete(s.ctx, &appliedWork)).To(Succeed())
+		Eventually(s.appliedWorks(work)).Should(ConsistOf(HaveField("UID", Not(Equal(appliedWork.UID)))))
+		s.becomes(cm, "{.metadata.ownerReferences[*].uid}", string(s.appliedWorks(work)()[0].UID))
 		same()
 	})
 

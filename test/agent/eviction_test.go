@@ -31,7 +31,7 @@ func (s *scene) evictionSpecs() {
 		work, same := s.holdingData(cm)
 		s.config.EvictionGrace = time.Second
 		s.vanish(work)
-		Eventually(s.sheets(work)).Should(BeEmpty())
+		Eventually(s.appliedWorks(work)).Should(BeEmpty())
 		Expect(s.live(cm)).To(BeNil())
 		s.allWereLeft(dataHolders())
 		same()
@@ -54,7 +54,7 @@ func (s *scene) evictionSpecs() {
 		s.vanish(works...)
 		s.catchUp()
 		same()
-		Expect(s.sheets(works[0])()).To(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
+		Expect(s.appliedWorks(works[0])()).To(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
 	})
 
 	It("evicts a vanished work by the last policy that it had", func() {
@@ -63,7 +63,7 @@ func (s *scene) evictionSpecs() {
 		same := s.unmoved(uid, cm)
 		s.config.EvictionGrace = time.Second
 		s.vanish(work)
-		Eventually(s.sheets(work)).Should(BeEmpty())
+		Eventually(s.appliedWorks(work)).Should(BeEmpty())
 		same()
 	})
 
@@ -71,8 +71,8 @@ func (s *scene) evictionSpecs() {
 		cm := configMap("a", "")
 		work, same := s.holdingData(cm)
 		s.vanish(work)
-		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(work)()[0])).To(Succeed())
-		Eventually(s.sheets(work)).Should(BeEmpty())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.appliedWorks(work)()[0])).To(Succeed())
+		Eventually(s.appliedWorks(work)).Should(BeEmpty())
 		Expect(s.live(cm)).To(BeNil())
 		s.allWereLeft(dataHolders())
 		same()
@@ -85,11 +85,11 @@ func (s *scene) evictionSpecs() {
 		s.becomes(cm, data, `{"v":"pinned"}`)
 		untouched := s.unmoved(version, cm)
 		s.vanish(fleetWide, pin)
-		Eventually(s.sheets(pin)).Should(awaitingEviction())
+		Eventually(s.appliedWorks(pin)).Should(awaitingEviction())
 
 		s.reports(s.submit("fleet", cm), "Conflict", "True Outranked", "vanished")
 		s.applied("pin", configMap("a", "v: pinned"), tier(10))
-		Expect(s.sheets(pin)()).To(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
+		Expect(s.appliedWorks(pin)()).To(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
 		untouched()
 	})
 
@@ -100,7 +100,7 @@ func (s *scene) evictionSpecs() {
 		s.config.EvictionGrace = 2 * time.Second
 		s.vanish(old)
 		s.applied("new", configMap("a", "v: new"))
-		Eventually(s.sheets(old)).Should(BeEmpty())
+		Eventually(s.appliedWorks(old)).Should(BeEmpty())
 		same()
 	})
 
@@ -113,10 +113,10 @@ func (s *scene) evictionSpecs() {
 		Eventually(s.log).Should(gbytes.Say("Eviction is stopped: 5 of 5"))
 		Eventually(s.events).Should(ContainElement(HavePrefix("EvictionStopped")))
 
-		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(works[0])()[0])).To(Succeed())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.appliedWorks(works[0])()[0])).To(Succeed())
 		s.goes(objects[0])
-		Eventually(s.sheets(works[1])).Should(awaitingEviction())
-		Eventually(time.Now).Should(BeTemporally(">", s.sheets(works[1])()[0].Status.EvictionStartTime.Time))
+		Eventually(s.appliedWorks(works[1])).Should(awaitingEviction())
+		Eventually(time.Now).Should(BeTemporally(">", s.appliedWorks(works[1])()[0].Status.EvictionStartTime.Time))
 		s.restart()
 		s.catchUp()
 		rest()
@@ -129,7 +129,10 @@ func (s *scene) evictionSpecs() {
 		s.vanish(works[:2]...)
 		Eventually(s.scrape).Should(ContainElement("bespoke_evictions_held 2"))
 		Eventually(s.log).Should(gbytes.Say("Eviction is stopped: 2 of 3"))
-		Eventually(time.Now).Should(BeTemporally(">", s.sheets(works[0])()[0].Status.EvictionStartTime.Time))
+		for _, work := range works[:2] {
+			Eventually(s.appliedWorks(work)).Should(awaitingEviction())
+			Eventually(time.Now).Should(BeTemporally(">", s.appliedWorks(work)()[0].Status.EvictionStartTime.Time))
+		}
 		untouched()
 	})
 
@@ -151,7 +154,7 @@ func (s *scene) evictionSpecs() {
 		s.config.EvictionGrace = 0
 		proxy := s.viaProxy()
 		for i, work := range works {
-			Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Spec.HubHash", hubHash(proxy.URL))))
+			Eventually(s.appliedWorks(work)).Should(ConsistOf(HaveField("Spec.HubHash", hubHash(proxy.URL))))
 			s.becomes(objects[i], owners, hubHash(proxy.URL)+"-"+work.Name)
 		}
 		same()
@@ -169,14 +172,14 @@ func (s *scene) evictionSpecs() {
 		}
 		same := s.unmoved(uid, kept, dropped)
 		s.viaProxy()
-		Eventually(s.sheets(work)).Should(HaveLen(2))
+		Eventually(s.appliedWorks(work)).Should(HaveLen(2))
 		s.succeeds(work)
 		same()
 		s.revise(work, kept)
 		s.goes(dropped)
 		s.remove(work)
 		s.goes(kept)
-		Expect(s.sheets(work)()).To(BeEmpty())
+		Expect(s.appliedWorks(work)()).To(BeEmpty())
 	},
 		Entry("with an agent ID", "$ns", false), Entry("without one", "", false), Entry("without one, and with new works", "", true),
 	)
@@ -190,7 +193,7 @@ func (s *scene) evictionSpecs() {
 		s.stop()
 		s.viaProxy()
 		s.goes(objects[2])
-		Eventually(s.sheets(works[0])).Should(HaveLen(1))
+		Eventually(s.appliedWorks(works[0])).Should(HaveLen(1))
 		Expect(s.live(objects[0])).NotTo(BeNil())
 	})
 
@@ -204,10 +207,10 @@ func (s *scene) evictionSpecs() {
 		s.config.Namespace, s.config.EvictionGrace = "second-agent", 0
 		s.viaProxy()
 		s.remove(s.applied("w", cm))
-		Expect(s.sheets(work)()).To(ConsistOf(HaveField("Spec.AgentID", hubHash(s.hub.URL))))
+		Expect(s.appliedWorks(work)()).To(ConsistOf(HaveField("Spec.AgentID", hubHash(s.hub.URL))))
 		s.stays(cm, owners, hubHash(s.hub.URL)+"-"+work.Name)
-		Expect(s.spoke.Client.Patch(s.ctx, &s.sheets(work)()[0], client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
-		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(work)()[0])).To(Succeed())
+		Expect(s.spoke.Client.Patch(s.ctx, &s.appliedWorks(work)()[0], client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.appliedWorks(work)()[0])).To(Succeed())
 	})
 
 	It("doesn't let an old record delete what a failing revision keeps", func() {
@@ -227,12 +230,12 @@ func (s *scene) evictionSpecs() {
 		work := s.applied("w", cm)
 		same := s.unmoved(uid, cm)
 		s.viaProxy()
-		Eventually(s.sheets(work)).Should(HaveLen(2))
+		Eventually(s.appliedWorks(work)).Should(HaveLen(2))
 		s.revise(work, configMap("other", ""), orphaning())
 		s.succeeds(work)
 		s.config.EvictionGrace = 0
 		s.restart()
-		Eventually(s.sheets(work)).Should(HaveLen(1))
+		Eventually(s.appliedWorks(work)).Should(HaveLen(1))
 		same()
 	})
 
@@ -242,14 +245,14 @@ func (s *scene) evictionSpecs() {
 		s.vanish(fleetWide)
 		s.remove(pin)
 		Expect(s.live(cm)).NotTo(BeNil())
-		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(fleetWide)()[0])).To(Succeed())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.appliedWorks(fleetWide)()[0])).To(Succeed())
 		s.goes(cm)
 	})
 
 	It("finishes the deletion of a work's AppliedManifestWork that another agent began", func() {
 		work := s.applied("w", configMap("a", ""))
 		s.stop()
-		Expect(s.spoke.Client.Delete(s.ctx, &s.sheets(work)()[0])).To(Succeed())
+		Expect(s.spoke.Client.Delete(s.ctx, &s.appliedWorks(work)()[0])).To(Succeed())
 		s.config.AgentID = "successor"
 		s.start()
 		s.revise(work, configMap("a", "v: next"))
@@ -261,6 +264,6 @@ func (s *scene) evictionSpecs() {
 		s.config.AgentID, s.config.EvictionGrace = "another", 0
 		s.vanish(work)
 		s.catchUp()
-		Consistently(s.sheets(work)).Should(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
+		Consistently(s.appliedWorks(work)).Should(ConsistOf(HaveField("Status.EvictionStartTime", BeNil())))
 	})
 }

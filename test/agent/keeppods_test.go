@@ -75,7 +75,7 @@ func (s *scene) keepPodsSpecs() {
 			s.revise(work, with(served("two", fields), "labels: {release: two}"), strategy)
 			s.succeeds(work)
 			same()
-			Expect(s.sheets(work)()[0].Annotations["bespoke.dev/record"]).NotTo(ContainSubstring("recreation"))
+			Expect(s.appliedWorks(work)()[0].Annotations["bespoke.dev/record"]).NotTo(ContainSubstring("recreation"))
 		},
 		Entry("under Update", update, "replicas: 1"),
 		Entry("under Update, with no stated replicas", update, ""),

@@ -160,20 +160,22 @@ func (s *scene) writes() func() []fleet.Request {
 	}
 }
 
-// sheets returns the work's AppliedManifestWorks.
-func (s *scene) sheets(work *workv1.ManifestWork) func() []workv1.AppliedManifestWork {
+// appliedWorks returns the work's AppliedManifestWorks.
+func (s *scene) appliedWorks(work *workv1.ManifestWork) func() []workv1.AppliedManifestWork {
 	return func() []workv1.AppliedManifestWork {
 		var all workv1.AppliedManifestWorkList
 		Expect(s.spoke.Client.List(s.ctx, &all)).To(Succeed())
-		return slices.DeleteFunc(all.Items, func(sheet workv1.AppliedManifestWork) bool { return sheet.Spec.ManifestWorkName != work.Name })
+		return slices.DeleteFunc(all.Items, func(appliedWork workv1.AppliedManifestWork) bool {
+			return appliedWork.Spec.ManifestWorkName != work.Name
+		})
 	}
 }
 
 // inventory returns the names of the objects that the work's one AppliedManifestWork lists.
 func (s *scene) inventory(work *workv1.ManifestWork) func() (names []string) {
 	return func() (names []string) {
-		for _, sheet := range s.sheets(work)() {
-			for _, resource := range sheet.Status.AppliedResources {
+		for _, appliedWork := range s.appliedWorks(work)() {
+			for _, resource := range appliedWork.Status.AppliedResources {
 				names = append(names, resource.Name)
 			}
 		}

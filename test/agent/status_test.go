@@ -109,7 +109,7 @@ func (s *scene) jobSpecs() {
 		first := s.field(run, uid)()
 		s.delete(run)
 		Eventually(s.field(run, uid)).ShouldNot(BeElementOf(first, absent))
-		Eventually(s.sheets(work)).Should(ConsistOf(HaveField("Status.AppliedResources", ConsistOf(HaveField("UID", s.field(run, uid)())))))
+		Eventually(s.appliedWorks(work)).Should(ConsistOf(HaveField("Status.AppliedResources", ConsistOf(HaveField("UID", s.field(run, uid)())))))
 		s.stop()
 		s.delete(run)
 		s.start()

@@ -17,21 +17,21 @@ import (
 // stockAgent writes what OCM's work agent would have, by its documented behaviour.
 type stockAgent struct {
 	*scene
-	sheet *workv1.AppliedManifestWork
+	appliedWork *workv1.AppliedManifestWork
 }
 
 func (s *scene) asStockAgent(work *workv1.ManifestWork) stockAgent {
 	s.amend(work, "{metadata: {finalizers: ["+workv1.ManifestWorkFinalizer+"]}}")
-	sheet := &workv1.AppliedManifestWork{
+	appliedWork := &workv1.AppliedManifestWork{
 		ObjectMeta: metav1.ObjectMeta{Name: hubHash(s.hub.URL) + "-" + work.Name, Finalizers: []string{workv1.AppliedManifestWorkFinalizer}},
 		Spec:       workv1.AppliedManifestWorkSpec{HubHash: hubHash(s.hub.URL), AgentID: "the-klusterlet", ManifestWorkName: work.Name},
 	}
-	Expect(s.spoke.Client.Create(s.ctx, sheet)).To(Succeed())
-	return stockAgent{s, sheet}
+	Expect(s.spoke.Client.Create(s.ctx, appliedWork)).To(Succeed())
+	return stockAgent{s, appliedWork}
 }
 
 func (a stockAgent) owner() metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: workv1.GroupVersion.String(), Kind: "AppliedManifestWork", Name: a.sheet.Name, UID: a.sheet.UID}
+	return metav1.OwnerReference{APIVersion: workv1.GroupVersion.String(), Kind: "AppliedManifestWork", Name: a.appliedWork.Name, UID: a.appliedWork.UID}
 }
 
 func (a stockAgent) put(manager, resource, manifest string) {
@@ -44,16 +44,16 @@ func (a stockAgent) put(manager, resource, manifest string) {
 func (a stockAgent) apply(resource string, object *unstructured.Unstructured) {
 	Expect(a.spoke.Client.Apply(a.ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("work-agent"))).To(Succeed())
 	a.edit("work-agent", string(must(object.MarshalJSON())), fmt.Sprintf(
-		"{metadata: {ownerReferences: [{apiVersion: %s, kind: AppliedManifestWork, name: %s, uid: %s}]}}", workv1.GroupVersion, a.sheet.Name, a.sheet.UID))
+		"{metadata: {ownerReferences: [{apiVersion: %s, kind: AppliedManifestWork, name: %s, uid: %s}]}}", workv1.GroupVersion, a.appliedWork.Name, a.appliedWork.UID))
 	a.list(resource, object)
 }
 
 func (a stockAgent) list(resource string, object *unstructured.Unstructured) {
-	a.sheet.Status.AppliedResources = append(a.sheet.Status.AppliedResources, workv1.AppliedManifestResourceMeta{
+	a.appliedWork.Status.AppliedResources = append(a.appliedWork.Status.AppliedResources, workv1.AppliedManifestResourceMeta{
 		ResourceIdentifier: workv1.ResourceIdentifier{Group: object.GroupVersionKind().Group, Resource: resource, Namespace: object.GetNamespace(), Name: object.GetName()},
 		Version:            object.GroupVersionKind().Version, UID: string(object.GetUID()),
 	})
-	Expect(a.spoke.Client.Status().Update(a.ctx, a.sheet)).To(Succeed())
+	Expect(a.spoke.Client.Status().Update(a.ctx, a.appliedWork)).To(Succeed())
 }
 
 func (s *scene) takeoverSpecs() {
@@ -81,10 +81,10 @@ func (s *scene) takeoverSpecs() {
 		Expect(s.field(old, data+"{.metadata.labels}")() + s.field(app, "{.spec.minReadySeconds}")()).To(Equal(`{"a":"x"}`))
 		same()
 
-		// OCM's agent finds its sheet by name, and needs its finalizer and a full inventory to release the objects.
-		sheet := s.sheets(work)()[0]
-		Expect(sheet).To(And(HaveField("UID", stock.sheet.UID), HaveField("Spec.AgentID", s.ns), HaveField("Finalizers", stock.sheet.Finalizers)))
-		Expect(sheet.Status.AppliedResources).To(ConsistOf(stock.sheet.Status.AppliedResources[:4]))
+		// OCM's agent finds its AppliedManifestWork by name, and needs its finalizer and a full inventory to release the objects.
+		appliedWork := s.appliedWorks(work)()[0]
+		Expect(appliedWork).To(And(HaveField("UID", stock.appliedWork.UID), HaveField("Spec.AgentID", s.ns), HaveField("Finalizers", stock.appliedWork.Finalizers)))
+		Expect(appliedWork.Status.AppliedResources).To(ConsistOf(stock.appliedWork.Status.AppliedResources[:4]))
 		Expect(s.field(old, "{.metadata.managedFields[*].manager} {.metadata.managedFields[*].operation}")()).To(Equal("work-agent Update"))
 	})
 

@@ -215,18 +215,18 @@ func (w *world) expectConverged(g Gomega) {
 		want["configmap "+shared] = patched(map[string]string{"holder": a.name, a.name: "x"})
 		want["deployment "+a.name] = a.image
 		want["configmap "+common] = patched(map[string]string{})
-		want["work "+carrier], want["sheet "+carrier] = "applied true, healthy true", "0 objects"
+		want["work "+carrier], want["appliedWork "+carrier] = "applied true, healthy true", "0 objects"
 		want["work "+a.name] = fmt.Sprint("applied true, healthy ", a.image != badImage)
 	}
 	var (
-		configMaps  corev1.ConfigMapList
-		deployments appsv1.DeploymentList
-		sheets      workv1.AppliedManifestWorkList
-		works       workv1.ManifestWorkList
+		configMaps   corev1.ConfigMapList
+		deployments  appsv1.DeploymentList
+		appliedWorks workv1.AppliedManifestWorkList
+		works        workv1.ManifestWorkList
 	)
 	g.Expect(w.spoke.List(w.ctx, &configMaps, client.InNamespace(namespace))).To(Succeed())
 	g.Expect(w.spoke.List(w.ctx, &deployments, client.InNamespace(namespace))).To(Succeed())
-	g.Expect(w.spoke.List(w.ctx, &sheets)).To(Succeed())
+	g.Expect(w.spoke.List(w.ctx, &appliedWorks)).To(Succeed())
 	g.Expect(w.hub.List(w.ctx, &works)).To(Succeed())
 	for _, cm := range configMaps.Items {
 		got["configmap "+cm.Name] = string(must(json.Marshal(cm.Data)))
@@ -234,8 +234,8 @@ func (w *world) expectConverged(g Gomega) {
 	for _, deployment := range deployments.Items {
 		got["deployment "+deployment.Name] = deployment.Spec.Template.Spec.Containers[0].Image
 	}
-	for _, sheet := range sheets.Items {
-		got["sheet "+sheet.Spec.ManifestWorkName] = fmt.Sprint(len(sheet.Status.AppliedResources), " objects")
+	for _, appliedWork := range appliedWorks.Items {
+		got["appliedWork "+appliedWork.Spec.ManifestWorkName] = fmt.Sprint(len(appliedWork.Status.AppliedResources), " objects")
 	}
 	for _, work := range works.Items {
 		got["work "+work.Name] = fmt.Sprint("applied ", reports(&work, workv1.WorkApplied, metav1.ConditionTrue), ", healthy ", succeeded(&work))
@@ -246,7 +246,7 @@ func (w *world) expectConverged(g Gomega) {
 		for _, name := range kept {
 			delete(got, "configmap "+name)
 		}
-		want["sheet "+a.name] = fmt.Sprint(5+len(kept), " objects")
+		want["appliedWork "+a.name] = fmt.Sprint(5+len(kept), " objects")
 	}
 	maps.DeleteFunc(got, func(name, _ string) bool { return strings.Contains(name, " "+stackPrefix) })
 	g.Expect(got).To(Equal(want))
