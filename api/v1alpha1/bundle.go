@@ -13,7 +13,7 @@ type Bundle struct {
 	Spec       BundleSpec        `json:"spec"`
 }
 
-// BundleSpec holds a Bundle's manifests, in exactly one of Manifests and Gzip.
+// BundleSpec has exactly one of Manifests, Gzip, OCI and Helm.Archive.
 type BundleSpec struct {
 	// Tier is the reference tier. Where a work has several manifests for one object, the lowest
 	// tier wins. The default is 100, which is also the tier of a plain manifest.
@@ -22,4 +22,49 @@ type BundleSpec struct {
 	Manifests string `json:"manifests,omitempty"`
 	// Gzip is the same text, gzipped. In JSON and YAML it is written in base64.
 	Gzip []byte `json:"gzip,omitempty"`
+	// OCI is an artifact of manifests or, with Helm, a chart.
+	OCI *OCISource `json:"oci,omitempty"`
+	// Helm makes the Bundle a release of a chart.
+	Helm *HelmRelease `json:"helm,omitempty"`
+}
+
+// OCISource is an artifact in a registry.
+type OCISource struct {
+	// Image is the artifact's reference, which must name its registry and have a digest.
+	Image string `json:"image"`
+	// PullSecret is a Secret on the spoke, with the key .dockerconfigjson, or ca.crt, or both.
+	PullSecret *ObjectReference `json:"pullSecret,omitempty"`
+}
+
+// HelmRelease says how a chart is rendered.
+type HelmRelease struct {
+	// Archive is the chart's .tgz. In JSON and YAML it is written in base64.
+	Archive []byte `json:"archive,omitempty"`
+	// Release is the release's name. The default is the Bundle's.
+	Release string `json:"release,omitempty"`
+	// Namespace is the release's namespace, and that of the objects that state none.
+	Namespace string `json:"namespace"`
+	// Values is YAML as text, as in a file for helm's --values.
+	Values string `json:"values,omitempty"`
+	// Regenerate asks for new random values. A key is an object's name, in which * stands for any run of
+	// characters. Such objects get new values once each time that the highest number that fits them rises.
+	Regenerate map[string]int64 `json:"regenerate,omitempty"`
+}
+
+// ObjectReference names a ConfigMap or Secret on the spoke.
+//
+// +kubebuilder:pruning:PreserveUnknownFields
+// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= 2",message="has an unknown or null field; the fields are namespace, name"
+type ObjectReference struct {
+	// Namespace is the object's namespace.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// Name is the object's name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
 }

@@ -36,6 +36,17 @@ const (
 	ConfigRevisionKey = GroupName + "/config-revision"
 )
 
+// Annotations that rendering adds to a manifest.
+const (
+	// GeneratedKeysKey lists, with commas, the keys of a Secret that a chart generated. Such a Secret holds data.
+	GeneratedKeysKey = GroupName + "/generated-keys"
+	// RegeneratedKey is the highest number in a Bundle's regenerate that the object's random values have followed.
+	RegeneratedKey = GroupName + "/regenerated"
+	// SensitiveKey is a JSON list of the JSON Pointers below which the object has values from a Secret of the spoke.
+	// Nothing there reaches the hub.
+	SensitiveKey = GroupName + "/sensitive"
+)
+
 // Marks on an object that a work has released and the agent has not deleted.
 const (
 	// LeftLabel is "true" until a work adopts the object.

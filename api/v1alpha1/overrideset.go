@@ -16,6 +16,8 @@ import (
 const (
 	// MaxRules is the most rules that a set may have.
 	MaxRules = 256
+	// MaxValues is the most values that a set may have.
+	MaxValues = 32
 	// DefaultPool is the node pool that keeps its workload's name and selector.
 	DefaultPool = "default"
 	// GlobalClusterSet is the cluster set that every cluster belongs to.
@@ -60,7 +62,7 @@ type OverrideSetList struct {
 // OverrideSetSpec says which works are patched, and how.
 //
 // +kubebuilder:pruning:PreserveUnknownFields
-// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= (has(self.works) ? 1 : 0) + (has(self.overrides) ? 1 : 0)",message="has an unknown or null field; the fields are works, overrides"
+// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= (has(self.works) ? 1 : 0) + (has(self.values) ? 1 : 0) + (has(self.overrides) ? 1 : 0)",message="has an unknown or null field; the fields are works, values, overrides"
 type OverrideSetSpec struct {
 	// Works selects ManifestWorks by label. Without it, a set on the hub patches every work of the
 	// cluster, and a set inside a work patches that work.
@@ -69,6 +71,13 @@ type OverrideSetSpec struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="has an unknown or null field; the fields are matchLabels, matchExpressions"
 	Works *metav1.LabelSelector `json:"works,omitempty"`
+
+	// Values are ConfigMaps and Secrets on the spoke, whose keys expressions read as values.NAME.KEY.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Values []Value `json:"values,omitempty"`
 
 	// Overrides are the rules. They apply from coarse to fine, and later wins: those with no
 	// selector, then placements, clusterSets, clusterSelector and clusters; within a level, in list order.
@@ -79,13 +88,38 @@ type OverrideSetSpec struct {
 	Overrides []Rule `json:"overrides,omitempty"`
 }
 
+// Value is a ConfigMap or a Secret on the spoke. It is watched, and is never sent to the hub.
+//
+// +kubebuilder:pruning:PreserveUnknownFields
+// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= 1 + (has(self.configMap) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.optional) ? 1 : 0)",message="has an unknown or null field; the fields are name, configMap, secret, optional"
+// +kubebuilder:validation:XValidation:rule="has(self.configMap) != has(self.secret)",message="exactly one of configMap and secret is required"
+type Value struct {
+	// Name is unique in the set. It has letters, digits, _ and -, and starts with a letter.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9_]*$`
+	Name string `json:"name"`
+
+	// ConfigMap gives the keys of its data.
+	// +optional
+	ConfigMap *ObjectReference `json:"configMap,omitempty"`
+
+	// Secret gives the keys of its data, decoded. A rule that reads it may select only Secrets, or give helmValues.
+	// +optional
+	Secret *ObjectReference `json:"secret,omitempty"`
+
+	// Optional makes a missing object read as one without keys. Otherwise it holds the works that read it.
+	// +optional
+	Optional bool `json:"optional,omitempty"`
+}
+
 // Rule changes some objects on some clusters. It has at most one of placements, clusterSets,
 // clusterSelector and clusters; with none, it applies on every cluster.
 //
 // +kubebuilder:pruning:PreserveUnknownFields
-// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= 1 + (has(self.placements) ? 1 : 0) + (has(self.clusterSets) ? 1 : 0) + (has(self.clusterSelector) ? 1 : 0) + (has(self.clusters) ? 1 : 0) + (has(self.resources) ? 1 : 0) + (has(self.patches) ? 1 : 0) + (has(self.images) ? 1 : 0) + (has(self.omit) ? 1 : 0) + (has(self.nodePools) ? 1 : 0)",message="has an unknown or null field; the fields are name, placements, clusterSets, clusterSelector, clusters, resources, patches, images, omit, nodePools"
+// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= 1 + (has(self.placements) ? 1 : 0) + (has(self.clusterSets) ? 1 : 0) + (has(self.clusterSelector) ? 1 : 0) + (has(self.clusters) ? 1 : 0) + (has(self.resources) ? 1 : 0) + (has(self.patches) ? 1 : 0) + (has(self.images) ? 1 : 0) + (has(self.omit) ? 1 : 0) + (has(self.nodePools) ? 1 : 0) + (has(self.helmValues) ? 1 : 0) + (has(self.imagePullSecrets) ? 1 : 0) + (has(self.imagePaths) ? 1 : 0)",message="has an unknown or null field; the fields are name, placements, clusterSets, clusterSelector, clusters, resources, patches, images, imagePaths, imagePullSecrets, helmValues, omit, nodePools"
 // +kubebuilder:validation:XValidation:rule="(has(self.placements) ? 1 : 0) + (has(self.clusterSets) ? 1 : 0) + (has(self.clusterSelector) ? 1 : 0) + (has(self.clusters) ? 1 : 0) <= 1",message="at most one of placements, clusterSets, clusterSelector and clusters may be set"
-// +kubebuilder:validation:XValidation:rule="has(self.resources) || (has(self.images) && !has(self.patches) && !has(self.omit) && !has(self.nodePools))",message="resources is required, except on a rule that has only images"
+// +kubebuilder:validation:XValidation:rule="has(self.resources) || ((has(self.images) || has(self.imagePullSecrets)) && !has(self.patches) && !has(self.omit) && !has(self.nodePools) && !has(self.helmValues) && !has(self.imagePaths))",message="resources is required, except on a rule that has only images and imagePullSecrets"
 type Rule struct {
 	// Name is unique in the set, and has no comma or slash. Status and the bespoke.dev/overrides annotation show it.
 	// +required
@@ -121,7 +155,7 @@ type Rule struct {
 
 	// Resources selects objects. In name and namespace, * stands for any run of characters. Leave out
 	// group for the core group, and namespace for a cluster-scoped object. Only a rule that has
-	// nothing but images may leave out resources, and it then selects every workload.
+	// nothing but images and imagePullSecrets may leave out resources, and it then selects every workload.
 	// +optional
 	// +nullable
 	// +kubebuilder:validation:MinItems=1
@@ -140,6 +174,25 @@ type Rule struct {
 	// +optional
 	// +kubebuilder:validation:MaxItems=256
 	Images []Image `json:"images,omitempty"`
+
+	// ImagePaths are JSON Pointers to further fields that images rewrites, as in kinds that have no pod spec.
+	// A segment * stands for every item of a list or value of a map.
+	// +optional
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +kubebuilder:validation:items:Pattern=`^/`
+	ImagePaths []string `json:"imagePaths,omitempty"`
+
+	// ImagePullSecrets are the names of Secrets, added to every selected pod spec that lacks them. Each may hold ${{ CEL }}.
+	// +optional
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
+
+	// HelmValues is YAML as text, merged over the values of each selected Bundle's chart. Its strings may hold ${{ CEL }}.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	HelmValues string `json:"helmValues,omitempty"`
 
 	// Omit keeps the objects from the cluster. The last matching rule that sets it decides, so a
 	// finer rule can bring an object back with false.
@@ -180,7 +233,7 @@ type Patch struct {
 
 	// Patch is YAML or JSON as text: write "patch: |". It can't be structured, because the hub drops
 	// every null when it updates a work, which would cancel a merge patch's deletions. In its
-	// strings, ${{ CEL }} is evaluated over cluster.name, .labels, .annotations, .claims and object.
+	// strings, ${{ CEL }} is evaluated over cluster.name, .labels, .annotations, .claims, .version, values and object.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	Patch string `json:"patch"`

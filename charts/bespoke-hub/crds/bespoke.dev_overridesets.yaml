@@ -141,6 +141,31 @@ spec:
                       minItems: 1
                       nullable: true
                       type: array
+                    helmValues:
+                      description: HelmValues is YAML as text, merged over the values
+                        of each selected Bundle's chart. Its strings may hold ${{
+                        CEL }}.
+                      minLength: 1
+                      type: string
+                    imagePaths:
+                      description: |-
+                        ImagePaths are JSON Pointers to further fields that images rewrites, as in kinds that have no pod spec.
+                        A segment * stands for every item of a list or value of a map.
+                      items:
+                        maxLength: 1024
+                        pattern: ^/
+                        type: string
+                      maxItems: 32
+                      type: array
+                    imagePullSecrets:
+                      description: ImagePullSecrets are the names of Secrets, added
+                        to every selected pod spec that lacks them. Each may hold
+                        ${{ CEL }}.
+                      items:
+                        minLength: 1
+                        type: string
+                      maxItems: 32
+                      type: array
                     images:
                       description: |-
                         Images rewrites the image of every container, after the rule's patches. For each image the
@@ -353,7 +378,7 @@ spec:
                             description: |-
                               Patch is YAML or JSON as text: write "patch: |". It can't be structured, because the hub drops
                               every null when it updates a work, which would cancel a merge patch's deletions. In its
-                              strings, ${{ CEL }} is evaluated over cluster.name, .labels, .annotations, .claims and object.
+                              strings, ${{ CEL }} is evaluated over cluster.name, .labels, .annotations, .claims, .version, values and object.
                             minLength: 1
                             type: string
                           type:
@@ -389,7 +414,7 @@ spec:
                       description: |-
                         Resources selects objects. In name and namespace, * stands for any run of characters. Leave out
                         group for the core group, and namespace for a cluster-scoped object. Only a rule that has
-                        nothing but images may leave out resources, and it then selects every workload.
+                        nothing but images and imagePullSecrets may leave out resources, and it then selects every workload.
                       items:
                         description: ResourceIdentifier identifies a single resource
                           included in this manifestwork
@@ -432,23 +457,103 @@ spec:
                   x-kubernetes-validations:
                   - message: has an unknown or null field; the fields are name, placements,
                       clusterSets, clusterSelector, clusters, resources, patches,
-                      images, omit, nodePools
+                      images, imagePaths, imagePullSecrets, helmValues, omit, nodePools
                     rule: 'size(dyn(self)) <= 1 + (has(self.placements) ? 1 : 0) +
                       (has(self.clusterSets) ? 1 : 0) + (has(self.clusterSelector)
                       ? 1 : 0) + (has(self.clusters) ? 1 : 0) + (has(self.resources)
                       ? 1 : 0) + (has(self.patches) ? 1 : 0) + (has(self.images) ?
                       1 : 0) + (has(self.omit) ? 1 : 0) + (has(self.nodePools) ? 1
-                      : 0)'
+                      : 0) + (has(self.helmValues) ? 1 : 0) + (has(self.imagePullSecrets)
+                      ? 1 : 0) + (has(self.imagePaths) ? 1 : 0)'
                   - message: at most one of placements, clusterSets, clusterSelector
                       and clusters may be set
                     rule: '(has(self.placements) ? 1 : 0) + (has(self.clusterSets)
                       ? 1 : 0) + (has(self.clusterSelector) ? 1 : 0) + (has(self.clusters)
                       ? 1 : 0) <= 1'
                   - message: resources is required, except on a rule that has only
-                      images
-                    rule: has(self.resources) || (has(self.images) && !has(self.patches)
-                      && !has(self.omit) && !has(self.nodePools))
+                      images and imagePullSecrets
+                    rule: has(self.resources) || ((has(self.images) || has(self.imagePullSecrets))
+                      && !has(self.patches) && !has(self.omit) && !has(self.nodePools)
+                      && !has(self.helmValues) && !has(self.imagePaths))
                 maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              values:
+                description: Values are ConfigMaps and Secrets on the spoke, whose
+                  keys expressions read as values.NAME.KEY.
+                items:
+                  description: Value is a ConfigMap or a Secret on the spoke. It is
+                    watched, and is never sent to the hub.
+                  properties:
+                    configMap:
+                      description: ConfigMap gives the keys of its data.
+                      properties:
+                        name:
+                          description: Name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is the object's namespace.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: has an unknown or null field; the fields are namespace,
+                          name
+                        rule: size(dyn(self)) <= 2
+                    name:
+                      description: Name is unique in the set. It has letters, digits,
+                        _ and -, and starts with a letter.
+                      maxLength: 63
+                      pattern: ^[A-Za-z][-A-Za-z0-9_]*$
+                      type: string
+                    optional:
+                      description: Optional makes a missing object read as one without
+                        keys. Otherwise it holds the works that read it.
+                      type: boolean
+                    secret:
+                      description: Secret gives the keys of its data, decoded. A rule
+                        that reads it may select only Secrets, or give helmValues.
+                      properties:
+                        name:
+                          description: Name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is the object's namespace.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: has an unknown or null field; the fields are namespace,
+                          name
+                        rule: size(dyn(self)) <= 2
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: has an unknown or null field; the fields are name, configMap,
+                      secret, optional
+                    rule: 'size(dyn(self)) <= 1 + (has(self.configMap) ? 1 : 0) +
+                      (has(self.secret) ? 1 : 0) + (has(self.optional) ? 1 : 0)'
+                  - message: exactly one of configMap and secret is required
+                    rule: has(self.configMap) != has(self.secret)
+                maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
@@ -511,9 +616,10 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - message: has an unknown or null field; the fields are works, overrides
-              rule: 'size(dyn(self)) <= (has(self.works) ? 1 : 0) + (has(self.overrides)
-                ? 1 : 0)'
+            - message: has an unknown or null field; the fields are works, values,
+                overrides
+              rule: 'size(dyn(self)) <= (has(self.works) ? 1 : 0) + (has(self.values)
+                ? 1 : 0) + (has(self.overrides) ? 1 : 0)'
           status:
             description: Status is written by the cluster's agent.
             properties:
