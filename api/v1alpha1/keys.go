@@ -42,8 +42,7 @@ const (
 	GeneratedKeysKey = GroupName + "/generated-keys"
 	// RegeneratedKey is the highest number in a Bundle's regenerate that the object's random values have followed.
 	RegeneratedKey = GroupName + "/regenerated"
-	// SensitiveKey is a JSON list of the JSON Pointers below which the object has values from a Secret of the spoke.
-	// Nothing there reaches the hub.
+	// SensitiveKey is "true" on an object with values from a Secret of the spoke. Only its status reaches the hub.
 	SensitiveKey = GroupName + "/sensitive"
 )
 

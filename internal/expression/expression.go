@@ -80,9 +80,12 @@ func NewEnvironment(declarations ...cel.EnvOption) *Environment {
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	program   cel.Program
-	reads     map[string]bool
-	checkCost int
+	program cel.Program
+	reads   map[string]bool
+	// selections has the keys that are read of each variable, and selected those that are read of anything.
+	selections map[string]selection
+	selected   []string
+	checkCost  int
 }
 
 // Compile parses and checks an expression. Its error may quote a part of the source.
@@ -105,6 +108,7 @@ func (e *Environment) Compile(source string) (compiled *Program, err error) {
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		reads[reference.Name] = true
 	}
+	selections, selected := selectionsOf(checked.NativeRep())
 	orderLoops(checked.NativeRep())
 	program, err := env.Program(checked,
 		cel.CostLimit(CostLimit),
@@ -115,7 +119,7 @@ func (e *Environment) Compile(source string) (compiled *Program, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{program: program, reads: reads, checkCost: cost}, nil
+	return &Program{program: program, reads: reads, selections: selections, selected: selected, checkCost: cost}, nil
 }
 
 // CheckCost returns the price of having checked the expression's types. A million takes about 0.25 s.

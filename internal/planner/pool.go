@@ -188,7 +188,7 @@ func (p *pool) renderWork(ctx context.Context, in render.Input) *result {
 		}
 	}
 	if outcome.hold != nil {
-		outcome.rendered, outcome.listed = nil, compact(in.Work, render.Listed(ctx, in.Work, in.Kinds))
+		outcome.rendered, outcome.listed = nil, compact(in.Work, render.Listed(ctx, in))
 	}
 	return outcome
 }

@@ -3,6 +3,7 @@ package render
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -31,6 +32,8 @@ type candidate struct {
 	statedNamespace string
 	// orderErr says why the object's wave can't be read.
 	orderErr error
+	// helmValues are what rules give to a Bundle's chart.
+	helmValues []ValuesLayer
 }
 
 func invalidCandidate(at location, data []byte, err error) *candidate {
@@ -44,7 +47,7 @@ func newCandidate(at location, fields document.Fields, data []byte) *candidate {
 	object := &candidate{Object: Object{
 		Ordinal: at.ordinal, Bundled: at.bundled(), Reference: at.reference,
 		Key: keyOf(fields), Kind: kindOf(fields), JSON: data, Digest: document.ManifestDigest(fields), Keep: keepOf(fields),
-		sharesJSON: at.depth == 0,
+		Marks: at.marks, Sensitive: at.marks != nil && len(at.marks.Sensitive) > 0, Rules: slices.Clip(at.rules), sharesJSON: at.depth == 0,
 	}}
 	object.statedNamespace = object.Key.Namespace
 	object.readOrder(fields)
@@ -53,6 +56,9 @@ func newCandidate(at location, fields document.Fields, data []byte) *candidate {
 		object.Err = errors.New("the manifest needs an apiVersion and a kind")
 	case object.Key.Name == "":
 		object.Err = errors.New("the manifest needs a metadata.name that is a string")
+	}
+	if object.Err != nil && at.marks != nil {
+		object.Err = fmt.Errorf("%.300s: %w", at.marks.Template, object.Err)
 	}
 	return object
 }

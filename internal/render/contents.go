@@ -2,14 +2,16 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/bundle"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
@@ -34,14 +36,22 @@ type contents struct {
 	setsOnly bool
 	// lenient reads on past a fault in a Bundle.
 	lenient bool
+	// overridden are the work's Bundles as the rules have left them. Until those have run it is nil, and charts and
+	// artifacts are only counted, in unexpanded.
+	overridden []*candidate
+	fetched    Fetched
+	trace      bool
 
 	candidates []*candidate
 	sets       []carriedSet
+	bundles    []*candidate
+	expansions []*bundle.Expansion
+	charts     []Chart
 	// consumed has, by ordinal, the manifests that are a Bundle, a List or a set.
 	consumed map[int]Entry
 
-	parser                              document.Parser
-	manifests, bundles, bytes, setBytes int
+	parser                                 document.Parser
+	manifests, unexpanded, bytes, setBytes int
 }
 
 // location says where in a work a manifest was found.
@@ -49,18 +59,33 @@ type location struct {
 	ordinal   int
 	reference Reference
 	depth     int
+	// rules are those that selected the manifest's Bundle.
+	rules []RuleID
+	// fetched says that the manifest comes from a chart or an artifact. One from a chart has marks.
+	fetched bool
+	marks   *bundle.Marks
 }
 
 func (at location) bundled() bool { return at.reference.Kind == v1alpha1.BundleKind }
 
-func readContents(ctx context.Context, work *workv1.ManifestWork) (*contents, error) {
-	c := &contents{work: work}
-	for ordinal := range work.Spec.Workload.Manifests {
+func (c *contents) readAll(ctx context.Context) error {
+	for ordinal := range c.work.Spec.Workload.Manifests {
 		if err := c.read(ctx, ordinal); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return c, nil
+	return nil
+}
+
+// resolve completes the keys of all that was read.
+func (c *contents) resolve(ctx context.Context, cluster Kinds) error {
+	kinds := &workKinds{cluster: cluster, candidates: c.candidates}
+	for _, object := range c.candidates {
+		if err := cmp.Or(stopped(ctx), object.resolve(kinds)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // read takes in one of the work's own manifests.
@@ -99,12 +124,14 @@ func (c *contents) add(ctx context.Context, at location, fields document.Fields,
 	ours := kind.Group == v1alpha1.GroupName
 	items, hasItems := fields["items"].([]any)
 	switch {
+	case ours && at.fetched && slices.Contains([]string{v1alpha1.OverrideSetKind, v1alpha1.BundleKind, v1alpha1.WorkPolicyKind}, kind.Kind):
+		return errOwnKindInSource(at, fields)
 	case ours && kind.Kind == v1alpha1.OverrideSetKind:
 		c.consume(at, fields, "an override set, which the agent reads and doesn't apply")
 		return c.addSet(at, fields)
 	case ours && kind.Kind == v1alpha1.BundleKind:
 		c.consume(at, fields, "a Bundle, whose manifests are applied")
-		if err := c.addBundle(ctx, at, fields); err != nil {
+		if err := c.addBundle(ctx, at, fields, data); err != nil {
 			return fmt.Errorf("%.300s: %w", strings.TrimSpace("Bundle "+document.Text(fields, "metadata", "name")), err)
 		}
 		return nil
@@ -161,79 +188,11 @@ func (c *contents) addItems(ctx context.Context, at location, items []any) error
 	return nil
 }
 
-func (c *contents) addBundle(ctx context.Context, at location, fields document.Fields) error {
-	if at.bundled() {
-		return errors.New("a Bundle can't be inside another")
-	}
-	text, reference, err := c.openBundle(fields)
-	if err != nil && !c.lenient {
-		return err
-	}
-	c.bundles++
-	at.reference = reference
-	at.depth++
-	var word string
-	if c.setsOnly {
-		word = v1alpha1.OverrideSetKind
-	}
-	number, before := 0, c.found()
-	for data, err := range c.parser.Documents(text, word) {
-		if err == nil {
-			number++
-			err = c.addDocument(ctx, at, number, data)
-		}
-		if err != nil && (!c.lenient || c.full()) {
-			return err
-		}
-	}
-	// A generator that failed leaves an empty Bundle, which must not prune every object.
-	if c.found() == before && !c.setsOnly {
-		return errors.New("it yields no object; if its objects are meant to go, remove the Bundle from the work")
-	}
-	return nil
-}
-
-func (c *contents) addDocument(ctx context.Context, at location, number int, data []byte) error {
-	fields, err := document.DecodeObject(data)
-	if err != nil {
-		return fmt.Errorf("manifest %d %w", number, err)
-	}
-	return c.add(ctx, at, fields, data)
-}
-
 // found counts the objects and sets that have been read.
 func (c *contents) found() int { return len(c.candidates) + len(c.sets) }
 
 // full reports whether the work has passed a limit on its size.
 func (c *contents) full() bool { return c.manifests > maxManifests || c.bytes > document.MaxWorkBytes }
-
-func (c *contents) openBundle(fields document.Fields) ([]byte, Reference, error) {
-	bundle, err := document.Strict[v1alpha1.Bundle](fields)
-	reference := Reference{Kind: v1alpha1.BundleKind, Name: bundle.Metadata.Name, Tier: v1alpha1.DefaultTier}
-	if bundle.Spec.Tier != nil {
-		reference.Tier = int(*bundle.Spec.Tier)
-	}
-	plain, zipped := document.At(fields, "spec", "manifests") != nil, document.At(fields, "spec", "gzip") != nil
-	switch {
-	case err != nil:
-	case bundle.APIVersion != v1alpha1.APIVersion:
-		err = errors.New("apiVersion must be " + v1alpha1.APIVersion)
-	case reference.Name == "" || len(reference.Name) > maxNameLength:
-		err = fmt.Errorf("metadata.name is required, and may have at most %d characters", maxNameLength)
-	case reference.Tier < 1:
-		err = errors.New("spec.tier must be an integer from 1")
-	case plain == zipped:
-		err = errors.New("exactly one of spec.manifests and spec.gzip is required")
-	}
-	if err != nil && !c.lenient || plain {
-		return []byte(bundle.Spec.Manifests), reference, err
-	}
-	text, err := c.parser.Gunzip(bundle.Spec.Gzip)
-	if err != nil {
-		return nil, reference, fmt.Errorf("spec.gzip %w", err)
-	}
-	return text, reference, nil
-}
 
 func (c *contents) consume(at location, fields document.Fields, note string) {
 	if at.depth > 0 {

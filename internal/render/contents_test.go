@@ -66,7 +66,7 @@ func TestWhatAHeldWorkListsIsReadPastItsFaults(t *testing.T) {
 		`{apiVersion: v1, kind: Secret, metadata: {name: kept, namespace: shop, annotations: {bespoke.dev/keep: true}}}`,
 	)
 	g.Expect(failure(in)).To(HaveOccurred())
-	listed := render.Listed(context.Background(), in.Work, in.Kinds)
+	listed := render.Listed(context.Background(), in)
 	g.Expect(names(&render.Result{Objects: listed})).To(Equal([]string{"before", "after", "in-bad-tier", "kept"}))
 	g.Expect(listed[3].Keep).To(Equal(manifest.KeepAlways))
 }

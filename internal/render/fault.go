@@ -16,6 +16,10 @@ func CarriersAtFault(ctx context.Context, in Input, err error) ([]string, error)
 	if cause, bySet := errors.AsType[*SetError](err); bySet {
 		named = cause.Set.Carrier
 	}
+	// What a chart would yield without a carrier's values isn't at hand, so each that gave any is blamed.
+	if cause, bySource := errors.AsType[*SourceError](err); bySource {
+		return (&Object{Rules: cause.Rules}).Carriers(in.Work.Name), nil
+	}
 	// After a limit on time, a render without a carrier could succeed by chance and blame that carrier wrongly.
 	limit, limited := errors.AsType[*expression.LimitError](err)
 	byClock := limited && limit.ByClock

@@ -80,16 +80,17 @@ func newWork(name string, manifests ...string) *workv1.ManifestWork {
 
 // input is a work named "shop" on the cluster "edge-7".
 func input(manifests ...string) render.Input {
-	return render.Input{Work: newWork("shop", manifests...), Kinds: spoke{}, Cluster: render.Cluster{
-		Name: "edge-7",
-		Managed: &clusterv1.ManagedCluster{
-			ObjectMeta: metav1.ObjectMeta{
-				Labels:      map[string]string{"region": "eu", "size": "5", "cluster.open-cluster-management.io/clusterset": "prod"},
-				Annotations: map[string]string{"tricky": "x\"}\nkind: ${{ 1 }}", "path": "a/b"},
+	return render.Input{
+		Fetched: render.Fetched{Version: "v1.34.3"}, Work: newWork("shop", manifests...), Kinds: spoke{}, Cluster: render.Cluster{
+			Name: "edge-7",
+			Managed: &clusterv1.ManagedCluster{
+				ObjectMeta: metav1.ObjectMeta{
+					Labels:      map[string]string{"region": "eu", "size": "5", "cluster.open-cluster-management.io/clusterset": "prod"},
+					Annotations: map[string]string{"tricky": "x\"}\nkind: ${{ 1 }}", "path": "a/b"},
+				},
+				Status: clusterv1.ManagedClusterStatus{ClusterClaims: []clusterv1.ManagedClusterClaim{{Name: "cloud", Value: "AWS"}}},
 			},
-			Status: clusterv1.ManagedClusterStatus{ClusterClaims: []clusterv1.ManagedClusterClaim{{Name: "cloud", Value: "AWS"}}},
-		},
-	}}
+		}}
 }
 
 func configMap(name, value string) string {

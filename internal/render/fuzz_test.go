@@ -27,7 +27,7 @@ func expectSound(t *testing.T, in render.Input) {
 	again, errAgain := render.Work(ctx, in)
 	g.Expect(fmt.Sprint(errAgain)).To(Equal(fmt.Sprint(err)))
 	g.Expect(again).To(Equal(result))
-	usable := render.Listed(context.Background(), in.Work, in.Kinds)
+	usable := render.Listed(context.Background(), in)
 	if err == nil {
 		for _, object := range result.Objects {
 			if object.Err == nil {

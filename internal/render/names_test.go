@@ -54,7 +54,7 @@ func TestAManifestThatNoURLCanNameFailsAlone(t *testing.T) {
 			g.Expect(bad.Source).To(Equal(bad.Key))
 			g.Expect(bad.Key.Group + " " + bad.Key.Namespace + " " + bad.Key.Name).NotTo(MatchRegexp(`[/%]|\.\.|x{64}`))
 			g.Expect(objects[len(objects)-1].Err).NotTo(HaveOccurred())
-			for _, listed := range render.Listed(context.Background(), in.Work, in.Kinds) {
+			for _, listed := range render.Listed(context.Background(), in) {
 				g.Expect(listed.Key.Resource + listed.Key.Namespace + listed.Key.Name).NotTo(MatchRegexp(`[/%]|\.\.|x{64}`))
 			}
 		})

@@ -106,6 +106,8 @@ func checkOrder(candidates []*candidate) (ordered bool, err error) {
 	hooks := 0
 	for _, object := range candidates {
 		switch {
+		case object.orderErr != nil && object.Sensitive:
+			return false, fmt.Errorf("%.600s: its wave or hook can't be read", object.Key.String())
 		case object.orderErr != nil:
 			return false, fmt.Errorf("%.600s: %w", object.Key.String(), object.orderErr)
 		case object.Hook != nil:

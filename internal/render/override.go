@@ -3,11 +3,10 @@ package render
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
-	"github.com/bespoke-agent/bespoke/internal/render/image"
-	"github.com/bespoke-agent/bespoke/internal/render/patch"
 	"github.com/bespoke-agent/bespoke/internal/render/pool"
 	"github.com/bespoke-agent/bespoke/internal/render/template"
 )
@@ -24,11 +23,20 @@ type overrider struct {
 	objects, bytes, matches int
 }
 
-// applyOverrides fills in what each candidate yields, and returns all of that in order.
-func applyOverrides(ctx context.Context, in Input, steps []*step, candidates []*candidate) ([]*candidate, error) {
+func newOverrider(ctx context.Context, in Input, steps []*step) (*overrider, error) {
 	o := &overrider{steps: steps, trace: in.Trace}
 	if len(steps) > 0 {
 		o.scope = template.NewScope(ctx, in.Cluster.Name, in.Cluster.Managed, in.Cluster.unknown())
+		o.scope.SetVersion(in.Fetched.Version)
+	}
+	return o, bindValues(steps, in.Fetched)
+}
+
+// applyOverrides fills in what each candidate yields, and returns all of that in order.
+func applyOverrides(ctx context.Context, in Input, steps []*step, candidates []*candidate) ([]*candidate, error) {
+	o, err := newOverrider(ctx, in, steps)
+	if err != nil {
+		return nil, err
 	}
 	yields := make([]*candidate, 0, len(candidates))
 	for _, object := range candidates {
@@ -45,11 +53,15 @@ func (o *overrider) apply(ctx context.Context, object *candidate) error {
 		return err
 	}
 	var matched []*step
+	ofBundle := object.Rules
 	for _, step := range o.steps {
 		if !step.selects(object) {
 			continue
 		}
-		matched, object.Rules = append(matched, step), append(object.Rules, step.id)
+		matched = append(matched, step)
+		if !slices.Contains(ofBundle, step.id) {
+			object.Rules = append(object.Rules, step.id)
+		}
 		if step.omit != nil {
 			object.omittedBy = step
 		}
@@ -57,7 +69,7 @@ func (o *overrider) apply(ctx context.Context, object *candidate) error {
 			object.splitBy = step
 		}
 	}
-	o.matches += len(matched)
+	o.matches += len(object.Rules)
 	if o.matches > maxMatches {
 		return fmt.Errorf("the work passes the limit of %d matches between rules and objects", maxMatches)
 	}
@@ -71,6 +83,11 @@ func (o *overrider) apply(ctx context.Context, object *candidate) error {
 	}
 	if object.Err == nil && len(matched) > 0 {
 		if err := o.edit(ctx, object, matched); err != nil {
+			return err
+		}
+	}
+	if object.Sensitive && object.Err == nil {
+		if err := object.markSensitive(); err != nil {
 			return err
 		}
 	}
@@ -91,78 +108,6 @@ func (o *overrider) yield(source, object *candidate) error {
 		return errWorkTooLarge()
 	}
 	return nil
-}
-
-// snapshot is an object's content between two edits, in both of the forms that edits take.
-type snapshot struct {
-	data   []byte
-	fields document.Fields
-}
-
-// edit applies patches and images. An object that none of them touches keeps its bytes.
-func (o *overrider) edit(ctx context.Context, object *candidate, steps []*step) error {
-	fields, err := document.DecodeObject(object.JSON)
-	if err != nil {
-		return err
-	}
-	current, edited := snapshot{object.JSON, fields}, false
-	for _, step := range steps {
-		before := current
-		for i := range step.patches {
-			if err := stopped(ctx); err != nil {
-				return step.fail(", patch %d: %w", i+1, err)
-			}
-			current, err = o.patch(object, step, i, current)
-			if err != nil {
-				return step.fail("%w", step.explain(fmt.Errorf(", patch %d: %s %w", i+1, object.Key, err)))
-			}
-			edited = true
-		}
-		if len(step.images) > 0 && image.HasPodSpec(object.Kind.GroupKind()) {
-			var changed bool
-			current, changed, err = o.rewriteImages(object, step, current)
-			if err != nil {
-				return step.fail(": %s, %w", object.Key, document.Disclose(err))
-			}
-			edited = edited || changed
-		}
-		if o.trace {
-			object.origins = object.origins.after(before.fields, current.fields, step.id)
-		}
-	}
-	if !edited {
-		return nil
-	}
-	return object.store(current.fields)
-}
-
-func (o *overrider) patch(object *candidate, step *step, i int, current snapshot) (next snapshot, err error) {
-	next.data, err = step.patches[i].Apply(patch.Object{Kind: kindOf(current.fields), JSON: current.data, Fields: current.fields}, o.scope)
-	if err != nil {
-		return next, err
-	}
-	next.fields, err = document.DecodeObject(next.data)
-	if err != nil {
-		return next, fmt.Errorf("after the patch %w", err)
-	}
-	return next, object.checkIdentity(current.fields, next.fields)
-}
-
-func (o *overrider) rewriteImages(object *candidate, step *step, current snapshot) (next snapshot, changed bool, err error) {
-	next = current
-	if o.trace {
-		// Images are rewritten in place, and tracing compares with the content as it was.
-		next.fields, err = document.DecodeObject(current.data)
-		if err != nil {
-			return next, false, err
-		}
-	}
-	o.scope.Bind(current.data)
-	changed, err = step.images.Apply(object.Kind.GroupKind(), next.fields, o.scope)
-	if changed {
-		next.data, err = document.Encode(next.fields)
-	}
-	return next, changed, err
 }
 
 func (o *overrider) split(source *candidate) error {

@@ -5,12 +5,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/render/template"
 )
 
 // step is a rule that selects this cluster and an object of the work.
 type step struct {
 	*rule
 	id RuleID
+	// bound has the values that the rule reads.
+	bound map[string]template.Value
 }
 
 // fail attributes an error, which reads on from the rule's name, to the step.
@@ -18,9 +24,8 @@ func (s *step) fail(format string, args ...any) error {
 	return &SetError{Set: s.id.Set, Err: fmt.Errorf("rule %s%w", s.name, fmt.Errorf(format, args...))}
 }
 
-// selectSets returns the sets that select the work, in the order in which they apply within a level,
-// or the error of the first invalid one that holds the work.
-func selectSets(ctx context.Context, in Input, own []*Set, objects []*candidate) ([]*Set, error) {
+// selectSets returns the work's own sets and the others that select it, in the order in which they apply within a level.
+func selectSets(in Input, own []*Set) []*Set {
 	sets := own
 	for _, set := range in.Sets {
 		if (set.ID.Carrier == "" || set.ID.Carrier != in.Work.Name) && set.Selects(in.Work) {
@@ -39,15 +44,20 @@ func selectSets(ctx context.Context, in Input, own []*Set, objects []*candidate)
 	slices.SortFunc(sets, func(a, b *Set) int {
 		return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.ID.Name, b.ID.Name), cmp.Compare(a.ID.Carrier, b.ID.Carrier))
 	})
+	return sets
+}
+
+// checkSets returns the error of the first invalid set that is the work's own, or could patch one of the objects.
+func checkSets(ctx context.Context, in Input, sets []*Set, objects []*candidate) error {
 	for _, set := range sets {
 		if err := stopped(ctx); err != nil {
-			return nil, err
+			return err
 		}
 		if set.Err != nil && (set.ID.Carrier == in.Work.Name || set.couldPatch(ctx, in, objects)) {
-			return nil, &SetError{Set: set.ID, Err: set.Err}
+			return &SetError{Set: set.ID, Err: set.Err}
 		}
 	}
-	return slices.DeleteFunc(sets, func(set *Set) bool { return !set.Selects(in.Work) }), nil
+	return nil
 }
 
 func (s *Set) couldPatch(ctx context.Context, in Input, objects []*candidate) bool {
@@ -62,19 +72,20 @@ func anyObject(ctx context.Context, objects []*candidate, test func(*candidate) 
 	return slices.ContainsFunc(objects, func(object *candidate) bool { return ctx.Err() != nil || test(object) })
 }
 
-func checkRequired(names []string, sets []*Set) error {
+func checkRequired(names []string, sets []*Set, work *workv1.ManifestWork) error {
 	for _, name := range names {
-		if !slices.ContainsFunc(sets, func(set *Set) bool { return set.ID.Name == name }) {
+		if !slices.ContainsFunc(sets, func(set *Set) bool { return set.ID.Name == name && set.Selects(work) }) {
 			return &MissingSetError{Name: name}
 		}
 	}
 	return nil
 }
 
-// plan returns the steps in the order in which they apply, and what each valid set matched.
-func plan(ctx context.Context, in Input, sets []*Set, objects []*candidate) (steps []*step, uses []SetUse, err error) {
+// plan returns the steps in the order in which they apply, and what each valid set matched. If the objects are
+// complete, a rule of the work's own that names another is an error.
+func plan(ctx context.Context, in Input, sets []*Set, objects []*candidate, complete bool) (steps []*step, uses []SetUse, err error) {
 	for _, set := range sets {
-		if set.Err != nil {
+		if set.Err != nil || !set.Selects(in.Work) {
 			continue
 		}
 		use := SetUse{ID: set.ID, Digest: set.Digest}
@@ -88,7 +99,7 @@ func plan(ctx context.Context, in Input, sets []*Set, objects []*candidate) (ste
 			}
 			step := &step{rule: rule, id: RuleID{Set: set.ID, Name: rule.name}}
 			var missingTarget *target
-			if !set.Shared() {
+			if complete && !set.Shared() {
 				missingTarget = rule.missingTarget(ctx, objects)
 			}
 			matched := anyObject(ctx, objects, rule.couldSelect)

@@ -49,6 +49,9 @@ func chooseReferences(candidates []*candidate) ([]*candidate, error) {
 
 // source names the manifest that the object came from.
 func (c *candidate) source() string {
+	if c.Marks != nil {
+		return fmt.Sprintf("%.300s in %s %s", c.Marks.Template, v1alpha1.BundleKind, c.Reference.Name)
+	}
 	if c.Bundled {
 		return v1alpha1.BundleKind + " " + c.Reference.Name
 	}

@@ -111,10 +111,11 @@ type target struct {
 func compileTargets(rule document.Fields) (targets []target, err error) {
 	value, stated := rule["resources"]
 	if !stated {
-		if rule["images"] != nil && rule["patches"] == nil && rule["omit"] == nil && rule["nodePools"] == nil {
+		has := func(field string) bool { return rule[field] != nil }
+		if (has("images") || has("imagePullSecrets")) && !slices.ContainsFunc([]string{"patches", "omit", "nodePools", "helmValues", "imagePaths"}, has) {
 			return []target{{workloads: true}}, nil
 		}
-		return []target{{partial: true}}, errors.New("resources is required, except on a rule that has only images")
+		return []target{{partial: true}}, errors.New("resources is required, except on a rule that has only images and imagePullSecrets")
 	}
 	list, _ := value.([]any)
 	if len(list) == 0 {
@@ -175,4 +176,6 @@ func (t *target) exact() bool {
 	return !t.workloads && !strings.Contains(t.pattern.Namespace+t.pattern.Name, "*")
 }
 
-func (t *target) String() string { return manifest.Key(t.pattern).String() }
+func (t *target) key() manifest.Key { return manifest.Key(t.pattern) }
+
+func (t *target) String() string { return t.key().String() }

@@ -117,7 +117,8 @@ func compileSet(ctx context.Context, id SetID, fields document.Fields, compiler 
 	if spec["works"] != nil {
 		set.works, worksErr = compileSelector("works", spec["works"])
 	}
-	set.Err = cmp.Or(checkEnvelope(id.Name, fields), worksErr, set.compileRules(ctx, spec["overrides"], compiler))
+	values, valuesErr := compileValues(spec["values"])
+	set.Err = cmp.Or(checkEnvelope(id.Name, fields), worksErr, valuesErr, set.compileRules(ctx, spec["overrides"], values, compiler))
 	set.size = 2*len(text) + compiler.templates.Size() - compiled
 	if set.Err != nil {
 		// A null or a field outside the spec can be all that is wrong, and the digest sees neither.
@@ -142,12 +143,12 @@ func checkEnvelope(name string, fields document.Fields) error {
 	}
 	return cmp.Or(
 		checkFields(fields, "", "apiVersion", "kind", "metadata", "spec", "status"),
-		checkFields(spec, "spec.", "works", "overrides"),
+		checkFields(spec, "spec.", "works", "values", "overrides"),
 		checkNotNull(spec, "works"),
 	)
 }
 
-func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setCompiler) (err error) {
+func (s *Set) compileRules(ctx context.Context, overrides any, values []value, compiler *setCompiler) (err error) {
 	list, isList := overrides.([]any)
 	if !isList && overrides != nil {
 		return errors.New("spec.overrides must be a list")
@@ -171,7 +172,7 @@ func (s *Set) compileRules(ctx context.Context, overrides any, compiler *setComp
 		case selectorErr != nil:
 			err = fmt.Errorf("rule %s: %w", rule.name, selectorErr)
 		default:
-			err = rule.compileActions(ctx, fields, compiler)
+			err = rule.compileActions(ctx, fields, values, compiler)
 		}
 		names[rule.name] = true
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/bespoke-agent/bespoke/internal/manifest"
@@ -16,6 +17,15 @@ func (r *Result) Size() int {
 			len(object.Key.Namespace) + len(object.Key.Name) + len(object.Kind.Group) + len(object.Kind.Version) + len(object.Kind.Kind)
 		if !object.sharesJSON {
 			size += cap(object.JSON)
+		}
+	}
+	for _, expansion := range r.Expansions {
+		size += cap(expansion.Gzip)
+		for _, marks := range expansion.Marks {
+			size += int(unsafe.Sizeof(marks)) + len(marks.Template)
+			for _, pointer := range slices.Concat(marks.Random, marks.Sensitive) {
+				size += int(unsafe.Sizeof(pointer)) + len(pointer)
+			}
 		}
 	}
 	for _, entry := range r.Entries {

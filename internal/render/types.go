@@ -8,6 +8,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/bundle"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -19,7 +20,8 @@ type Input struct {
 	Sets    []*Set
 	Cluster Cluster
 	Kinds   Kinds
-	// Trace asks for Object.Origins, which costs time and memory.
+	Fetched Fetched
+	// Trace asks for Object.Origins and Result.Charts, which cost time and memory.
 	Trace bool
 	// Skip, if set, leaves rules out, to show what an object is like before they are applied.
 	Skip func(RuleID) bool
@@ -55,6 +57,10 @@ type Result struct {
 	Omitted []Omission
 	// Sets are the valid sets that select the work, in the order in which they apply.
 	Sets []SetUse
+	// Expansions are what the work's charts and artifacts yielded.
+	Expansions []*bundle.Expansion
+	// Charts needs Input.Trace.
+	Charts []Chart
 	// Empty says that the work has no manifest, but its policy, or that its Bundles yield nothing but sets.
 	Empty bool
 }
@@ -88,7 +94,11 @@ type Object struct {
 	// Hook is nil for an ordinary object.
 	Hook      *manifest.Hook
 	Reference Reference
-	// Rules are the rules that matched the object, in the order in which they were applied.
+	// Marks is nil unless the object comes from a chart.
+	Marks *bundle.Marks
+	// Sensitive says that the object has values from a Secret of the spoke, so that no message may quote it.
+	Sensitive bool
+	// Rules are the rules that matched the object or its Bundle, in the order in which they were applied.
 	Rules []RuleID
 	// Origins tells, by JSON Pointer, which rules changed or removed a field, in order. It needs Input.Trace.
 	Origins map[string][]RuleID

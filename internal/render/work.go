@@ -12,9 +12,6 @@ import (
 	"strings"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-	workv1 "open-cluster-management.io/api/work/v1"
-
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -23,7 +20,7 @@ const Budget = 10 * time.Second
 
 // Work renders a work. An error holds the whole work; it is a *SetError, a *MissingSetError, or else
 // about the work's own settings, size or Bundles. A fault in one manifest is that Object's Err instead.
-// Once ctx has ended, the error wraps context.Cause(ctx), in a *SetError if a rule was running.
+// A *NeededError is no hold, but asks for more in Input.Fetched. Once ctx has ended, the error wraps context.Cause(ctx), in a *SetError if a rule was running.
 func Work(ctx context.Context, in Input) (*Result, error) {
 	result, err := renderWork(ctx, in)
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
@@ -45,28 +42,31 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	contents, err := readContents(ctx, in.Work)
+	written := &contents{work: in.Work}
+	if err := written.readAll(ctx); err != nil {
+		return nil, err
+	}
+	sets := selectSets(in, written.compileSets(ctx))
+	if err := cmp.Or(checkSets(ctx, in, sets, written.bundles), checkRequired(settings.Requires, sets, in.Work)); err != nil {
+		return nil, err
+	}
+	contents, err := written.overrideBundles(ctx, in, sets)
 	if err != nil {
 		return nil, err
 	}
-	kinds := &workKinds{cluster: in.Kinds, candidates: contents.candidates}
-	for _, object := range contents.candidates {
-		if err := cmp.Or(stopped(ctx), object.resolve(kinds)); err != nil {
-			return nil, err
-		}
+	if err := contents.resolve(ctx, in.Kinds); err != nil {
+		return nil, err
 	}
 	chosen, err := chooseReferences(contents.candidates)
 	if err != nil {
 		return nil, err
 	}
-	sets, err := selectSets(ctx, in, contents.compileSets(ctx), chosen)
-	if err != nil {
+	if err := checkSets(ctx, in, sets, chosen); err != nil {
 		return nil, err
 	}
-	if err := checkRequired(settings.Requires, sets); err != nil {
-		return nil, err
-	}
-	steps, uses, err := plan(ctx, in, sets, chosen)
+	// A rule may name an object of a Bundle that this cluster doesn't get.
+	omitsBundle := slices.ContainsFunc(contents.bundles, func(object *candidate) bool { return object.omittedBy != nil })
+	steps, uses, err := plan(ctx, in, sets, slices.Concat(chosen, contents.bundles), !omitsBundle)
 	if err != nil {
 		return nil, err
 	}
@@ -86,36 +86,13 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	hasObject := slices.ContainsFunc(contents.candidates, func(object *candidate) bool { return !isPolicy(object.Kind) })
+	hasObject := omitsBundle || slices.ContainsFunc(contents.candidates, func(object *candidate) bool { return !isPolicy(object.Kind) })
 	return &Result{
 		Settings: settings, Objects: objects, Entries: contents.entries(), Omitted: omissions(chosen), Sets: uses,
 		Policy: policy, Content: contentOf(overridden), Ordered: ordered || len(policy.DependsOn) > 0,
-		Empty: !hasObject && (len(contents.sets) == 0 || contents.bundles > 0),
+		Expansions: contents.expansions, Charts: contents.charts,
+		Empty: !hasObject && (len(contents.sets) == 0 || len(contents.bundles) > 0),
 	}, nil
-}
-
-// Listed returns the objects that a work names, as far as its manifests are readable and before any
-// override. It is for a work that can't be rendered, perhaps for its size, so only roles and bindings keep
-// their JSON, which an executor is checked against. Once ctx has ended, some may be missing.
-func Listed(ctx context.Context, work *workv1.ManifestWork, cluster Kinds) []Object {
-	c := &contents{work: work, lenient: true}
-	for ordinal := range work.Spec.Workload.Manifests {
-		_ = c.read(ctx, ordinal) // what was read before a fault still counts
-	}
-	kinds := &workKinds{cluster: cluster, candidates: c.candidates}
-	var objects []Object
-	for _, object := range c.candidates {
-		err := object.resolve(kinds)
-		object.finish(kinds)
-		if err != nil || object.Err != nil || isPolicy(object.Kind) {
-			continue
-		}
-		if object.Key.Group != rbacv1.GroupName {
-			object.JSON = nil
-		}
-		objects = append(objects, object.Object)
-	}
-	return objects
 }
 
 func finishAll(cluster Kinds, candidates []*candidate) ([]Object, error) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -52,39 +54,25 @@ func (e *entry) compile(spec v1alpha1.Image, compiler *template.Compiler) error 
 	return err
 }
 
-// HasPodSpec reports whether the kind is a built-in one with containers.
-func HasPodSpec(kind schema.GroupKind) bool { return podSpecPath(kind) != nil }
-
-func podSpecPath(kind schema.GroupKind) []string {
-	switch kind.String() {
-	case "Pod":
-		return []string{"spec"}
-	case "PodTemplate":
-		return []string{"template", "spec"}
-	case "ReplicationController", "Deployment.apps", "ReplicaSet.apps", "DaemonSet.apps", "StatefulSet.apps", "Job.batch":
-		return []string{"spec", "template", "spec"}
-	case "CronJob.batch":
-		return []string{"spec", "jobTemplate", "spec", "template", "spec"}
-	}
-	return nil
-}
-
-// Apply rewrites, in place, the images of an object of a kind that HasPodSpec, and reports whether any changed.
-func (r Rules) Apply(kind schema.GroupKind, object document.Fields, scope *template.Scope) (changed bool, err error) {
-	podSpec := document.Object(object, podSpecPath(kind)...)
-	for _, list := range []string{"initContainers", "containers", "ephemeralContainers"} {
-		for _, container := range document.Objects(podSpec, list) {
-			if err := scope.Err(); err != nil {
-				return false, err
-			}
-			image := document.Text(container, "image")
-			rewritten, err := r.Rewrite(image, scope)
-			if err != nil {
-				return false, fmt.Errorf("container %s, %w", document.Text(container, "name"), err)
-			}
-			if rewritten != image {
-				container["image"], changed = rewritten, true
-			}
+// Apply rewrites, in place, the images of an object's containers and those at the paths, and reports whether any changed.
+func (r Rules) Apply(kind schema.GroupKind, object document.Fields, paths Paths, scope *template.Scope) (changed bool, err error) {
+	fields := paths.fields(kind, object)
+	for _, pointer := range slices.Sorted(maps.Keys(fields)) {
+		if err := scope.Err(); err != nil {
+			return false, err
+		}
+		field := fields[pointer]
+		image, isText := field.value.(string)
+		if !isText {
+			return false, fmt.Errorf("%.300s is not a string, so it can't be an image", pointer)
+		}
+		rewritten, err := r.Rewrite(image, scope)
+		if err != nil {
+			return false, fmt.Errorf("%.300s, %w", field.name, err)
+		}
+		if rewritten != image {
+			field.set(rewritten)
+			changed = true
 		}
 	}
 	return changed, nil

@@ -22,6 +22,8 @@ const (
 	labelsVariable      = "cluster.labels"
 	annotationsVariable = "cluster.annotations"
 	claimsVariable      = "cluster.claims"
+	versionVariable     = "cluster.version"
+	valuesVariable      = "values"
 
 	// workCostLimit is what all the expressions may cost while one work is rendered.
 	workCostLimit = 2 * expression.CostLimit
@@ -34,8 +36,11 @@ type Scope struct {
 	clusterErr error
 	budget     *expression.Budget
 	// results keeps the results that are the same for every object.
-	results map[*expression.Program]ref.Val
-	object  []byte
+	results map[*program]ref.Val
+	// values are those of the present rule's set.
+	values                    map[string]Value
+	versionUnknown, scrambled bool
+	object                    []byte
 	// produced counts the bytes of the results since Bind.
 	produced int
 }
@@ -47,7 +52,7 @@ func NewScope(ctx context.Context, name string, managed *clusterv1.ManagedCluste
 		ctx:       ctx,
 		variables: map[string]any{nameVariable: name},
 		budget:    expression.NewBudget(workCostLimit),
-		results:   map[*expression.Program]ref.Val{},
+		results:   map[*program]ref.Val{},
 	}
 	if managed == nil {
 		scope.clusterErr = unknown
@@ -66,6 +71,14 @@ func NewScope(ctx context.Context, name string, managed *clusterv1.ManagedCluste
 	return scope
 }
 
+// SetVersion sets the cluster's Kubernetes version. Without one, expressions that read it give a placeholder.
+func (s *Scope) SetVersion(version string) {
+	s.variables[versionVariable], s.versionUnknown = version, version == ""
+	if cluster, known := s.variables[clusterVariable].(map[string]any); known {
+		cluster["version"] = version
+	}
+}
+
 // Err returns an error once the rendering has been stopped.
 func (s *Scope) Err() error {
 	if s.ctx.Err() == nil {
@@ -81,7 +94,10 @@ func (s *Scope) Bind(object []byte) {
 }
 
 // evaluate returns a tree of its own for each call, so that callers may change it.
-func (s *Scope) evaluate(program *expression.Program) (any, error) {
+func (s *Scope) evaluate(program *program) (any, error) {
+	if s.readsUnknown(program) {
+		return Placeholder + program.source + ">", nil
+	}
 	value, known := s.results[program]
 	if !known {
 		var err error
@@ -95,10 +111,13 @@ func (s *Scope) evaluate(program *expression.Program) (any, error) {
 		return nil, fmt.Errorf("the results pass the limit of %d MiB for a patched object", document.MaxObjectBytes>>20)
 	}
 	s.produced += size
+	if s.scrambled && s.readsSecret(program) {
+		result = scramble(result)
+	}
 	return result, err
 }
 
-func (s *Scope) run(program *expression.Program) (ref.Val, error) {
+func (s *Scope) run(program *program) (ref.Val, error) {
 	if s.clusterErr != nil &&
 		slices.ContainsFunc([]string{clusterVariable, labelsVariable, annotationsVariable, claimsVariable}, program.Reads) {
 		return nil, s.clusterErr
@@ -117,22 +136,26 @@ func (s *Scope) run(program *expression.Program) (ref.Val, error) {
 		return nil, err
 	}
 	if err != nil {
-		return nil, failure(err, readsObject)
+		return nil, failure(err, program.source, readsObject, s.readsSecret(program))
 	}
-	if !readsObject {
+	if !readsObject && !program.Reads(valuesVariable) {
 		s.results[program] = value
 	}
 	return value, nil
 }
 
-func failure(err error, readsObject bool) error {
+func failure(err error, source string, readsObject, readsSecret bool) error {
 	if _, limited := errors.AsType[*expression.LimitError](err); limited {
 		return fmt.Errorf("an expression %w", err)
 	}
 	// A label that the cluster lacks is the usual failure, and is safe to name even for a Secret. CEL
-	// has no error type for it.
-	if !readsObject && strings.HasPrefix(err.Error(), "no such key: ") {
+	// has no error type for it. A key that the expression doesn't spell out may be a Secret's value.
+	key, missing := strings.CutPrefix(err.Error(), "no such key: ")
+	switch {
+	case missing && !readsObject && (!readsSecret || strings.Contains(source, key)):
 		return fmt.Errorf("an expression failed: %.200s", err.Error())
+	case readsSecret:
+		return errors.New("an expression failed (the cause is withheld, as it may quote a Secret)")
 	}
 	return document.Withhold("an expression failed", err)
 }

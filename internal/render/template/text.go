@@ -30,7 +30,8 @@ const (
 // Compiler compiles the templates of one set. The zero value is ready for use.
 type Compiler struct {
 	environment *expression.Environment
-	programs    map[string]*expression.Program
+	programs    map[string]*program
+	reads       Reads
 
 	expressionBytes, checkCost, values int
 }
@@ -55,7 +56,7 @@ type Text struct {
 	source string
 	// literals has the text before, between and after the programs.
 	literals []string
-	programs []*expression.Program
+	programs []*program
 }
 
 // Text compiles a string.
@@ -75,12 +76,13 @@ func (c *Compiler) Text(source string) (*Text, error) {
 		if err != nil {
 			return nil, err
 		}
+		c.reads.add(program.reads)
 		text.programs = append(text.programs, program)
 		source = rest[end+len(closing):]
 	}
 }
 
-func (c *Compiler) program(source string) (*expression.Program, error) {
+func (c *Compiler) program(source string) (*program, error) {
 	if err := c.count(); err != nil {
 		return nil, err
 	}
@@ -100,7 +102,7 @@ func (c *Compiler) program(source string) (*expression.Program, error) {
 	if c.environment == nil {
 		// Declaring each part of the cluster lets Program.Reads tell which ones an expression needs.
 		names := cel.MapType(cel.StringType, cel.StringType)
-		c.programs = map[string]*expression.Program{}
+		c.programs = map[string]*program{}
 		c.environment = expression.NewEnvironment(
 			cel.Variable(objectVariable, cel.DynType),
 			cel.Variable(clusterVariable, cel.MapType(cel.StringType, cel.DynType)),
@@ -108,17 +110,19 @@ func (c *Compiler) program(source string) (*expression.Program, error) {
 			cel.Variable(labelsVariable, names),
 			cel.Variable(annotationsVariable, names),
 			cel.Variable(claimsVariable, names),
+			cel.Variable(versionVariable, cel.StringType),
+			cel.Variable(valuesVariable, cel.MapType(cel.StringType, names)),
 		)
 	}
-	program, err := c.environment.Compile(source)
+	compiled, err := c.environment.Compile(source)
 	if err != nil {
 		// The price of a failed check isn't known, and a work may carry many invalid sets.
 		c.checkCost += maxCheckCost / 10
 		return nil, document.Withhold("an expression doesn't compile", fmt.Errorf("%.100s: %w", source, err))
 	}
-	c.checkCost += program.CheckCost()
-	c.programs[source] = program
-	return program, nil
+	c.checkCost += compiled.CheckCost()
+	c.programs[source] = newProgram(compiled, source)
+	return c.programs[source], nil
 }
 
 // expressionEnd returns the index of the first }} that is outside CEL's strings and braces, or -1.
