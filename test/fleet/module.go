@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/bespoke-agent/bespoke/internal/engine"
 )
 
 const (
@@ -23,7 +25,12 @@ func Build(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(root, "bin", name)
-	if _, err := runGo(ctx, "build", "-o", binary, projectModule+"/cmd/"+name); err != nil {
+	args := []string{"build", "-o", binary}
+	if name == engine.ProgramName {
+		// The race detector's shadow memory doesn't fit in the limit that this program sets itself.
+		args = append(args, "-race=false")
+	}
+	if _, err := runGo(ctx, append(args, projectModule+"/cmd/"+name)...); err != nil {
 		return "", err
 	}
 	return binary, nil
