@@ -1,6 +1,6 @@
 // Package agent runs the reconcile: one queue keyed by work, and for each work one pass that applies
 // its plan in order, prunes, judges its health and reports. The planner makes the plans: it has package render
-// open a work's sources, in contents.go. What keeps a revision from starting is in openSequence.
+// open a work's sources, and package fetch get what those need. What keeps a revision from starting is in openSequence.
 package agent
 
 import (
@@ -26,8 +26,11 @@ import (
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/hubclient"
+	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/internal/executor"
+	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/inventory/revisions"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/probe"
 	"github.com/bespoke-agent/bespoke/internal/requeue"
@@ -41,8 +44,10 @@ type Config struct {
 	ClusterName string
 	// AgentID is the hub's hash by default.
 	AgentID string
-	// Namespace is that of the agent's lease.
-	Namespace  string
+	// Namespace is that of the agent's lease and of its store of revisions.
+	Namespace string
+	// Hosted says that the agent runs outside the spoke, so that the store is in the namespace of its account there.
+	Hosted     bool
 	Hub, Spoke *rest.Config
 	Workers    int
 	// PollInterval is how often objects are read that the agent may not watch.
@@ -58,10 +63,13 @@ type Config struct {
 	RenderBudget time.Duration
 	RenderMemory int
 	Render       planner.RenderFunc
-	Clock        clock.PassiveClock
-	Health       health.Options
-	Log          logr.Logger
-	Metrics      prometheus.Registerer
+	// Engine pulls artifacts and renders charts.
+	Engine  engine.Program
+	Fetch   fetch.Limits
+	Clock   clock.PassiveClock
+	Health  health.Options
+	Log     logr.Logger
+	Metrics prometheus.Registerer
 }
 
 // Agent keeps one cluster as its works say.
@@ -75,7 +83,9 @@ type Agent struct {
 	kinds     *spoke.Kinds
 	objects   *spoke.Objects
 	inventory *inventory.Store
+	revisions *revisions.Store
 	executors *executor.Checker
+	fetcher   *fetch.Fetcher
 	claims    *tier.Ledger
 	planner   *planner.Planner
 	applier   *apply.Applier
@@ -119,6 +129,8 @@ type workState struct {
 	finalizerAdded time.Time
 	// measuredRevision is the revision whose time to healthy has been counted.
 	measuredRevision string
+	// storing is nil until the work's revision has first been handed to the store.
+	storing *revisions.State
 }
 
 // New wires an agent. It sends no request.
@@ -155,10 +167,21 @@ func New(config Config) (a *Agent, err error) {
 	if a.prober, err = probe.New(config.Spoke); err != nil {
 		return nil, err
 	}
+	if a.revisions, err = revisions.New(revisions.Config{
+		Spoke: config.Spoke, Namespace: config.Namespace, Hosted: config.Hosted, Log: a.log, Changed: dependents.Wake,
+	}); err != nil {
+		return nil, err
+	}
+	if a.fetcher, err = fetch.New(fetch.Config{
+		Limits: config.Fetch, Engine: config.Engine, Spoke: config.Spoke, Kinds: a.kinds, Objects: a.objects,
+		Executors: a.executors, Inventory: a.inventory, Revisions: a.revisions, Wake: dependents.Wake,
+	}); err != nil {
+		return nil, err
+	}
 	a.claims = tier.NewLedger(dependents)
 	a.planner = planner.New(planner.Config{
 		Limits:      planner.Limits{RestoreGrace: min(config.EvictionGrace, time.Hour), RenderBudget: config.RenderBudget, Memory: config.RenderMemory},
-		ClusterName: config.ClusterName, Render: config.Render, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.inventory, Claims: a.claims,
+		ClusterName: config.ClusterName, Render: config.Render, Fetcher: a.fetcher, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.inventory, Claims: a.claims,
 		Dependents: dependents, Published: a.setsChanged, Panicked: a.logPanic,
 	})
 	a.outcomes = &outcomes{dependents: dependents, byWork: map[string]*outcome{}}
@@ -181,6 +204,7 @@ func (a *Agent) Run(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	defer a.objects.Wait()
+	defer a.fetcher.Stop()
 	defer running.Wait()
 	defer a.queue.ShutDown()
 	running.Go(func() { a.hub.Run(ctx) })
@@ -193,6 +217,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	if former := a.inventory.RecognizeFormerIDs(a.hub.Work); len(former) > 0 {
 		a.log.Info("Taking over the AppliedManifestWorks from the hub's earlier addresses", "hubHashes", former)
 	}
+	running.Go(func() { a.revisions.Run(ctx) })
 	running.Go(func() { a.planner.Run(ctx) })
 	// The recorded claims are known before anything is written, so a restart moves nothing. The wait for
 	// the renders only saves requests: the watches' first lists then cover all objects.
@@ -257,6 +282,12 @@ func (a *Agent) awaitsOthers(name string) bool {
 
 func (a *Agent) forget(name string) {
 	a.applier.Forget(name)
+	a.fetcher.Forget(name)
+	var remaining []types.UID
+	for _, appliedWork := range a.inventory.With(name, true) {
+		remaining = append(remaining, appliedWork.UID)
+	}
+	a.revisions.Forget(name, remaining)
 	a.outcomes.publish(name, nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -20,22 +20,10 @@ const dependentPoll = 200 * time.Millisecond
 
 // awaitDependencies returns nil if a revision may start.
 func (a *Agent) awaitDependencies(snapshot *planner.Snapshot, plan *planner.Plan, since time.Time) *health.Wait {
-	if len(plan.Rendered.Policy.DependsOn) == 0 {
+	if len(plan.Policy().DependsOn) == 0 {
 		return nil
 	}
-	var works []order.Work
-	for _, work := range a.hub.Works() {
-		if work.DeletionTimestamp != nil {
-			continue
-		}
-		node, planned := order.Work{Name: work.Name, ReplicaSet: manifest.ReplicaSetOf(work)}, snapshot.Work(work.Name)
-		if planned.Plan != nil && planned.Plan.Rendered != nil && manifest.SameInputs(planned.Plan.Work, work) {
-			node.Policy, node.Healthy = planned.Plan.Rendered.Policy, !planned.Pending && a.outcomes.healthy(planned.Plan)
-		}
-		works = append(works, node)
-	}
-	graph := order.NewGraph(works)
-	dependent := order.Work{Name: plan.Work.Name, ReplicaSet: manifest.ReplicaSetOf(plan.Work), Policy: plan.Rendered.Policy}
+	graph, dependent := a.graphFor(snapshot, plan)
 	if cycle := graph.Cycle(dependent); cycle != nil {
 		return &health.Wait{Failed: true, Message: "The dependencies form a cycle: " + strings.Join(cycle, " -> ") + "; remove one of them"}
 	}
@@ -43,6 +31,22 @@ func (a *Agent) awaitDependencies(snapshot *planner.Snapshot, plan *planner.Plan
 		return &health.Wait{Reason: v1alpha1.ReasonWaitingForDependency, Message: order.Waiting(health.Summarize(unmet), since.Unix())}
 	}
 	return nil
+}
+
+// graphFor returns the cluster's works, and the plan's own as a dependent.
+func (a *Agent) graphFor(snapshot *planner.Snapshot, plan *planner.Plan) (order.Graph, order.Work) {
+	var works []order.Work
+	for _, work := range a.hub.Works() {
+		if work.DeletionTimestamp != nil {
+			continue
+		}
+		node, planned := order.Work{Name: work.Name, ReplicaSet: manifest.ReplicaSetOf(work)}, snapshot.Work(work.Name)
+		if planned.Plan != nil && manifest.SameInputs(planned.Plan.Work, work) {
+			node.Policy, node.Healthy = planned.Plan.Policy(), !planned.Pending && a.outcomes.healthy(planned.Plan)
+		}
+		works = append(works, node)
+	}
+	return order.NewGraph(works), order.Work{Name: plan.Work.Name, ReplicaSet: manifest.ReplicaSetOf(plan.Work), Policy: plan.Policy()}
 }
 
 // awaitDependents names the works that must go before a deleted one. Deletions arrive one by one, so a

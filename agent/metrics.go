@@ -31,7 +31,7 @@ type metrics struct {
 	reconcileTime, applyTime, timeToHealthy             prometheus.Histogram
 	reconcileErrors, applyErrors, repairs, left, panics prometheus.Counter
 
-	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld, evictionsPending *prometheus.Desc
+	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld, evictionsPending, unstored *prometheus.Desc
 	// lostContact is when the hub was last followed, in Unix seconds, or else when the agent began.
 	lostContact atomic.Int64
 }
@@ -66,6 +66,7 @@ func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
 		lastContact:      gauge("bespoke_hub_last_contact_timestamp_seconds", "Now while connected; otherwise when that ended, or this replica began to lead."),
 		evictionsHeld:    gauge("bespoke_evictions_held", "AppliedManifestWorks that are not evicted because too many works vanished."),
 		evictionsPending: gauge("bespoke_evictions_pending", "Works that wait for eviction: they Vanished, or were deleted while the cluster was Away.", "reason"),
+		unstored:         gauge("bespoke_revisions_unstored", "Works whose revision can't be stored on the cluster."),
 	}
 	m.lostContact.Store(time.Now().Unix())
 	var errs []error
@@ -92,7 +93,7 @@ func (m *metrics) applied(report apply.Report) {
 }
 
 func (m *metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{m.works, m.unhealthy, m.overrideFailures, m.conflicts, m.drifted, m.connected, m.lastContact, m.evictionsHeld, m.evictionsPending} {
+	for _, description := range []*prometheus.Desc{m.works, m.unhealthy, m.overrideFailures, m.conflicts, m.drifted, m.connected, m.lastContact, m.evictionsHeld, m.evictionsPending, m.unstored} {
 		descriptions <- description
 	}
 }
@@ -129,6 +130,7 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 	if m.agent.hub.Connected() {
 		connected, now = 1, time.Now().Unix()
 	}
+	emit(m.unstored, int64(m.agent.revisions.Failing()))
 	emit(m.connected, connected)
 	emit(m.lastContact, cmp.Or(now, m.lostContact.Load()))
 	for _, appliedWork := range m.agent.inventory.All() {

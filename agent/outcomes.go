@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/health"
@@ -28,6 +29,8 @@ type outcome struct {
 	plan *planner.Plan
 	// healthy says that the work's own objects are. It leaves out what its sets do to others.
 	healthy bool
+	// since is when the work became healthy on this revision.
+	since time.Time
 	// wait is what kept the revision from starting, if anything did.
 	wait string
 	// failure is set if the pass couldn't be finished, for a cause that lasts.
@@ -89,6 +92,15 @@ func (t *outcomes) healthy(plan *planner.Plan) bool {
 	return last != nil && last.healthy && last.plan.Revision == plan.Revision
 }
 
+func (t *outcomes) healthySince(work string) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if last := t.byWork[work]; last != nil {
+		return last.since
+	}
+	return time.Time{}
+}
+
 // isPermitted reports whether the executor may apply an object. A faulty manifest can't be checked, so it
 // counts if the work has applied an object of its name.
 func isPermitted(object *render.Object, permitted []manifest.Key, pending *inventory.PendingUpdate) bool {
@@ -107,6 +119,13 @@ func isPermitted(object *render.Object, permitted []manifest.Key, pending *inven
 func (t *outcomes) publish(work string, next *outcome) {
 	t.mu.Lock()
 	previous := t.byWork[work]
+	switch {
+	case next == nil || !next.healthy:
+	case previous != nil && previous.healthy && previous.plan.Revision == next.plan.Revision:
+		next.since = previous.since
+	default:
+		next.since = time.Now()
+	}
 	t.byWork[work] = next
 	if next == nil {
 		delete(t.byWork, work)

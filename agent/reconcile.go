@@ -54,12 +54,13 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	}
 	snapshot := a.planner.Snapshot()
 	plan := snapshot.Work(work.Name).Plan
-	if !a.isCurrent(work, plan, next) {
+	if !a.isCurrent(work, plan, next) || a.rendersAgain(ctx, snapshot, plan, next) {
 		return nil
 	}
 
 	subject, pending := a.open(work, plan, previous)
 	sequence := a.openSequence(ctx, snapshot, subject, pending, next)
+	a.noteCharts(plan, pending)
 	ofTargets, judged := a.assessTargets(snapshot, work, next)
 
 	var report apply.Report
@@ -79,11 +80,13 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	if a.discoverKinds(ctx, plan, subject.Stage, next) {
 		return pending.Save(ctx)
 	}
-	a.outcomes.publish(work.Name, outcomeOf(plan, pending, report, verdict, sequence.wait()))
+	outcome := outcomeOf(plan, pending, report, verdict, sequence.wait())
+	a.outcomes.publish(work.Name, outcome)
 
 	if err := pending.Save(ctx); err != nil {
 		return err
 	}
+	a.storeRevision(work, plan, pending, outcome.healthy, next)
 	a.wakePredecessors(work)
 	if !judged {
 		return nil

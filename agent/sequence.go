@@ -24,6 +24,8 @@ type sequence struct {
 	pending *inventory.PendingUpdate
 	// gate is set while the revision may not start.
 	gate *health.Wait
+	// excuse is set while a held work waits for a dependency, which may bring the value or the CRD that it is held for.
+	excuse *health.Wait
 	// stepwise is false while the gate is set, and for a work that is applied all at once or only observed.
 	stepwise bool
 	// skipped are the hooks that the sequence leaves out, by why it does, until that is announced.
@@ -50,13 +52,17 @@ func store(pending *inventory.PendingUpdate, state order.State) {
 // openSequence starts a revision if no gate keeps it waiting, or finds where it stands.
 func (a *Agent) openSequence(ctx context.Context, snapshot *planner.Snapshot, subject apply.Work, pending *inventory.PendingUpdate, next *requeue.Schedule) *sequence {
 	plan, s := snapshot.Work(subject.Name).Plan, &sequence{pending: pending, skipped: map[string][]string{}}
+	began := time.UnixMilli(pending.Record.Health.Began)
+	if plan.Hold != nil {
+		s.excuse = a.awaitDependencies(snapshot, plan, began)
+	}
 	if !plan.Writes() {
 		return s
 	}
 	s.Objects = plan.Rendered.Objects
 	last := stateIn(pending)
 	if last.Revision != plan.Revision {
-		s.gate = a.awaitDependencies(snapshot, plan, time.UnixMilli(pending.Record.Health.Began))
+		s.gate = a.awaitDependencies(snapshot, plan, began)
 	}
 	switch {
 	case s.gate != nil:
@@ -175,6 +181,9 @@ func (s *sequence) describe(in health.Input) health.Input {
 		in.Assessments = append(in.Assessments, health.Assessment{Message: note})
 	}
 	in.Wait = s.wait()
+	if s.excuse != nil {
+		in.Wait, in.Hold = s.excuse, &health.Hold{Message: s.excuse.Message + "; so far, " + in.Hold.Message, Waiting: !s.excuse.Failed}
+	}
 	if s.stepwise {
 		in.StepBegan = time.Unix(s.pending.Record.Order.Since+1, 0) // rounded up, so that no deadline is shortened
 	}

@@ -107,7 +107,7 @@ type probeResults struct {
 func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, pending *inventory.PendingUpdate, in health.Input, next *requeue.Schedule) health.Verdict {
 	memory := health.Memory(pending.Record.Health)
 	state := a.stateOf(work.Name)
-	in.Memory, in.Now = memory, a.clock.Now()
+	in.Memory, in.Now, in.Unstored = memory, a.clock.Now(), unstored(work, state.storing)
 	known := &state.probeResults
 	if known.revision != in.Memory.Revision || known.byKey == nil {
 		*known = probeResults{in.Memory.Revision, map[manifest.Key]*health.ProbeResult{}}

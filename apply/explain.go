@@ -18,6 +18,7 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/executor"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // longestCause keeps a cause that quotes a whole pod template from crowding out its conclusion.
@@ -68,17 +69,17 @@ func explain(t *target, err error) string {
 		return err.Error()
 	}
 	var secrets []*unstructured.Unstructured
-	if t.Key.Is("secrets") {
+	if t.Key.Is("secrets") || t.rendered.Sensitive || manifest.IsSensitive(t.Live) {
 		want, _ := parse(t.rendered)
 		secrets = append(secrets, want, t.Live)
 	}
 	return describe(t.Key, err, secrets...)
 }
 
-// describe gives an error about an object as it may be shown. For a Secret it leaves out whatever the
+// describe gives an error about an object as it may be shown. For a Secret, or an object with values from one, it leaves out whatever the
 // server, a webhook or an expression may have built from the values, in whichever encoding.
 func describe(key manifest.Key, err error, versions ...*unstructured.Unstructured) string {
-	secret := key.Is("secrets")
+	secret := key.Is("secrets") || slices.ContainsFunc(versions, manifest.IsSensitive)
 	status, fromServer := errors.AsType[*apierrors.StatusError](err)
 	selector, ignoring := errors.AsType[*ignore.Error](err)
 	switch {
@@ -94,7 +95,19 @@ func describe(key manifest.Key, err error, versions ...*unstructured.Unstructure
 	if _, plain := errors.AsType[plainError](err); plain {
 		return err.Error()
 	}
+	if !key.Is("secrets") && !plainFailure(err) {
+		// Which of the object's texts came from the Secret isn't known, so none can be masked.
+		return "it failed (the cause is withheld, as it may quote a Secret)"
+	}
 	return mask(err.Error(), versions)
+}
+
+// plainFailure reports whether an error is about the agent's rights, the object's existence or the connection. The
+// server's other refusals, such as a quota's or Pod Security's, are Forbidden too, and may quote the object.
+func plainFailure(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	byRights := apierrors.IsForbidden(err) && strings.Contains(err.Error(), " is forbidden: User ")
+	return network || byRights || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || errors.Is(err, spoke.ErrNotServed)
 }
 
 func describeCauses(causes []metav1.StatusCause, secret bool) string {

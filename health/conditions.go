@@ -47,7 +47,7 @@ const (
 func reserved(conditionType string) bool {
 	switch conditionType {
 	case workv1.WorkApplied, workv1.WorkAvailable, conditionFeedback, conditionRulesValid,
-		v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied:
+		v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied, v1alpha1.ConditionRevisionStored:
 		return true
 	}
 	return false

@@ -149,7 +149,7 @@ func (w *rowWriter) readFeedback(r *row) (metav1.Condition, bool) {
 		return *last, true
 	default:
 		var problems []string
-		r.status.StatusFeedbacks.Values, problems = w.reader.Read(o.Live, o.FeedbackRules)
+		r.status.StatusFeedbacks.Values, problems = w.reader.Read(reportable(o.Live), o.FeedbackRules)
 		synced.Reason = reasonFeedback
 		if len(problems) > 0 {
 			synced.Status, synced.Reason, synced.Message = metav1.ConditionFalse, reasonFeedbackFailed, Summarize(problems)

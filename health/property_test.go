@@ -183,7 +183,7 @@ func documentedAs(level, conditionType, status, reason string) string {
 func noteRareConditions(t *testing.T, seen map[string]bool) {
 	for _, change := range []func(*agent){
 		func(a *agent) { a.Overrides, a.Frozen = &health.Overrides{Applied: true}, true },
-		func(a *agent) { a.Overrides = &health.Overrides{} },
+		func(a *agent) { a.Overrides, a.Unstored = &health.Overrides{}, "forbidden" },
 		func(a *agent) { a.Wait = &health.Wait{Reason: "WaitingForDependency", Message: "waiting"} },
 		func(a *agent) { a.Overrides = &health.Overrides{Reason: "OverrideSetMissing"} },
 		func(a *agent) { a.Objects[0] = with(a.Objects[0], paused, rule("Available")) },

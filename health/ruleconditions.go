@@ -22,7 +22,7 @@ func (w *rowWriter) evaluateRules(r *row) []metav1.Condition {
 	rules, refused := w.usable.of(o.ConditionRules)
 	var conditions []metav1.Condition
 	if o.exists() {
-		conditions = w.run.Evaluate(o.Live, rules)
+		conditions = w.run.Evaluate(reportable(o.Live), rules)
 	}
 	for _, rule := range rules {
 		last := meta.FindStatusCondition(r.previous.Conditions, rule.Condition)

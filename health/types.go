@@ -26,7 +26,8 @@ type Input struct {
 	Entries []Entry
 	// Hold is set when the work could not be rendered. Objects are then those of Previous, Untouched.
 	Hold *Hold
-	// Wait is set while the revision waits for a dependency, a wave or a hook.
+	// Wait is set while the revision waits for a dependency, a wave or a hook. With a Hold, the work is held for
+	// something that a dependency may bring.
 	Wait *Wait
 	// StepBegan is when the work's present wave or hook began, if it has those. Each has the whole deadline.
 	StepBegan time.Time
@@ -34,6 +35,8 @@ type Input struct {
 	Frozen bool
 	// Overrides becomes the OverridesApplied condition; nil leaves that out.
 	Overrides *Overrides
+	// Unstored says why the revision can't be stored on the spoke, if it can't.
+	Unstored string
 	// Assessments are of what the work depends on besides its own objects: a pool to retire,
 	// or the objects that its sets patch in other works.
 	Assessments []Assessment

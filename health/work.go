@@ -36,7 +36,7 @@ type workWriter struct {
 func (w *workWriter) status(overall Assessment, rows []*row) workv1.ManifestWorkStatus {
 	conditions := w.merge(w.Previous.Conditions, slices.Concat(
 		w.workApplied(), []metav1.Condition{w.workAvailable(rows)}, w.workProgress(overall),
-		w.conflict(), w.drifted(), w.overridesApplied(), w.aggregateRules(rows),
+		w.conflict(), w.drifted(), w.overridesApplied(), w.revisionStored(), w.aggregateRules(rows),
 	), maxWorkMessage)
 	room := min(cmp.Or(w.MaxStatusBytes, DefaultMaxStatusBytes), DefaultMaxStatusBytes) - statusOverhead - deletingBytes
 	conditions = fitConditions(conditions, room)
@@ -57,6 +57,8 @@ func (w *workWriter) workApplied() []metav1.Condition {
 	}
 	applied := w.condition(workv1.WorkApplied, metav1.ConditionFalse, reasonWorkNotApplied, "")
 	switch {
+	case w.Hold != nil && w.Wait != nil:
+		applied.Status, applied.Reason, applied.Message = metav1.ConditionTrue, reasonWorkApplied, w.Hold.Message
 	case w.Hold != nil:
 		applied.Message = w.Hold.Message
 	case w.empty() && !w.Frozen:
@@ -194,4 +196,12 @@ func (w *workWriter) overridesApplied() []metav1.Condition {
 	return []metav1.Condition{
 		w.condition(v1alpha1.ConditionOverridesApplied, status, validReason(w.Overrides.Reason, reason), w.Overrides.Message),
 	}
+}
+
+// revisionStored gives a condition that is present only while False.
+func (w *workWriter) revisionStored() []metav1.Condition {
+	if w.Unstored == "" {
+		return nil
+	}
+	return []metav1.Condition{w.condition(v1alpha1.ConditionRevisionStored, metav1.ConditionFalse, v1alpha1.ReasonStoreFailed, w.Unstored)}
 }

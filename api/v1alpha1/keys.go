@@ -78,6 +78,7 @@ const (
 	ConditionConflict         = "Conflict"
 	ConditionDrifted          = "Drifted"
 	ConditionOverridesApplied = "OverridesApplied"
+	ConditionRevisionStored   = "RevisionStored"
 )
 
 // Condition reasons.
@@ -94,6 +95,8 @@ const (
 	ReasonFrozen = "Frozen"
 	// ReasonWaitingForDependency means that a revision has yet to start, since a work that it depends on isn't ready.
 	ReasonWaitingForDependency = "WaitingForDependency"
+	// ReasonStoreFailed means that the work's revision can't be written to the store on the spoke.
+	ReasonStoreFailed = "StoreFailed"
 	// ReasonOverridesApplied means that every set that selects the work was applied.
 	ReasonOverridesApplied = "OverridesApplied"
 	// ReasonOverrideFailed means that a set is invalid, or one of its rules could not be applied.

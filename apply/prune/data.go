@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
@@ -28,7 +29,11 @@ func (o Object) data() (reason string, known bool) {
 		return "it holds a volume's data", true
 	case key.Is("secrets"), key.Is("configmaps"):
 		if keys := o.generatedKeys(); len(keys) > 0 {
-			return fmt.Sprintf("it has keys that no work wrote (%s)", strings.Join(keys[:min(len(keys), keysNamed)], ", ")), true
+			origin := "no work wrote"
+			if o.Replacement == nil && o.Live.GetAnnotations()[v1alpha1.GeneratedKeysKey] != "" {
+				origin = "a chart generated or no work wrote"
+			}
+			return fmt.Sprintf("it has keys that %s (%s)", origin, strings.Join(keys[:min(len(keys), keysNamed)], ", ")), true
 		}
 	case key.Is("statefulsets.apps") && deletesClaims(o.Live):
 		// The controller makes the claims dependents only some time after the policy is set.
@@ -54,7 +59,7 @@ func (o Object) generatedKeys() []string {
 	return generated
 }
 
-// GeneratedKeys returns the keys of a Secret that exist nowhere else. A service account's Secret has none,
+// GeneratedKeys returns the keys of a Secret that exist nowhere else: no work wrote them, or a chart generated them. A service account's Secret has none,
 // since the cluster makes it anew.
 func GeneratedKeys(secret *unstructured.Unstructured) []string {
 	annotations := secret.GetAnnotations()
@@ -69,7 +74,14 @@ func GeneratedKeys(secret *unstructured.Unstructured) []string {
 			return nil
 		}
 	}
-	return fields.ForeignKeys(secret)
+	keys := fields.ForeignKeys(secret)
+	for key := range strings.SplitSeq(annotations[v1alpha1.GeneratedKeysKey], ",") {
+		if text(secret.Object, "data", key) != "" && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 func deletesClaims(statefulSet *unstructured.Unstructured) bool {

@@ -19,6 +19,8 @@ import (
 	"github.com/bespoke-agent/bespoke/agent"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/daemon"
+	"github.com/bespoke-agent/bespoke/internal/engine"
+	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
@@ -74,6 +76,11 @@ func (f *flags) config(set *pflag.FlagSet) (config agent.Config, home *rest.Conf
 	config = f.agent
 	config.DataGrace, config.ReadGrace, config.DependentGrace = time.Minute, 15*time.Second, 10*time.Second
 	config.Render, config.RenderBudget, config.RenderMemory = render.Work, render.Budget, int(f.renderMemory.Value())
+	config.Fetch = fetch.Limits{Budget: render.Budget, Wait: render.Budget, Patience: time.Minute, VersionAge: 10 * time.Minute}
+	if config.Engine, err = engine.Beside(); err != nil {
+		return config, nil, err
+	}
+	config.Hosted = f.spokeKubeconfig != ""
 	config.Clock = clock.RealClock{}
 	config.Health = health.Options{
 		RawFeedback: f.gates[rawFeedbackGate], MaxRawLength: f.agent.Health.MaxRawLength,

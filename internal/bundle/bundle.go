@@ -66,6 +66,8 @@ type Expansion struct {
 	Digest string `json:"digest"`
 	// Revision is the chart's .Release.Revision.
 	Revision int `json:"revision,omitempty"`
+	// Regenerated is the sum of the numbers in the release's Regenerate.
+	Regenerated int64 `json:"regenerated,omitempty"`
 	// Gzip is the manifests, as in a Bundle's spec.gzip. A chart's are JSON, one object on each line, without Lists.
 	Gzip []byte `json:"gzip"`
 	// Marks has one entry for each of a chart's manifests.

@@ -83,7 +83,7 @@ func (i *Inspector) dataInNamespace(ctx context.Context, namespace string) (stri
 	if secret == nil {
 		return "", err
 	}
-	return contains(secrets, secret) + ", which has a key that no work wrote", nil
+	return contains(secrets, secret) + ", which has a key that no work wrote or that a chart generated", nil
 }
 
 func (i *Inspector) dataInDefinition(ctx context.Context, crd *unstructured.Unstructured) (data prune.Data, err error) {

@@ -45,6 +45,8 @@ type Record struct {
 	Order Order `json:"order,omitzero"`
 	// DependsOn are the dependencies of the last revision that started.
 	DependsOn []string `json:"dependsOn,omitempty"`
+	// Releases has each chart of the last revision that started, by its namespace and name.
+	Releases map[string]Release `json:"releases,omitempty"`
 	// DeleteHooks says that the last revision has hooks for the work's deletion.
 	DeleteHooks bool `json:"deleteHooks,omitempty"`
 	// EvictionStopped says that the work vanished along with too many others to be evicted.
@@ -69,6 +71,14 @@ func (r *Record) observe(generation int64) {
 	if generation != r.Generation {
 		r.Generation, r.Restored = generation, generation < r.Generation
 	}
+}
+
+// Release is what a chart was last rendered as.
+type Release struct {
+	// Input is the Fingerprint of the chart and its values.
+	Input string `json:"input"`
+	// Revision is its .Release.Revision.
+	Revision int `json:"revision"`
 }
 
 // ID is a short name for an object, which keeps a record of 2,000 objects far below an annotation's limit.

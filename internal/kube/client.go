@@ -96,6 +96,11 @@ func (c Collection) Delete(name string, read metav1.Object, policy *metav1.Delet
 	})
 }
 
+// DeleteByName deletes whichever object has the name.
+func (c Collection) DeleteByName(name string) Request {
+	return Request{rest: c.request(http.MethodDelete).Name(name)}
+}
+
 func (c Collection) request(method string) *rest.Request {
 	return c.client.REST.Verb(method).AbsPath(prefix(c.resource.GroupVersion())).
 		NamespaceIfScoped(c.namespace, c.namespace != "").Resource(c.resource.Resource).Timeout(c.client.timeout)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
 
@@ -76,4 +78,13 @@ func PauseOf(annotations map[string]string, now time.Time) (pause Pause, paused 
 		return Pause{Message: "is paused until its " + v1alpha1.PausedUntilKey + " annotation is removed or holds an RFC 3339 time"}, true
 	}
 	return Pause{Remaining: until.Sub(now), Message: "is paused until " + until.Format(time.RFC3339)}, now.Before(until)
+}
+
+// IsSensitive reports whether an object, which may be nil, has values from a Secret of the spoke.
+func IsSensitive(object *unstructured.Unstructured) bool {
+	if object == nil {
+		return false
+	}
+	mark, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", v1alpha1.SensitiveKey)
+	return mark == "true"
 }

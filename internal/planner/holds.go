@@ -61,14 +61,18 @@ func (s *state) planOf(e *entry) (plan *Plan, ready bool) {
 		plan.Rendered, plan.Selectors = e.result.rendered, s.selectors.selecting(e)
 	case e.result == nil:
 	case e.result.hold != nil:
-		plan.Listed, plan.Blamed = e.result.listed, e.result.blamed
+		plan.Listed, plan.Blamed, plan.listedPolicy = e.result.listed, e.result.blamed, e.result.policy
 	default:
 		plan.Listed = listedIn(e.result.rendered)
 		if bySet {
 			plan.Blamed = []string{cause.Set.Carrier}
 		}
 	}
+	if e.result != nil && s.hubErr() == nil {
+		plan.Reads = e.result.reads
+	}
 	plan.Revision = revisionOf(e.work, plan.Rendered)
+	plan.StoredID = storedIDOf(plan)
 	return throughOutage(e.plan, plan), true
 }
 

@@ -57,7 +57,7 @@ func (s *state) holdForMemory(e *entry, size int) {
 	}
 	// A work without a result is being rendered, and is counted again when that ends.
 	if e.result != nil && e.result.rendered != nil {
-		e.result = &result{hold: memoryError{size, s.memory.limit}, listed: compact(e.work, listedIn(e.result.rendered)), missed: e.result.missed}
+		e.result = &result{hold: memoryError{size, s.memory.limit}, listed: compact(e.work, listedIn(e.result.rendered)), reads: e.result.reads, missed: e.result.missed}
 		s.replan(e)
 	}
 	e.droppedSets = e.setsSize()

@@ -8,7 +8,9 @@ import (
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/hubclient"
+	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
@@ -31,14 +33,28 @@ type Plan struct {
 	// Deleting says that a work which counts as vanished is still on the hub, being deleted.
 	Deleting bool
 	Revision string
+	// StoredID differs for plans that differ in anything that the store of revisions keeps.
+	StoredID string
+	// Reads is what the render fetched, or nil.
+	Reads *fetch.Reads
 	// Outdated says that the plan was kept because something that it depends on can't be read.
 	Outdated bool
+	// listedPolicy is set for a work that is held by a value or a source.
+	listedPolicy v1alpha1.WorkPolicySpec
 	// lastRendered is the plan to go back to if a refused read turns out to be an outage.
 	lastRendered *Plan
 }
 
 // Writes reports whether the plan is one to apply.
 func (p *Plan) Writes() bool { return p.Rendered != nil && !p.Complete }
+
+// Policy returns the work's policy. A held work has none, unless a dependency may yet bring what it is held for.
+func (p *Plan) Policy() v1alpha1.WorkPolicySpec {
+	if p.Rendered != nil {
+		return p.Rendered.Policy
+	}
+	return p.listedPolicy
+}
 
 // Waiting reports whether the plan has a hold that is expected to end by itself.
 func (p *Plan) Waiting() bool { return temporary(p.Hold) }
@@ -59,7 +75,8 @@ func temporary(hold error) bool {
 	_, missing := errors.AsType[*render.MissingSetError](hold)
 	_, restoring := errors.AsType[restoringError](hold)
 	_, vanished := errors.AsType[vanishedCarrierError](hold)
-	return missing || restoring || vanished || unanswered(hold)
+	_, fetching := errors.AsType[*fetch.WaitError](hold)
+	return fetching || missing || restoring || vanished || unanswered(hold)
 }
 
 func unanswered(err error) bool {
@@ -105,7 +122,8 @@ func samePlan(a, b *Plan) bool {
 		return a == b
 	}
 	return manifest.SameInputs(a.Work, b.Work) && fmt.Sprint(a.Hold, a.Blamed) == fmt.Sprint(b.Hold, b.Blamed) &&
-		a.Outdated == b.Outdated && a.Deleting == b.Deleting && len(a.Listed) == len(b.Listed) && (a.Rendered == b.Rendered || reflect.DeepEqual(a.Rendered, b.Rendered))
+		a.Outdated == b.Outdated && a.Deleting == b.Deleting && len(a.Listed) == len(b.Listed) &&
+		reflect.DeepEqual(a.Reads, b.Reads) && (a.Rendered == b.Rendered || reflect.DeepEqual(a.Rendered, b.Rendered))
 }
 
 func revisionOf(work *workv1.ManifestWork, rendered *render.Result) string {
@@ -120,4 +138,20 @@ func revisionOf(work *workv1.ManifestWork, rendered *render.Result) string {
 		}
 	}
 	return fmt.Sprint(work.Generation, "-", inventory.Fingerprint(work.UID, digests...))
+}
+
+func storedIDOf(plan *Plan) string {
+	if plan.Rendered == nil {
+		return ""
+	}
+	texts := []string{plan.Revision, fmt.Sprint(plan.Work.Labels, plan.Rendered.Settings)}
+	for _, expansion := range plan.Rendered.Expansions {
+		texts = append(texts, expansion.Digest)
+	}
+	for i := range plan.Rendered.Objects {
+		if object := &plan.Rendered.Objects[i]; len(object.Rules) > 0 {
+			texts = append(texts, fmt.Sprint(i, object.Reference, object.Rules))
+		}
+	}
+	return fmt.Sprint(plan.Work.Generation, "-", inventory.Fingerprint(plan.Work.UID, texts...))
 }

@@ -1,5 +1,5 @@
-// Package planner keeps every work rendered, and its claims in the ledger, in step with the hub. It sends
-// no request, so no work's claims wait for another work's writes.
+// Package planner keeps every work rendered, and its claims in the ledger, in step with the hub. It writes
+// nothing, so no work's claims wait for another work's writes.
 //
 // One goroutine takes in changes and publishes a Snapshot after each batch. Renders run in a pool beside it.
 package planner
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bespoke-agent/bespoke/hubclient"
+	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/panics"
 	"github.com/bespoke-agent/bespoke/internal/render"
@@ -26,6 +27,7 @@ type Config struct {
 	Limits
 	ClusterName string
 	Render      RenderFunc
+	Fetcher     *fetch.Fetcher
 	Hub         *hubclient.Hub
 	Kinds       *spoke.Kinds
 	Objects     *spoke.Objects
@@ -55,7 +57,9 @@ type inbox struct {
 	// works has true for those that need a pass even if their plans stay the same.
 	works      map[string]bool
 	hub, kinds bool
-	finished   map[*job]*result
+	// outdated are the works whose renders would now fetch something else.
+	outdated []string
+	finished map[*job]*result
 	// slow are the jobs that have been running for countedFor.
 	slow []*job
 	// last is the number of the last change.
@@ -64,7 +68,7 @@ type inbox struct {
 
 // New returns a Planner that has no plans until it is Run.
 func New(config Config) *Planner {
-	p := &Planner{config: config, started: make(chan struct{}), filled: make(chan struct{}, 1), pool: newPool(config.Render, config.RenderBudget)}
+	p := &Planner{config: config, started: make(chan struct{}), filled: make(chan struct{}, 1), pool: newPool(config.Render, config.Fetcher, config.RenderBudget)}
 	p.snapshot.Store(newSnapshot())
 	p.take()
 	p.HubChanged()
@@ -94,6 +98,11 @@ func (p *Planner) HubChanged() { p.expect(func(in *inbox) { in.hub = true }) }
 
 // KindsChanged notes that the spoke serves other kinds than before.
 func (p *Planner) KindsChanged() { p.expect(func(in *inbox) { in.kinds = true }) }
+
+// FetchedChanged notes that a work's render would now fetch something else.
+func (p *Planner) FetchedChanged(name string) {
+	p.expect(func(in *inbox) { in.outdated = append(in.outdated, name) })
+}
 
 func (p *Planner) expect(change func(*inbox)) {
 	p.post(func(in *inbox) {
@@ -178,6 +187,11 @@ func (p *Planner) observe(s *state, in inbox) {
 		seen.awaited = seen.applied != nil && seen.applied.DeletionTimestamp == nil &&
 			slices.ContainsFunc(p.config.Inventory.Of(name), func(appliedWork *inventory.AppliedWork) bool { return appliedWork.DeletionTimestamp == nil })
 		s.observeWork(name, seen)
+	}
+	for _, name := range in.outdated {
+		if e := s.entries[name]; e != nil && e.result != nil {
+			s.invalidate(e)
+		}
 	}
 	for _, j := range in.slow {
 		delete(s.jobs.started, j)

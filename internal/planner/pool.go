@@ -11,8 +11,10 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/expression"
+	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/panics"
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
@@ -41,6 +43,9 @@ type result struct {
 	hold     error
 	listed   []render.Object
 	blamed   []string
+	// policy goes with a hold by something that had to be fetched, which a dependency may yet bring.
+	policy v1alpha1.WorkPolicySpec
+	reads  *fetch.Reads
 	// missed is the first change that came too late for the render, if any did.
 	missed *lag
 }
@@ -62,7 +67,8 @@ func (r *result) timedOut() bool {
 func (r *result) dependsOnKinds(kinds render.Kinds) bool {
 	if r.rendered == nil {
 		_, tooLarge := errors.AsType[memoryError](r.hold)
-		return !r.timedOut() && !tooLarge
+		_, bySource := errors.AsType[*render.SourceError](r.hold)
+		return !r.timedOut() && !tooLarge && !bySource
 	}
 	return len(r.rendered.Omitted) > 0 || slices.ContainsFunc(r.rendered.Objects, func(object render.Object) bool {
 		resource, namespaced, served := kinds.Resolve(object.Kind)
@@ -77,15 +83,16 @@ func listedIn(rendered *render.Result) []render.Object {
 // pool runs jobs, a few at a time.
 type pool struct {
 	render      RenderFunc
+	fetcher     *fetch.Fetcher
 	budget      time.Duration
 	quick, slow chan struct{}
 	// Every render waits for the scans of works without an executor, so those wait for no other job.
 	scans, executorScans chan struct{}
 }
 
-func newPool(render RenderFunc, budget time.Duration) *pool {
+func newPool(render RenderFunc, fetcher *fetch.Fetcher, budget time.Duration) *pool {
 	return &pool{
-		render: render, budget: budget, quick: make(chan struct{}, quickSlots), slow: make(chan struct{}, slowSlots),
+		render: render, fetcher: fetcher, budget: budget, quick: make(chan struct{}, quickSlots), slow: make(chan struct{}, slowSlots),
 		scans: make(chan struct{}, scanSlots), executorScans: make(chan struct{}, scanSlots),
 	}
 }
@@ -107,10 +114,31 @@ func (p *pool) run(ctx context.Context, j *job) *result {
 	case j.scan:
 		return p.runIn(ctx, p.executorScans, j)
 	}
-	if outcome := p.runQuick(ctx, j); outcome != nil {
+	return p.renderAndFetch(ctx, &job{input: j.input})
+}
+
+// renderAndFetch renders until nothing more is needed. Fetching takes no slot, since a registry may be slow.
+func (p *pool) renderAndFetch(ctx context.Context, j *job) *result {
+	for {
+		outcome := p.runQuick(ctx, j)
+		if outcome == nil {
+			outcome = p.runIn(ctx, p.slow, j)
+		}
+		if outcome == nil {
+			return nil
+		}
+		if needed, needs := errors.AsType[*render.NeededError](outcome.hold); needs {
+			outcome.hold = panics.Catch(func() error { return p.fetcher.Fetch(ctx, j.input.Work, needed, &j.input.Fetched) })
+			if ctx.Err() != nil {
+				return nil
+			}
+			if outcome.hold == nil {
+				continue
+			}
+		}
+		outcome.reads = fetch.ReadsOf(j.input.Fetched)
 		return outcome
 	}
-	return p.runIn(ctx, p.slow, j)
 }
 
 func (p *pool) runIn(ctx context.Context, slots chan struct{}, j *job) *result {
@@ -183,12 +211,19 @@ func (p *pool) renderWork(ctx context.Context, in render.Input) *result {
 		limited, cancel := context.WithTimeoutCause(ctx, p.budget, budgetError{p.budget})
 		defer cancel()
 		outcome.rendered, outcome.hold = p.render(limited, in)
+		if _, needs := errors.AsType[*render.NeededError](outcome.hold); needs {
+			return outcome
+		}
 		if outcome.hold != nil && !temporary(outcome.hold) {
 			outcome.blamed, _ = render.CarriersAtFault(limited, in, outcome.hold) // past the budget, those found so far will do
 		}
 	}
 	if outcome.hold != nil {
 		outcome.rendered, outcome.listed = nil, compact(in.Work, render.Listed(ctx, in))
+	}
+	_, byValue := errors.AsType[*render.ValueError](outcome.hold)
+	if _, bySource := errors.AsType[*render.SourceError](outcome.hold); bySource || byValue {
+		outcome.policy = render.ListedPolicy(ctx, in.Work)
 	}
 	return outcome
 }

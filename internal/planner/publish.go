@@ -29,8 +29,8 @@ func (w Work) dependencies(yield func(dependent string, on wake.Dependency) bool
 			return
 		}
 	}
-	if w.Plan != nil && w.Plan.Rendered != nil {
-		for _, dependency := range w.Plan.Rendered.Policy.DependsOn {
+	if w.Plan != nil {
+		for _, dependency := range w.Plan.Policy().DependsOn {
 			set := order.Work{ReplicaSet: manifest.ReplicaSetOf(w.Plan.Work)}.ReplicaSetNamed(dependency.Name)
 			if !yield(w.Name, wake.Work(dependency.Name)) || set != "" && !yield(w.Name, wake.ReplicaSet(set)) {
 				return

@@ -103,7 +103,7 @@ func (r *rig) finishWith(i int, outcome *result) {
 }
 
 func (r *rig) finish(i int) {
-	r.finishWith(i, newPool(render.Work, time.Hour).attempt(r.t.Context(), r.running[i]))
+	r.finishWith(i, newPool(render.Work, nil, time.Hour).attempt(r.t.Context(), r.running[i]))
 }
 
 // finishAllBut runs every job, except those of the named works.

@@ -23,7 +23,7 @@ import (
 
 const discoveryTimeout = 10 * time.Second
 
-// Kinds knows which resources the spoke serves. Only Load, Lookup and ServedVersion send requests.
+// Kinds knows which resources the spoke serves. Only Load, Lookup, ServedVersion and ServerVersion send requests.
 type Kinds struct {
 	client  *discovery.DiscoveryClient
 	changed func()
@@ -134,6 +134,29 @@ func (k *Kinds) Namespaced() []schema.GroupVersionResource {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), kubeversion.CompareKubeAwareVersionStrings(b.Version, a.Version))
 	})
 	return slices.CompactFunc(all, func(a, b schema.GroupVersionResource) bool { return a.GroupResource() == b.GroupResource() })
+}
+
+// ServerVersion asks for the cluster's Kubernetes version.
+func (k *Kinds) ServerVersion(ctx context.Context) (*kubeversion.Info, error) {
+	info, err := k.client.ServerVersionWithContext(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the cluster's version: %w", err)
+	}
+	return info, nil
+}
+
+// APIVersions returns, sorted, each group version and each kind in it, as Helm spells them: apps/v1, apps/v1/Deployment.
+func (k *Kinds) APIVersions() (all []string) {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	for version, resources := range k.served {
+		all = append(all, version.String())
+		for _, r := range resources {
+			all = append(all, version.String()+"/"+r.kind)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // Resolve maps a kind to its resource.

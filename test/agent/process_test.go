@@ -20,7 +20,7 @@ import (
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
-func fetch(url string, maxTLS uint16) (string, error) {
+func httpGet(url string, maxTLS uint16) (string, error) {
 	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true, MaxVersion: maxTLS}, DisableKeepAlives: true}
 	response, err := (&http.Client{Transport: transport}).Get(url)
 	if err != nil {
@@ -60,7 +60,7 @@ func (s *scene) processSpecs() {
 		return launch(append([]string{"--disable-leader-election=false", "--namespace=$ns", "--leader-election-retry-period=200ms"}, flags...)...)
 	}
 	serves := func(process *fleet.Agent, path string) func() (string, error) {
-		return func() (string, error) { return fetch("https://"+process.Address+path, 0) }
+		return func() (string, error) { return httpGet("https://"+process.Address+path, 0) }
 	}
 	leads := func(process *fleet.Agent, leading int) {
 		GinkgoHelper()
@@ -77,8 +77,8 @@ func (s *scene) processSpecs() {
  --hub-kubeconfig=x --hub-kubeconfig-dir=x --config= --cloudevents-client-id=x --cloudevents-client-codecs=x --v=2 --metrics-bind-address=` + plain)...)
 		s.catchUp()
 		Expect(serves(process, "/healthz")()).To(Equal("200 ok"))
-		Expect(fetch("https://"+process.Address+"/healthz", tls.VersionTLS12)).Error().To(MatchError(ContainSubstring("version")))
-		Expect(fetch("http://"+plain+"/metrics", 0)).To(ContainSubstring("bespoke_reconcile_duration_seconds"))
+		Expect(httpGet("https://"+process.Address+"/healthz", tls.VersionTLS12)).Error().To(MatchError(ContainSubstring("version")))
+		Expect(httpGet("http://"+plain+"/metrics", 0)).To(ContainSubstring("bespoke_reconcile_duration_seconds"))
 		Expect(process.Stop()).To(BeZero())
 		Expect(strings.Split(strings.TrimSpace(process.Log()), "\n")).To(HaveEach(MatchRegexp(`^\{"level":.*\}$`)))
 	})

@@ -27,15 +27,21 @@ import (
 
 	"github.com/bespoke-agent/bespoke/agent"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/engine"
+	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
+// storeNamespace has the stored revisions of all specs.
+const storeNamespace = "default"
+
 // scene is one spec's share of the fleet.
 type scene struct {
-	fleet *fleet.Fleet
-	hub   *fleet.Hub
-	spoke *fleet.Spoke
+	fleet  *fleet.Fleet
+	hub    *fleet.Hub
+	spoke  *fleet.Spoke
+	engine engine.Program
 
 	ctx context.Context
 	// ns names the cluster on the hub and a namespace on the spoke, and replaces $ns in manifests.
@@ -58,9 +64,10 @@ func (s *scene) begin() {
 	s.create(`{apiVersion: v1, kind: Namespace, metadata: {name: $ns}}`)
 	Expect(s.spokeUser.Grant(ctx, fleet.SpokeRights(s.ns))).To(Succeed())
 	s.config = agent.Config{
-		ClusterName: s.ns, AgentID: s.ns, Hub: s.hubUser.Config, Spoke: s.spokeUser.Config, Workers: 4,
+		ClusterName: s.ns, AgentID: s.ns, Namespace: storeNamespace, Hub: s.hubUser.Config, Spoke: s.spokeUser.Config, Workers: 4,
 		PollInterval: 200 * time.Millisecond, EvictionGrace: time.Hour, DataGrace: time.Hour, ReadGrace: time.Second, DependentGrace: time.Hour,
 		Render: render.Work, RenderBudget: time.Minute, RenderMemory: 1 << 30, Clock: clock.RealClock{},
+		Engine: s.engine, Fetch: fetch.Limits{Budget: time.Minute, Wait: time.Minute, Patience: time.Hour, VersionAge: time.Hour},
 		Health: health.Options{MaxRawLength: 1024, Patience: time.Hour, StatusGrace: time.Second},
 	}
 	s.start()
@@ -143,8 +150,16 @@ func (s *scene) catchUp() {
 	s.succeeds(s.submit(name, configMap(name, "")))
 }
 
-// requests returns a function that lists the requests made since now, watches aside.
+// requests is allRequests without the store's, which follow a revision after a moment.
 func (s *scene) requests() func() []fleet.Request {
+	all := s.allRequests()
+	return func() []fleet.Request { return slices.DeleteFunc(all(), isToStore) }
+}
+
+func isToStore(r fleet.Request) bool { return r.Resource == "secrets" && r.Namespace == storeNamespace }
+
+// allRequests returns a function that lists the requests made since now, watches aside.
+func (s *scene) allRequests() func() []fleet.Request {
 	hub, spoke := len(must(s.hubUser.Requests())), len(must(s.spokeUser.Requests()))
 	return func() []fleet.Request {
 		since := slices.Concat(must(s.hubUser.Requests())[hub:], must(s.spokeUser.Requests())[spoke:])

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
@@ -31,6 +32,7 @@ func TestAgent(t *testing.T) {
 			OverrideSets: true, Progress: GinkgoWriter,
 		}))
 		DeferCleanup(s.fleet.Stop)
+		s.engine.Path = must(fleet.Build(ctx, engine.ProgramName))
 		s.hub, s.spoke = s.fleet.Hub, s.fleet.Spokes[0]
 	})
 	Describe("The agent", s.specs)
@@ -72,6 +74,10 @@ func (s *scene) specs() {
 	Describe("taking over", s.takeoverSpecs)
 	Describe("in a Klusterlet", s.klusterletSpecs)
 	Describe("with overrides", s.overrideSpecs)
+	Describe("with values of the spoke", s.valueSpecs)
+	Describe("with charts", s.chartSpecs)
+	Describe("with artifacts", s.artifactSpecs)
+	Describe("storing revisions", s.storeSpecs)
 	Describe("with carriers", s.carrierSpecs)
 	Describe("with node pools", s.poolSpecs)
 	Describe("shrinking a StatefulSet's pool", s.shrinkSpecs)

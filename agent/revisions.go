@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/fetch"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/inventory/revisions"
+	"github.com/bespoke-agent/bespoke/internal/planner"
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
+)
+
+// hasStarted reports whether no gate keeps the plan's revision waiting.
+func hasStarted(plan *planner.Plan, pending *inventory.PendingUpdate) bool {
+	return plan.Writes() && pending.Record.Order.Revision == plan.Revision
+}
+
+// storeRevision has a revision that has started kept on the spoke. It sends no request.
+func (a *Agent) storeRevision(work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate, healthy bool, next *requeue.Schedule) {
+	if !hasStarted(plan, pending) || pending.Saved == nil {
+		return
+	}
+	state := a.stateOf(work.Name)
+	reported := unstored(work, state.storing)
+	state.storing = new(a.revisions.Keep(revisions.Entry{
+		Work: work.Name, Owner: pending.Saved.Owner(), ID: plan.StoredID, Healthy: healthy, Reported: reported != "",
+		Revision: func() *revisions.Revision { return revisionOf(plan) },
+	}))
+	if unstored(work, state.storing) != reported {
+		next.Within(0)
+	}
+}
+
+// unstored says why a work's revision isn't stored. Until the store knows, what the status says stands.
+func unstored(work *workv1.ManifestWork, state *revisions.State) string {
+	reported := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.ConditionRevisionStored)
+	switch {
+	case state != nil && state.Err != nil:
+		return fmt.Sprintf("The work is applied all the same, but %.600s", state.Err.Error())
+	case (state == nil || state.Pending) && reported != nil:
+		return reported.Message
+	}
+	return ""
+}
+
+func revisionOf(plan *planner.Plan) *revisions.Revision {
+	work := &workv1.ManifestWork{Spec: plan.Work.Spec, ObjectMeta: metav1.ObjectMeta{
+		Name: plan.Work.Name, Namespace: plan.Work.Namespace, UID: plan.Work.UID, Generation: plan.Work.Generation,
+		CreationTimestamp: plan.Work.CreationTimestamp, Labels: plan.Work.Labels, Annotations: maps.Clone(plan.Work.Annotations),
+	}}
+	work.Spec.Workload = workv1.ManifestsTemplate{}
+	delete(work.Annotations, corev1.LastAppliedConfigAnnotation)
+	revision := &revisions.Revision{ID: plan.StoredID, Work: work, Expansions: fetch.Stored(plan.Rendered.Expansions)}
+	revision.Policy, _ = json.Marshal(plan.Rendered.Policy) // it came from JSON
+	for i := range plan.Rendered.Objects {
+		object := &plan.Rendered.Objects[i]
+		// A kind that is unknown now may be served when the revision is read.
+		if _, unknown := errors.AsType[*render.UnknownKindError](object.Err); object.Err != nil && !unknown {
+			continue
+		}
+		stored := revisions.Object{Manifest: object.JSON, Ordinal: object.Ordinal, Pool: object.Pool, Reference: revisions.Reference(object.Reference)}
+		if object.Pool != "" {
+			stored.Source = object.Source.Name
+		}
+		for _, rule := range object.Rules {
+			stored.Rules = append(stored.Rules, revisions.Rule{Carrier: rule.Set.Carrier, Set: rule.Set.Name, Name: rule.Name})
+		}
+		revision.Objects = append(revision.Objects, stored)
+	}
+	return revision
+}

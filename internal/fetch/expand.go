@@ -1,0 +1,218 @@
+package fetch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/internal/bundle"
+	"github.com/bespoke-agent/bespoke/internal/engine"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/order"
+)
+
+const (
+	// Two renders at the engine's limit fit in the chart's default limit on the agent's memory.
+	renderSlots, pullSlots = 2, 4
+	pullTimeout            = 5 * time.Minute
+	caKey                  = "ca.crt"
+)
+
+// expander makes one attempt at a source.
+type expander struct {
+	Config
+	cluster        *cluster
+	renders, pulls slots
+}
+
+func newExpander(config Config, cluster *cluster) *expander {
+	return &expander{Config: config, cluster: cluster, renders: newSlots(renderSlots), pulls: newSlots(pullSlots)}
+}
+
+type request struct {
+	work    *workv1.ManifestWork
+	source  bundle.Source
+	applied *bundle.Expansion
+	retry   bool
+}
+
+type outcome struct {
+	expansion *bundle.Expansion
+	// applied is set even if the attempt fails.
+	applied *bundle.Expansion
+}
+
+// slots bound the programs that run at a time. Sources that have failed before get only half, so that however many
+// hang, they keep no new one waiting.
+type slots struct{ all, retries chan struct{} }
+
+func newSlots(count int) slots {
+	return slots{make(chan struct{}, count), make(chan struct{}, count/2)}
+}
+
+func (s slots) run(ctx context.Context, retry bool, limit time.Duration, overrun error, run func(context.Context) error) error {
+	needed := []chan struct{}{s.all}
+	if retry {
+		needed = []chan struct{}{s.retries, s.all}
+	}
+	for _, slot := range needed {
+		select {
+		case slot <- struct{}{}:
+			defer func() { <-slot }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, overrun)
+	defer cancel()
+	return run(ctx)
+}
+
+func temporary(err error) error { return &engine.Error{Message: err.Error(), Temporary: true} }
+
+func (e *expander) expand(ctx context.Context, r request) (out outcome, err error) {
+	key, digest := r.source.Key(), r.source.Digest()
+	appliedWork := e.appliedWorkOf(r.work)
+	if out.applied = r.applied; out.applied == nil && appliedWork != nil {
+		revision, err := e.Revisions.Applied(ctx, appliedWork.UID)
+		if err != nil {
+			return out, temporary(err)
+		}
+		out.applied = expansionIn(revision, r.work, key)
+	}
+	if out.applied != nil && out.applied.Digest == digest {
+		out.expansion = out.applied
+		return out, nil
+	}
+	layer, err := e.pull(ctx, r)
+	if err != nil && appliedWork != nil {
+		// Going back to the last healthy revision needs no registry, unless that would bring back replaced passwords.
+		revision, _ := e.Revisions.Healthy(ctx, appliedWork.UID) // the pull's failure is the one to report
+		if healthy := expansionIn(revision, r.work, key); healthy != nil && healthy.Digest == digest && (out.applied == nil || out.applied.Regenerated <= healthy.Regenerated) {
+			out.expansion = healthy
+			return out, nil
+		}
+	}
+	if err != nil {
+		return out, err
+	}
+	overrun := fmt.Errorf("it passes the limit of %s for a render", e.Budget)
+	err = e.renders.run(ctx, r.retry, e.Budget, overrun, func(ctx context.Context) (err error) {
+		if r.source.Release == nil {
+			out.expansion, err = e.Engine.Unpack(ctx, r.source, layer)
+		} else {
+			out.expansion, err = e.render(ctx, r, layer, out.applied, appliedWork)
+		}
+		return err
+	})
+	return out, err
+}
+
+// appliedWorkOf also finds that of a replica set's earlier work, which went while the cluster was away.
+func (e *expander) appliedWorkOf(work *workv1.ManifestWork) *inventory.AppliedWork {
+	own, set := e.Inventory.Latest(work.Name), manifest.ReplicaSetOf(work)
+	if set == "" || own != nil && own.Record.Order.Revision != "" {
+		return own
+	}
+	for _, earlier := range e.Inventory.Away() {
+		if manifest.ReplicaSetOf(earlier) == set && earlier.Record.Executor == manifest.ExecutorOf(work) {
+			return earlier
+		}
+	}
+	return own
+}
+
+func (e *expander) pull(ctx context.Context, r request) (layer []byte, err error) {
+	artifact := r.source.OCI
+	if artifact == nil {
+		return r.source.Release.Archive, nil
+	}
+	pull := engine.Pull{Image: artifact.Image, Chart: r.source.Release != nil}
+	if name := artifact.PullSecret; name != nil {
+		if err := e.readPullSecret(ctx, r.work, manifest.Key{Resource: "secrets", Namespace: name.Namespace, Name: name.Name}, &pull); err != nil {
+			return nil, fmt.Errorf("the pull secret %s/%s %w", name.Namespace, name.Name, err)
+		}
+	}
+	overrun := temporary(fmt.Errorf("the pull of %s passes the limit of %s", artifact.Image, pullTimeout))
+	err = e.pulls.run(ctx, r.retry, pullTimeout, overrun, func(ctx context.Context) (err error) {
+		layer, err = e.Engine.Pull(ctx, pull)
+		return err
+	})
+	return layer, err
+}
+
+func (e *expander) readPullSecret(ctx context.Context, work *workv1.ManifestWork, key manifest.Key, into *engine.Pull) error {
+	answer, err := e.cluster.lookup(ctx, work, engine.Lookup{APIVersion: "v1", Kind: "Secret", Namespace: key.Namespace, Name: key.Name})
+	var secret corev1.Secret
+	switch {
+	case err != nil:
+		return fmt.Errorf("can't be read: %w", err)
+	case answer.Forbidden != "":
+		return errors.New("can't be read: " + answer.Forbidden)
+	case answer.Object == nil:
+		return temporary(errors.New("does not exist on the cluster; it can't come from this work, which is held until it is there"))
+	case json.Unmarshal(answer.Object, &secret) != nil:
+		return errors.New("can't be decoded")
+	}
+	into.DockerConfig, into.CA = secret.Data[corev1.DockerConfigJsonKey], secret.Data[caKey]
+	if len(into.DockerConfig)+len(into.CA) == 0 {
+		return fmt.Errorf("has neither of the keys %s and %s", corev1.DockerConfigJsonKey, caKey)
+	}
+	return nil
+}
+
+func (e *expander) render(ctx context.Context, r request, archive []byte, applied *bundle.Expansion, appliedWork *inventory.AppliedWork) (*bundle.Expansion, error) {
+	capabilities, err := e.cluster.capabilities(ctx)
+	if err != nil {
+		return nil, temporary(err)
+	}
+	var record inventory.Record
+	if appliedWork != nil {
+		record = appliedWork.Record
+	}
+	render := engine.Render{Release: *r.source.Release, Capabilities: capabilities, Previous: applied}
+	render.Release.Archive = archive
+	render.Revision, render.FirstRender = nextRevision(record, r.source.Key(), inventory.Fingerprint(r.work.UID, r.source.Digest()))
+	expansion, err := e.Engine.Render(ctx, r.source, render, func(ctx context.Context, lookup engine.Lookup) (engine.Answer, error) {
+		return e.cluster.lookup(ctx, r.work, lookup)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, number := range r.source.Release.Regenerate {
+		expansion.Regenerated += number
+	}
+	return expansion, nil
+}
+
+// nextRevision goes by the work's record, so that a chart which is rendered again without the store sees the same release.
+func nextRevision(record inventory.Record, key, input string) (revision int, first bool) {
+	last, recorded := record.Releases[key]
+	switch {
+	case !recorded:
+		return 1, true
+	case last.Input == input, last.Revision == 1 && order.Installed(record.Order.Installed) == order.NotInstalled:
+		return last.Revision, false
+	}
+	return last.Revision + 1, false
+}
+
+// ReleasesOf returns what a work's record says of the charts that it has begun to apply.
+func ReleasesOf(work *workv1.ManifestWork, expansions []*bundle.Expansion) (releases map[string]inventory.Release) {
+	for _, expansion := range expansions {
+		if expansion.Revision == 0 {
+			continue
+		}
+		if releases == nil {
+			releases = map[string]inventory.Release{}
+		}
+		releases[expansion.Key] = inventory.Release{Input: inventory.Fingerprint(work.UID, expansion.Digest), Revision: expansion.Revision}
+	}
+	return releases
+}
