@@ -1,0 +1,114 @@
+package chart
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+)
+
+// history tells what became of a release's objects.
+type history struct {
+	cluster    *cluster
+	previous   func() storedObjects
+	regenerate map[string]int64
+}
+
+// past is an object as the cluster has it, and as the last render left it. Either may be nil.
+type past struct{ live, previous fields }
+
+// pastOf fails if the work may not read an object that it needs to, as fresh values would then replace the live ones.
+func (h *history) pastOf(o *object, needed bool) (past, error) {
+	p := past{previous: h.previous().get(o.identity())}
+	if hook := o.annotation(hookKey); hook == "test" || hook == "test-success" {
+		// A test is never applied, so the work need have no right to it.
+		return p, nil
+	}
+	live, err := h.cluster.live(o.fields)
+	if err != nil && (needed || !isForbidden(err)) {
+		return p, fmt.Errorf("%s has random values, and keeping them takes reading its %s: %w", o.marks.Template, o.text("kind"), err)
+	}
+	p.live = live
+	return p, nil
+}
+
+func (p past) latest() fields {
+	if p.live != nil {
+		return p.live
+	}
+	return p.previous
+}
+
+// followed returns the number in regenerate that an object's values have followed.
+func (f fields) followed() int64 {
+	number, _ := strconv.ParseInt(f.annotation(v1alpha1.RegeneratedKey), 10, 64)
+	return number
+}
+
+// wanted returns the highest number in regenerate that fits a name.
+func (h *history) wanted(name string) (highest int64) {
+	for pattern, number := range h.regenerate {
+		if (manifest.Key{Name: name}).Matches(workv1.ResourceIdentifier{Name: pattern}) {
+			highest = max(highest, number)
+		}
+	}
+	return highest
+}
+
+// isDue reports whether an object is to get fresh values. One that is being taken over never is.
+func (h *history) isDue(p past) bool {
+	if p.latest() == nil || p.live != nil && p.live.annotation(v1alpha1.OwnerWorkKey) == "" {
+		return false
+	}
+	return h.wanted(p.latest().name()) > p.latest().followed()
+}
+
+func (o *object) markRegenerated(p past, wanted int64) {
+	if highest := max(wanted, p.live.followed(), p.previous.followed()); highest > 0 {
+		o.set(strconv.FormatInt(highest, 10), "metadata", "annotations", v1alpha1.RegeneratedKey)
+	}
+}
+
+// markGenerated names the keys of a Secret that exist nowhere else. fromLookup has the fields that depend on a Secret
+// that the chart looked up.
+func (h *history) markGenerated(o *object, lookedUp bool, fromLookup []string) error {
+	p, err := h.pastOf(o, false)
+	if err != nil {
+		return err
+	}
+	data, live := o.secretData(), p.live.secretData()
+	var generated []string
+	for _, key := range sortedKeys(data) {
+		liveValue, isLive := live[key]
+		readBack := lookedUp && isLive && liveValue == data[key] && coversKey(fromLookup, key)
+		if readBack || coversKey(o.marks.Random, key) || p.live.hasGenerated(key, data[key]) || p.previous.hasGenerated(key, data[key]) {
+			generated = append(generated, key)
+		}
+	}
+	var wanted int64
+	if len(generated) > 0 || len(o.marks.Random) > 0 {
+		wanted = h.wanted(o.name())
+	}
+	if len(generated) > 0 {
+		o.set(strings.Join(generated, ","), "metadata", "annotations", v1alpha1.GeneratedKeysKey)
+	}
+	o.markRegenerated(p, wanted)
+	return nil
+}
+
+// coversKey reports whether one of the pointers leads to a Secret's key or to what contains it.
+func coversKey(pointers []string, key string) bool {
+	return slices.ContainsFunc(pointers, func(pointer string) bool {
+		return slices.Contains([]string{"", "/data", "/stringData", child("/data", key), child("/stringData", key)}, pointer)
+	})
+}
+
+func (f fields) hasGenerated(key, value string) bool {
+	old, has := f.secretData()[key]
+	return has && old == value && slices.Contains(strings.Split(f.annotation(v1alpha1.GeneratedKeysKey), ","), key)
+}
