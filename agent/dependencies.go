@@ -9,6 +9,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/order"
 	"github.com/bespoke-agent/bespoke/internal/planner"
@@ -18,23 +19,19 @@ import (
 // dependentPoll is how often a deleted work looks whether its dependents have gone. That takes no request.
 const dependentPoll = 200 * time.Millisecond
 
-// awaitDependencies returns nil if a revision may start.
-func (a *Agent) awaitDependencies(snapshot *planner.Snapshot, plan *planner.Plan, since time.Time) *health.Wait {
-	if len(plan.Policy().DependsOn) == 0 {
-		return nil
-	}
-	graph, dependent := a.graphFor(snapshot, plan)
-	if cycle := graph.Cycle(dependent); cycle != nil {
-		return &health.Wait{Failed: true, Message: "The dependencies form a cycle: " + strings.Join(cycle, " -> ") + "; remove one of them"}
-	}
-	if unmet := graph.Unmet(dependent); len(unmet) > 0 {
-		return &health.Wait{Reason: v1alpha1.ReasonWaitingForDependency, Message: order.Waiting(health.Summarize(unmet), since.Unix())}
-	}
-	return nil
+// dependencies is how the works stand that a plan depends on.
+type dependencies struct {
+	// wait is nil if a revision may start.
+	wait *health.Wait
+	// healthySince is when the last of them became healthy.
+	healthySince time.Time
 }
 
-// graphFor returns the cluster's works, and the plan's own as a dependent.
-func (a *Agent) graphFor(snapshot *planner.Snapshot, plan *planner.Plan) (order.Graph, order.Work) {
+// dependenciesOf looks at them for a revision that has yet to start.
+func (a *Agent) dependenciesOf(snapshot *planner.Snapshot, plan *planner.Plan, pending *inventory.PendingUpdate) (found dependencies) {
+	if len(plan.Policy().DependsOn) == 0 || hasStarted(plan, pending) || plan.Complete {
+		return found
+	}
 	var works []order.Work
 	for _, work := range a.hub.Works() {
 		if work.DeletionTimestamp != nil {
@@ -46,7 +43,22 @@ func (a *Agent) graphFor(snapshot *planner.Snapshot, plan *planner.Plan) (order.
 		}
 		works = append(works, node)
 	}
-	return order.NewGraph(works), order.Work{Name: plan.Work.Name, ReplicaSet: manifest.ReplicaSetOf(plan.Work), Policy: plan.Policy()}
+	graph := order.NewGraph(works)
+	dependent := order.Work{Name: plan.Work.Name, ReplicaSet: manifest.ReplicaSetOf(plan.Work), Policy: plan.Policy()}
+	if cycle := graph.Cycle(dependent); cycle != nil {
+		found.wait = &health.Wait{Failed: true, Message: "The dependencies form a cycle: " + strings.Join(cycle, " -> ") + "; remove one of them"}
+	} else if unmet := graph.Unmet(dependent); len(unmet) > 0 {
+		since := time.UnixMilli(pending.Record.Health.Began)
+		found.wait = &health.Wait{Reason: v1alpha1.ReasonWaitingForDependency, Message: order.Waiting(health.Summarize(unmet), since.Unix())}
+	}
+	for _, dependency := range dependent.Policy.DependsOn {
+		for _, work := range graph.Resolve(dependent, dependency.Name) {
+			if since := a.outcomes.healthySince(work.Name); since.After(found.healthySince) {
+				found.healthySince = since
+			}
+		}
+	}
+	return found
 }
 
 // awaitDependents names the works that must go before a deleted one. Deletions arrive one by one, so a

@@ -54,12 +54,16 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	}
 	snapshot := a.planner.Snapshot()
 	plan := snapshot.Work(work.Name).Plan
-	if !a.isCurrent(work, plan, next) || a.rendersAgain(ctx, snapshot, plan, next) {
+	if !a.isCurrent(work, plan, next) {
 		return nil
 	}
 
 	subject, pending := a.open(work, plan, previous)
-	sequence := a.openSequence(ctx, snapshot, subject, pending, next)
+	dependencies := a.dependenciesOf(snapshot, plan, pending)
+	if a.rendersAgain(ctx, snapshot.Work(work.Name), dependencies, next) {
+		return nil
+	}
+	sequence := a.openSequence(ctx, plan, subject, dependencies, pending, next)
 	a.noteCharts(plan, pending)
 	ofTargets, judged := a.assessTargets(snapshot, work, next)
 

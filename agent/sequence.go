@@ -50,20 +50,14 @@ func store(pending *inventory.PendingUpdate, state order.State) {
 }
 
 // openSequence starts a revision if no gate keeps it waiting, or finds where it stands.
-func (a *Agent) openSequence(ctx context.Context, snapshot *planner.Snapshot, subject apply.Work, pending *inventory.PendingUpdate, next *requeue.Schedule) *sequence {
-	plan, s := snapshot.Work(subject.Name).Plan, &sequence{pending: pending, skipped: map[string][]string{}}
-	began := time.UnixMilli(pending.Record.Health.Began)
-	if plan.Hold != nil {
-		s.excuse = a.awaitDependencies(snapshot, plan, began)
-	}
+func (a *Agent) openSequence(ctx context.Context, plan *planner.Plan, subject apply.Work, dependencies dependencies, pending *inventory.PendingUpdate, next *requeue.Schedule) *sequence {
+	s := &sequence{pending: pending, skipped: map[string][]string{}}
 	if !plan.Writes() {
+		s.excuse = dependencies.wait
 		return s
 	}
-	s.Objects = plan.Rendered.Objects
+	s.Objects, s.gate = plan.Rendered.Objects, dependencies.wait
 	last := stateIn(pending)
-	if last.Revision != plan.Revision {
-		s.gate = a.awaitDependencies(snapshot, plan, began)
-	}
 	switch {
 	case s.gate != nil:
 	case !plan.Rendered.Ordered:

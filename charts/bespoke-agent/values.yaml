@@ -31,6 +31,8 @@ rbac:
   namespaces: []
   # Serve works that have an executor. This lets the agent impersonate every service account.
   executors: true
+  # Keep the store of revisions. This lets the agent, and so works without an executor, read and write the Secrets of its own namespace.
+  store: true
 
 klusterlet:
   # With `kind: None`, the Klusterlet's name, which its service account's begins with.

@@ -43,6 +43,7 @@ type flags struct {
 
 func (f *flags) define(set *pflag.FlagSet) {
 	f.AddFlags(set)
+	set.Lookup("namespace").Usage = "Namespace of the leader's lease and the store of revisions (default: the pod's namespace)"
 	set.StringVar(&f.agent.ClusterName, "spoke-cluster-name", "", "This cluster's name on the hub (required)")
 	set.StringVar(&f.agent.ClusterName, "cluster-name", "", "Same as --spoke-cluster-name")
 	set.StringVar(&f.agent.AgentID, "agent-id", "", "Marks the AppliedManifestWorks that this agent may evict (default: the hub's hash)")

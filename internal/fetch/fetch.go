@@ -157,12 +157,12 @@ func ReadsOf(fetched render.Fetched) *Reads {
 
 // Outdated reports whether a render would now fetch something else. It has the work woken when a value changes, tries
 // failed sources again when their time has come, and ends those that the work no longer has.
-func (f *Fetcher) Outdated(ctx context.Context, work *workv1.ManifestWork, reads *Reads, next *requeue.Schedule) bool {
+func (f *Fetcher) Outdated(ctx context.Context, work *workv1.ManifestWork, reads *Reads, held bool, next *requeue.Schedule) bool {
 	if reads == nil {
 		f.Forget(work.Name)
 		return false
 	}
-	outdated := f.tend(work, reads.Sources, next)
+	outdated := f.tend(work, reads.Sources, held, next)
 	outdated = f.valuesChanged(ctx, work, reads.Values, next) || outdated
 	if reads.NeedsVersion {
 		version, err := f.cluster.gitVersion(ctx, f.config.VersionAge)

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,23 +34,23 @@ type task struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 
+	// result is that of the attempt that began at resultBegan.
 	result       render.Expanded
+	resultBegan  time.Time
 	failingSince time.Time
 	backoff      requeue.Backoff
 }
 
 func (t *task) isApplied() bool { return t.applied != nil && t.applied.Digest == t.digest }
 
-func (s *workState) drop(chosen func(*task) bool) (dropped bool) {
+func (s *workState) drop(chosen func(*task) bool) {
 	maps.DeleteFunc(s.tasks, func(_ string, t *task) bool {
 		if !chosen(t) {
 			return false
 		}
 		t.stop()
-		dropped = true
 		return true
 	})
-	return dropped
 }
 
 func (t *task) stop() {
@@ -144,7 +145,7 @@ func (f *Fetcher) start(work *workv1.ManifestWork, t *task) {
 
 func (t *task) finish(outcome outcome, err error, patience time.Duration) {
 	now := time.Now()
-	t.cancel = nil
+	t.cancel, t.resultBegan = nil, t.began
 	if t.applied == nil {
 		t.applied = outcome.applied
 	}
@@ -168,9 +169,9 @@ func (t *task) finish(outcome outcome, err error, patience time.Duration) {
 	t.result = render.Expanded{Err: err}
 }
 
-// tend tries again the sources that are due, and ends those that the work no longer has. It reports whether one that
-// failed for the render has another result now.
-func (f *Fetcher) tend(work *workv1.ManifestWork, failures map[string]string, next *requeue.Schedule) (changed bool) {
+// tend tries again the sources that are due, and ends those that the work no longer has. It reports whether one has
+// another result than the render had. A held work doesn't need what has been released.
+func (f *Fetcher) tend(work *workv1.ManifestWork, failures map[string]string, held bool, next *requeue.Schedule) (changed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	state, now := f.stateOf(work), map[string]string{}
@@ -189,7 +190,8 @@ func (f *Fetcher) tend(work *workv1.ManifestWork, failures map[string]string, ne
 		}
 	}
 	for digest, failure := range failures {
-		changed = changed || failure != "" && failure != now[digest]
+		current, known := now[digest]
+		changed = changed || failure != current || !known && !held
 	}
 	return changed
 }
@@ -217,13 +219,15 @@ func (f *Fetcher) Release(work string) {
 	}
 }
 
-// DiscardBefore drops the attempts that began before the given time and that the work has yet to apply, and reports
-// whether there were any. An artifact of manifests that has been pulled stays, as it doesn't depend on the cluster.
-func (f *Fetcher) DiscardBefore(work string, since time.Time) bool {
+// DiscardBefore drops what came of attempts that began before the given time, unless the work has applied it. An
+// artifact of manifests that has been pulled stays, as it doesn't depend on the cluster.
+func (f *Fetcher) DiscardBefore(work string, since time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.works[work] != nil && f.works[work].drop(func(t *task) bool {
-		pulled := t.result.Expansion != nil && t.result.Expansion.Revision == 0
-		return t.began.Before(since) && !t.isApplied() && !pulled
-	})
+	if state := f.works[work]; state != nil {
+		state.drop(func(t *task) bool {
+			pulled := t.result.Expansion != nil && t.result.Expansion.Revision == 0
+			return cmp.Or(t.resultBegan, t.began).Before(since) && !t.isApplied() && !pulled
+		})
+	}
 }

@@ -227,6 +227,7 @@ func (s *scene) chartSpecs() {
 	})
 
 	It("applies a chart's CRDs before its hooks, and keeps them up to date", func() {
+		s.allowAll()
 		files := chartFiles(s.expand(with(widget("size: 1"), "annotations: {helm.sh/hook: pre-install}")), greeter())
 		files["crds/widgets.yaml"] = s.expand(widgetCRD)
 		work := s.applied("w", helmBundle(files, ""))

@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -123,6 +124,7 @@ func (s *scene) valueSpecs() {
 
 	It("gives expressions the cluster's version, and follows an upgrade", func() {
 		var upgraded atomic.Bool
+		s.config.Spoke = rest.CopyConfig(s.config.Spoke)
 		s.config.Spoke.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(request *http.Request) (*http.Response, error) {
 				if request.URL.Path != "/version" || !upgraded.Load() {
@@ -142,7 +144,3 @@ func (s *scene) valueSpecs() {
 		s.becomes(cm, "{.data.new} {.data.version}", "true v1.99.0")
 	})
 }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }

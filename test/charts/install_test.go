@@ -162,6 +162,14 @@ var _ = Describe("Installing", Ordered, ContinueOnFailure, func() {
 		Entry("those too, if asked", "kind: None\nklusterlet: {name: k, extendRights: true}", "system:serviceaccount:agents:k-work-sa", all),
 	)
 
+	It("lets the agent keep its store in its own namespace, unless that is turned off", func(ctx SpecContext) {
+		store := []string{"list secrets agents", "get secrets agents a", "create secrets agents", "update secrets agents a", "patch secrets agents a", "delete secrets agents a"}
+		spoke.install(ctx, helm.AgentChart, edge+"rbac: {rules: []}")
+		Eventually(ctx, spoke.allowed(agentAccount, nil, append(store, secrets))).Should(Equal(store))
+		spoke.install(ctx, helm.AgentChart, edge+"rbac: {rules: [], store: false}")
+		Eventually(ctx, spoke.allowed(agentAccount, nil, store)).Should(BeEmpty())
+	})
+
 	It("makes valid objects with every option of the pods on, under an awkward release name", func(ctx SpecContext) {
 		name := "7." + strings.Repeat("a", 51)
 		must(run(ctx, spoke.Kubeconfig, edge+`

@@ -93,6 +93,7 @@ var _ = Describe("Bespoke in real pods", Ordered, func() {
 	Describe("as the standalone hub", s.hubSpecs)
 	Describe("watched by Prometheus", s.monitoringSpecs)
 	Describe("rolling a release out", s.rolloutSpecs)
+	Describe("with a chart", s.chartSpecs)
 	Describe("upgraded and uninstalled", s.lifecycleSpecs)
 	Describe("run by OCM's operator", s.klusterletSpecs)
 })

@@ -90,6 +90,13 @@ groups:
     annotations:
       summary: Another writer keeps undoing the agent's repairs.
 
+  - alert: BespokeRevisionsUnstored
+    expr: max by (cluster) (bespoke_revisions_unstored) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "The revisions of {{ $value }} works can't be stored on the cluster."
+
   - alert: BespokeReconcileErrors
     expr: sum by (cluster) (rate(bespoke_reconcile_errors_total[5m])) > 0
     for: 15m

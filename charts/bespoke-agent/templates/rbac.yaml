@@ -47,6 +47,11 @@ rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [work-agent-lock], verbs: [get, update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [klusterlet-agent-lock], verbs: [get]}
+{{- /* An upgrade with --reuse-values lacks the value. */}}
+{{- if ne (toString .Values.rbac.store) "false" }}
+# Its store of revisions.
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, create, update, patch, delete]}
+{{- end }}
 ---
 {{ include "bespoke.binding" (merge (dict "kind" "Role" "role" $name "namespace" .Release.Namespace) $to) }}
 {{- end }}

@@ -130,13 +130,15 @@ func (s *slots) has(id string, healthy bool) bool {
 // to be written there, and the checksum and the parts are the caller's to fill in.
 func (s *slots) place(id string, healthy bool) (index int, next slot, stored bool) {
 	sequence := max(s.slot[0].sequence, s.slot[1].sequence) + 1
+	kept, keeps := s.latest(true)
 	for i, one := range s.slot {
 		if one.id == id {
-			one.sequence, one.healthy = sequence, one.healthy || healthy
+			// An older revision that comes back has to prove itself again.
+			one.sequence, one.healthy = sequence, healthy || keeps && i == kept
 			return i, one, true
 		}
 	}
-	if kept, found := s.latest(true); found {
+	if keeps {
 		index = 1 - kept
 	} else {
 		index, _ = s.latest(false)

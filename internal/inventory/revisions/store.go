@@ -30,7 +30,7 @@ const (
 // Config is what a Store works with.
 type Config struct {
 	Spoke *rest.Config
-	// Namespace is the agent's own. If Hosted is set, that of its service account on the spoke comes first.
+	// Namespace is the agent's own. If that is empty or Hosted is set, that of its service account on the spoke comes first.
 	Namespace string
 	Hosted    bool
 	Log       logr.Logger
@@ -102,12 +102,13 @@ func (s *Store) secrets() secrets {
 }
 
 func (s *Store) list(ctx context.Context) (err error) {
-	if s.namespace == "" && s.config.Hosted {
+	if s.namespace == "" && (s.config.Hosted || s.config.Namespace == "") {
 		if s.namespace, err = accountNamespace(ctx, s.client); err != nil {
 			return err
 		}
 	}
-	s.namespace = cmp.Or(s.namespace, s.config.Namespace)
+	// Too many may read the Secrets of the namespace default.
+	s.namespace = cmp.Or(s.namespace, s.config.Namespace, metav1.NamespaceSystem)
 	index, err := s.secrets().list(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -149,3 +149,16 @@ tests:
     - exp_labels: {severity: warning, cluster: us}
       exp_annotations: *left
   - {alertname: BespokeDataLeft, eval_time: 140m}
+
+- name: revisions that can't be stored
+  interval: 1m
+  input_series:
+  - {series: bespoke_revisions_unstored, values: 2x30 0x5}
+  alert_rule_test:
+  - {alertname: BespokeRevisionsUnstored, eval_time: 29m}
+  - alertname: BespokeRevisionsUnstored
+    eval_time: 30m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "The revisions of 2 works can't be stored on the cluster."}
+  - {alertname: BespokeRevisionsUnstored, eval_time: 31m}
