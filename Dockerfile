@@ -11,11 +11,13 @@ COPY . .
 ARG TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOARCH=$TARGETARCH go build -buildvcs="$(test -d .git && echo true || echo false)" \
-    -trimpath -ldflags='-s -w' -o /out/ ./cmd/agent ./cmd/hub
+    -trimpath -ldflags='-s -w' -o /out/ ./cmd/agent ./cmd/bespoke-helm ./cmd/hub
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/agent /work
+# The agent looks for this program in its own folder.
+COPY --from=build /out/bespoke-helm /bespoke-helm
 COPY --from=build /out/hub /hub
 USER 10001:10001
 # There is no entrypoint, because OCM's operator passes `/work agent …` as the arguments.

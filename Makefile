@@ -42,7 +42,7 @@ charts: ## Copy OCM's CRDs from its API module into the charts
 
 image: ## Build the image as an archive in dist/, without Docker; IMAGE and ARCH choose its name and architecture
 	mkdir -p dist
-	GOOS=linux GOARCH=$(ARCH) $(RELEASE) -o .tools/image/ ./cmd/agent ./cmd/hub
+	GOOS=linux GOARCH=$(ARCH) $(RELEASE) -o .tools/image/ ./cmd/agent ./cmd/bespoke-helm ./cmd/hub
 	go run ./internal/release/mkimage -name '$(IMAGE)' -arch $(ARCH) -binaries .tools/image -output dist/bespoke-image-$(ARCH).tar
 
 dist: charts ## Pack every command and the docs for each of PLATFORMS, and the charts, into dist/ with checksums

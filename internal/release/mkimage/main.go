@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/internal/release/image"
 )
 
@@ -15,11 +16,15 @@ func main() {
 	var spec image.Spec
 	flag.StringVar(&spec.Reference, "name", "", "The image's name and tag")
 	flag.StringVar(&spec.Arch, "arch", runtime.GOARCH, "The binaries' architecture")
-	binaries := flag.String("binaries", "bin", "The folder that holds agent and hub")
+	binaries := flag.String("binaries", "bin", "The folder that holds agent, bespoke-helm and hub")
 	archive := flag.String("output", "image.tar", "The archive to write")
 	flag.Parse()
 
-	spec.Programs = map[string]string{"work": filepath.Join(*binaries, "agent"), "hub": filepath.Join(*binaries, "hub")}
+	spec.Programs = map[string]string{
+		"work":             filepath.Join(*binaries, "agent"),
+		engine.ProgramName: filepath.Join(*binaries, engine.ProgramName),
+		"hub":              filepath.Join(*binaries, "hub"),
+	}
 	if err := spec.Write(*archive); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
