@@ -38,6 +38,8 @@ type Render struct {
 	Revision int `json:"revision"`
 	// FirstRender says that the work has never applied this release, which Helm itself may have installed.
 	FirstRender bool `json:"firstRender,omitempty"`
+	// Unchanged says that the work has applied this very chart with these values, and the result was lost.
+	Unchanged bool `json:"unchanged,omitempty"`
 	// Capabilities is nil where the cluster isn't known, and Helm's defaults then apply.
 	Capabilities *Capabilities `json:"capabilities,omitempty"`
 	// Previous is the release's last expansion, if that is known. A random field whose object doesn't exist keeps

@@ -74,6 +74,24 @@ func (o *object) markRegenerated(p past, wanted int64) {
 	}
 }
 
+// keepDependent gives the fields that depend on a looked-up Secret their live values. A chart that generates a Secret
+// unless it finds one has another checksum of it in each later render than at the install, which would restart pods.
+func (h *history) keepDependent(o *object, on dependence) error {
+	if len(on.pointers) == 0 || on.scrambled == nil || on.scrambled.identity() != o.identity() {
+		return nil
+	}
+	p, err := h.pastOf(o, false)
+	if err != nil {
+		return err
+	}
+	for _, d := range differences(o.fields, on.scrambled.fields, p.live) {
+		if old, isText := d.old.(string); isText && slices.Contains(on.pointers, d.pointer) {
+			d.set(old)
+		}
+	}
+	return nil
+}
+
 // markGenerated names the keys of a Secret that exist nowhere else. fromLookup has the fields that depend on a Secret
 // that the chart looked up.
 func (h *history) markGenerated(o *object, lookedUp bool, fromLookup []string) error {

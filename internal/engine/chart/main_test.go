@@ -185,6 +185,7 @@ func (r result) data(object, key string) string {
 	return text
 }
 
-func (r result) annotation(object, key string) any {
-	return r.at(object, "metadata", "annotations", key)
+// annotation returns one of the Secret db's.
+func (r result) annotation(key string) any {
+	return r.at(db, "metadata", "annotations", key)
 }

@@ -36,7 +36,7 @@ func TestEveryVaryingFunctionIsKept(t *testing.T) {
 			s := newSite(t, templates(manifest("Secret", "db", "data: {fixed: YQ==, a: {{ "+call+" | toString | b64enc | quote }} }")))
 			first := s.apply()
 			s.Expect(first.marks[db].Random).To(Equal([]string{"/data/a"}))
-			s.Expect(first.annotation(db, v1alpha1.GeneratedKeysKey)).To(Equal("a"))
+			s.Expect(first.annotation(v1alpha1.GeneratedKeysKey)).To(Equal("a"))
 			s.Expect(s.render().lines).To(Equal(first.lines))
 		})
 	}
@@ -233,17 +233,17 @@ func TestGeneratedKeys(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, templates(draw+dbSecret))
 			first := s.apply()
-			s.Expect(first.annotation(db, v1alpha1.GeneratedKeysKey)).To(Equal("password"))
+			s.Expect(first.annotation(v1alpha1.GeneratedKeysKey)).To(Equal("password"))
 			s.Expect(s.apply().lines).To(Equal(first.lines))
 
 			s.chart(templates(`{{- $password := .Values.password }}` + "\n" + dbSecret))
 			s.Expect(s.values(fmt.Sprintf("password: %q", first.data(db, "password"))).apply().lines).To(Equal(first.lines))
-			s.Expect(s.values("password: chosen").apply().annotation(db, v1alpha1.GeneratedKeysKey)).To(BeNil())
+			s.Expect(s.values("password: chosen").apply().annotation(v1alpha1.GeneratedKeysKey)).To(BeNil())
 
 			s.put(manifest("Secret", "db", "stringData: {user: admin, password: helms}"))
 			taken := s.chart(templates(draw + dbSecret)).render()
 			s.Expect(taken.data(db, "password")).To(Equal("helms"))
-			s.Expect(taken.annotation(db, v1alpha1.GeneratedKeysKey)).To(Equal("password"))
+			s.Expect(taken.annotation(v1alpha1.GeneratedKeysKey)).To(Equal("password"))
 		})
 	}
 }
@@ -270,8 +270,12 @@ func TestRegenerate(t *testing.T) {
 			} {
 				s.request.Release.Regenerate = step.regenerate
 				r := s.apply()
-				s.Expect(r.data(db, "password") != password).To(Equal(step.fresh), "%v", step)
-				s.Expect(r.annotation(db, v1alpha1.RegeneratedKey)).To(Equal(step.mark))
+				want := Equal(password)
+				if step.fresh {
+					want = Not(want)
+				}
+				s.Expect(r.data(db, "password")).To(want, "%v", step)
+				s.Expect(r.annotation(v1alpha1.RegeneratedKey)).To(Equal(step.mark))
 				s.Expect(id).To(Or(BeEmpty(), Equal(r.data("ConfigMap/other", "id"))))
 				password, id = r.data(db, "password"), r.data("ConfigMap/other", "id")
 				s.Expect(r.data("ConfigMap/url", "url")).To(Equal("u:" + password + "@host"))
@@ -286,4 +290,23 @@ func TestRegenerateLeavesAnotherReleasesSecretVisible(t *testing.T) {
 	s.request.Release.Name, s.request.Release.Regenerate = "other", map[string]int64{"*": 1}
 	r := s.chart(templates(lookupOnce + manifest("ConfigMap", "a", "data: {a: {{ quote $password }} }"))).render()
 	s.Expect(r.data("ConfigMap/a", "a")).To(Equal(password))
+}
+
+// Such a checksum is of fresh strings at an install, and of the stored ones from then on.
+func TestAChecksumOfALookedUpSecretChangesOnlyWithTheInput(t *testing.T) {
+	const pod = "Pod/web"
+	s := newSite(t, files{
+		"templates/db.yaml":  lookupOnce + dbSecret,
+		"templates/web.yaml": manifest("Pod", "web", `data: {sum: {{ include "shop/templates/db.yaml" . | sha256sum | quote }} }`),
+	})
+	installed := s.apply()
+
+	s.request.Unchanged = true
+	s.Expect(s.render().lines).To(Equal(installed.lines), "the store is lost")
+
+	s.request.Unchanged, s.request.FirstRender = false, true
+	s.put(manifest("Secret", "record", "stringData: {release: "+helmRecord("1.0.0", "null")+"}"))
+	s.Expect(s.render().lines).To(Equal(installed.lines), "it is taken over")
+
+	s.Expect(s.values("a: b").render().data(pod, "sum")).NotTo(Equal(installed.data(pod, "sum")))
 }

@@ -50,10 +50,13 @@ func expand(ctx context.Context, request engine.Render, cluster *cluster) (*bund
 		return nil, err
 	}
 	for i, o := range objects {
-		if !o.isSecret() {
-			continue
+		switch {
+		case o.isSecret():
+			err = job.history.markGenerated(o, job.lookups.secrets[o.identity()], fromLookup[i].pointers)
+		case job.unchanged:
+			err = job.history.keepDependent(o, fromLookup[i])
 		}
-		if err := job.history.markGenerated(o, job.lookups.secrets[o.identity()], fromLookup[i]); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -67,11 +70,13 @@ func expand(ctx context.Context, request engine.Render, cluster *cluster) (*bund
 
 // job is a request whose chart is loaded and may be installed.
 type job struct {
-	crds     []*object
-	renderer *renderer
-	history  *history
-	lookups  *lookups
-	secrecy  *secrecy
+	// unchanged says that the cluster already runs this chart with these values.
+	unchanged bool
+	crds      []*object
+	renderer  *renderer
+	history   *history
+	lookups   *lookups
+	secrecy   *secrecy
 }
 
 func newJob(request engine.Render, cluster *cluster) (*job, error) {
@@ -105,12 +110,12 @@ func newJob(request engine.Render, cluster *cluster) (*job, error) {
 	if err := checkKubeVersion(chart, served.KubeVersion); err != nil {
 		return nil, err
 	}
-	revision, err := revisionOf(request, chart, values, cluster)
+	revision, unchanged, err := revisionOf(request, chart, values, cluster)
 	if err != nil {
 		return nil, err
 	}
 
-	j := &job{crds: crds}
+	j := &job{crds: crds, unchanged: unchanged}
 	j.renderer = &renderer{parser: parser, capabilities: served, release: common.ReleaseOptions{
 		Name: release.Name, Namespace: release.Namespace, Revision: revision, IsInstall: revision == 1, IsUpgrade: revision > 1,
 	}}

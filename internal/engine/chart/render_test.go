@@ -177,27 +177,28 @@ func TestLookup(t *testing.T) {
 	s.Expect(err).To(MatchError(broken))
 }
 
+func helmRecord(chartVersion, config string) string {
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	fmt.Fprintf(zipped, `{"version": 4, "chart": {"metadata": {"name": "shop", "version": %q}}, "config": %s}`, chartVersion, config)
+	zipped.Close()
+	return encode(packed.String())
+}
+
 func TestRevision(t *testing.T) {
-	record := func(chartVersion, config string) string {
-		var packed bytes.Buffer
-		zipped := gzip.NewWriter(&packed)
-		fmt.Fprintf(zipped, `{"version": 4, "chart": {"metadata": {"name": "shop", "version": %q}}, "config": %s}`, chartVersion, config)
-		zipped.Close()
-		return encode(packed.String())
-	}
 	for name, c := range map[string]struct {
 		record, values   string
 		later, forbidden bool
 		want             int
 	}{
 		"no record":      {values: "{}", want: 1},
-		"unchanged":      {record: record("1.0.0", `{"a": {"b": 1}}`), values: "a: {b: 1}", want: 4},
-		"without values": {record: record("1.0.0", "null"), values: "{}", want: 4},
-		"other values":   {record: record("1.0.0", `{"a": 1}`), values: "a: 2", want: 5},
-		"other version":  {record: record("0.9.0", "null"), values: "{}", want: 5},
+		"unchanged":      {record: helmRecord("1.0.0", `{"a": {"b": 1}}`), values: "a: {b: 1}", want: 4},
+		"without values": {record: helmRecord("1.0.0", "null"), values: "{}", want: 4},
+		"other values":   {record: helmRecord("1.0.0", `{"a": 1}`), values: "a: 2", want: 5},
+		"other version":  {record: helmRecord("0.9.0", "null"), values: "{}", want: 5},
 		"unreadable":     {record: "junk", values: "{}", want: 1},
-		"forbidden":      {record: record("1.0.0", "null"), values: "{}", forbidden: true, want: 1},
-		"a later render": {record: record("1.0.0", "null"), values: "{}", later: true, want: 1},
+		"forbidden":      {record: helmRecord("1.0.0", "null"), values: "{}", forbidden: true, want: 1},
+		"a later render": {record: helmRecord("1.0.0", "null"), values: "{}", later: true, want: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, templates(manifest("ConfigMap", "a", `data: {all: "{{ with .Release }}{{ .Revision }} {{ .IsInstall }} {{ .IsUpgrade }}{{ end }}"}`)))

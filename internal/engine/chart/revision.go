@@ -25,11 +25,11 @@ type helmRecord struct {
 	Config map[string]any `json:"config"`
 }
 
-// revisionOf returns .Release.Revision. A release that is taken over unchanged keeps Helm's number, which some charts
-// put in their pod templates.
-func revisionOf(request engine.Render, chart *helmchart.Chart, values map[string]any, cluster *cluster) (int, error) {
+// revisionOf returns .Release.Revision, and whether the cluster already runs this chart with these values. A release
+// that is taken over unchanged keeps Helm's number, which some charts put in their pod templates.
+func revisionOf(request engine.Render, chart *helmchart.Chart, values map[string]any, cluster *cluster) (revision int, unchanged bool, err error) {
 	if !request.FirstRender {
-		return max(request.Revision, 1), nil
+		return max(request.Revision, 1), request.Unchanged, nil
 	}
 	lookup := engine.Lookup{
 		APIVersion: "v1", Kind: "Secret", Namespace: request.Release.Namespace,
@@ -37,7 +37,7 @@ func revisionOf(request engine.Render, chart *helmchart.Chart, values map[string
 	}
 	list, err := cluster.read(lookup)
 	if err != nil && !isForbidden(err) {
-		return 0, err
+		return 0, false, err
 	}
 	var last helmRecord
 	for _, secret := range itemsOf(lookup, list) {
@@ -48,11 +48,11 @@ func revisionOf(request engine.Render, chart *helmchart.Chart, values map[string
 	sameChart := last.Chart.Metadata.Name == chart.Name() && last.Chart.Metadata.Version == chart.Metadata.Version
 	switch {
 	case last.Version == 0:
-		return max(request.Revision, 1), nil
+		return max(request.Revision, 1), false, nil
 	case sameChart && (len(last.Config)+len(values) == 0 || reflect.DeepEqual(last.Config, values)):
-		return last.Version, nil
+		return last.Version, true, nil
 	}
-	return last.Version + 1, nil
+	return last.Version + 1, false, nil
 }
 
 // decodeRecord reads the format of Helm's storage driver, whose package would link a SQL client.

@@ -39,9 +39,16 @@ func (s *secrecy) render(ctx context.Context, values, secrets, validate bool) ([
 	return s.renderer.render(ctx, in)
 }
 
-// mark sets Marks.Sensitive. It also returns, for each object, the fields that depend on a looked-up Secret.
-func (s *secrecy) mark(ctx context.Context, objects []*object) (fromLookup [][]string, err error) {
-	fromValues, fromLookup := make([][]string, len(objects)), make([][]string, len(objects))
+// dependence is what in an object depends on a looked-up Secret.
+type dependence struct {
+	pointers []string
+	// scrambled is the object as it is with other data in those Secrets, or nil.
+	scrambled *object
+}
+
+// mark sets Marks.Sensitive, and returns each object's dependence.
+func (s *secrecy) mark(ctx context.Context, objects []*object) ([]dependence, error) {
+	fromValues, fromLookup := make([][]string, len(objects)), make([]dependence, len(objects))
 	// A render that fails gives no counterparts, which makes every object sensitive.
 	if s.scrambled != nil {
 		others, _ := s.render(ctx, true, false, false)
@@ -56,11 +63,11 @@ func (s *secrecy) mark(ctx context.Context, objects []*object) (fromLookup [][]s
 	if len(s.lookups.secrets) > 0 {
 		others, _ := s.render(ctx, false, true, false)
 		for i, other := range counterparts(objects, others) {
-			fromLookup[i] = dependentFields(objects[i], other)
+			fromLookup[i] = dependence{dependentFields(objects[i], other), other}
 		}
 	}
 	for i, o := range objects {
-		o.marks.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(fromValues[i], fromLookup[i]))))
+		o.marks.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(fromValues[i], fromLookup[i].pointers))))
 		if slices.Contains(o.marks.Sensitive, "") {
 			o.marks.Sensitive = []string{""}
 		}
