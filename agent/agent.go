@@ -6,6 +6,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,8 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/wake"
 )
 
+const firstReadPoll = 10 * time.Millisecond
+
 // Config says how to run an agent.
 type Config struct {
 	ClusterName string
@@ -59,6 +62,8 @@ type Config struct {
 	DependentGrace time.Duration
 	// ReadGrace is how long a read from the hub may fail before a work that needs it says so.
 	ReadGrace time.Duration
+	// OfflineAfter is how long a starting agent waits for its hub before it repairs drift from the store.
+	OfflineAfter time.Duration
 	// RenderBudget is how long one work's render may take, and RenderMemory how many bytes all may come to.
 	RenderBudget time.Duration
 	RenderMemory int
@@ -95,6 +100,8 @@ type Agent struct {
 	metrics   *metrics
 	outcomes  *outcomes
 	activity  activity
+	// planning is set once the hub has answered and the planner has started. Until then, passes repair from the store.
+	planning atomic.Bool
 	// setsDue is signalled when the hub's sets may need a new status.
 	setsDue chan struct{}
 	// broadcaster sends what events records.
@@ -131,6 +138,9 @@ type workState struct {
 	measuredRevision string
 	// storing is nil until the work's revision has first been handed to the store.
 	storing *revisions.State
+	// earlier is set while the work is repaired from the store, and lastHealthy once a revision has failed.
+	earlier     *earlierRevisions
+	lastHealthy *lastHealthy
 }
 
 // New wires an agent. It sends no request.
@@ -210,14 +220,31 @@ func (a *Agent) Run(ctx context.Context) error {
 	running.Go(func() { a.hub.Run(ctx) })
 	running.Go(func() { a.inventory.Run(ctx) })
 	running.Go(func() { a.executors.Run(ctx) })
-	if !a.awaitFirstReads(ctx) {
+	if !a.awaitSpoke(ctx) {
 		return nil
 	}
+	running.Go(func() { a.revisions.Run(ctx) })
+	startPasses := sync.OnceFunc(func() {
+		a.objects.Start(ctx)
+		running.Go(func() { a.dispatch(ctx) })
+	})
+	if !a.awaitHub(ctx, a.config.OfflineAfter) && ctx.Err() == nil {
+		a.log.Info("The hub doesn't answer; repairing drift from the store until it does")
+		a.metrics.offline.Set(1)
+		for _, appliedWork := range a.inventory.All() {
+			a.planner.FollowInventory(appliedWork.Spec.ManifestWorkName)
+		}
+		a.queueAll()
+		startPasses()
+	}
+	if !a.awaitHub(ctx, math.MaxInt64) {
+		return nil
+	}
+	a.metrics.offline.Set(0)
 
 	if former := a.inventory.RecognizeFormerIDs(a.hub.Work); len(former) > 0 {
 		a.log.Info("Taking over the AppliedManifestWorks from the hub's earlier addresses", "hubHashes", former)
 	}
-	running.Go(func() { a.revisions.Run(ctx) })
 	running.Go(func() { a.planner.Run(ctx) })
 	// The recorded claims are known before anything is written, so a restart moves nothing. The wait for
 	// the renders only saves requests: the watches' first lists then cover all objects.
@@ -227,26 +254,35 @@ func (a *Agent) Run(ctx context.Context) error {
 	case <-a.planner.Started():
 	}
 	a.claims.AwaitRendered(ctx, "")
-	a.objects.Start(ctx)
+	a.planning.Store(true)
+	a.queueAll()
 	a.log.Info("Applying works", "cluster", a.config.ClusterName, "works", len(a.hub.Works()))
 	running.Go(func() { a.reportSets(ctx) })
-	running.Go(func() { a.dispatch(ctx) })
+	startPasses()
 	<-ctx.Done()
 	return nil
 }
 
-// awaitFirstReads returns false if the context ends first.
-func (a *Agent) awaitFirstReads(ctx context.Context) bool {
-	await := func(interval time.Duration, done func() bool) bool {
-		return wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) { return done(), nil }) == nil
-	}
-	return await(2*time.Second, func() bool {
+// awaitSpoke returns false if the context ends first.
+func (a *Agent) awaitSpoke(ctx context.Context) bool {
+	return poll(ctx, 2*time.Second, func() bool {
 		_, err := a.kinds.Load(ctx)
 		if err != nil && ctx.Err() == nil {
 			a.log.Info("Cannot read from the cluster; retrying", "cause", err.Error())
 		}
 		return err == nil
-	}) && await(10*time.Millisecond, func() bool { return a.hub.Connected() && a.hub.Tried() && a.inventory.Err() == nil })
+	}) && poll(ctx, firstReadPoll, func() bool { return a.inventory.Err() == nil })
+}
+
+// awaitHub returns false if the time runs out, or the context ends first.
+func (a *Agent) awaitHub(ctx context.Context, limit time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return poll(ctx, firstReadPoll, func() bool { return a.hub.Connected() && a.hub.Tried() && a.inventory.Err() == nil })
+}
+
+func poll(ctx context.Context, interval time.Duration, done func() bool) bool {
+	return wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 }
 
 // connectionChanged catches up with the status writes and evictions that an outage put off.
@@ -256,6 +292,10 @@ func (a *Agent) connectionChanged() {
 		a.metrics.lostContact.Store(time.Now().Unix())
 		return
 	}
+	a.queueAll()
+}
+
+func (a *Agent) queueAll() {
 	for _, work := range a.hub.Works() {
 		a.queue.Add(work.Name)
 	}

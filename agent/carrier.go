@@ -123,3 +123,13 @@ func idleRules(usage []planner.Usage) (assessments []health.Assessment) {
 	}
 	return assessments
 }
+
+// awaitWindow reports whether a work that a carrier's sets patch waits for a window.
+func (t *outcomes) awaitWindow(snapshot *planner.Snapshot, carrier string) bool {
+	for target := range snapshot.Targets(carrier) {
+		if last := t.of(target.Name); last.awaitsWindow && len(last.assessments[carrier]) > 0 {
+			return true
+		}
+	}
+	return false
+}

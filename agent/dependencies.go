@@ -29,7 +29,7 @@ type dependencies struct {
 
 // dependenciesOf looks at them for a revision that has yet to start.
 func (a *Agent) dependenciesOf(snapshot *planner.Snapshot, plan *planner.Plan, pending *inventory.PendingUpdate) (found dependencies) {
-	if len(plan.Policy().DependsOn) == 0 || hasStarted(plan, pending) || plan.Complete {
+	if len(plan.Policy().DependsOn) == 0 || hasStarted(plan, pending) || plan.RolledBack() || plan.Complete {
 		return found
 	}
 	var works []order.Work
@@ -53,8 +53,12 @@ func (a *Agent) dependenciesOf(snapshot *planner.Snapshot, plan *planner.Plan, p
 	}
 	for _, dependency := range dependent.Policy.DependsOn {
 		for _, work := range graph.Resolve(dependent, dependency.Name) {
-			if since := a.outcomes.healthySince(work.Name); since.After(found.healthySince) {
-				found.healthySince = since
+			last := a.outcomes.of(work.Name)
+			if last.since.After(found.healthySince) {
+				found.healthySince = last.since
+			}
+			if found.wait != nil && last.awaitsWindow {
+				found.wait.Paused = true
 			}
 		}
 	}

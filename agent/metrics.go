@@ -31,7 +31,8 @@ type metrics struct {
 	reconcileTime, applyTime, timeToHealthy             prometheus.Histogram
 	reconcileErrors, applyErrors, repairs, left, panics prometheus.Counter
 
-	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld, evictionsPending, unstored *prometheus.Desc
+	works, unhealthy, overrideFailures, conflicts, drifted, connected, lastContact, evictionsHeld, evictionsPending, unstored, waiting, rollbacks *prometheus.Desc
+	offline                                                                                                                                       prometheus.Gauge
 	// lostContact is when the hub was last followed, in Unix seconds, or else when the agent began.
 	lostContact atomic.Int64
 }
@@ -67,10 +68,13 @@ func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
 		evictionsHeld:    gauge("bespoke_evictions_held", "AppliedManifestWorks that are not evicted because too many works vanished."),
 		evictionsPending: gauge("bespoke_evictions_pending", "Works that wait for eviction: they Vanished, or were deleted while the cluster was Away.", "reason"),
 		unstored:         gauge("bespoke_revisions_unstored", "Works whose revision can't be stored on the cluster."),
+		waiting:          gauge("bespoke_works_waiting", "Works that are WaitingForDependency, WaitingForWindow or AwaitingApproval.", "reason"),
+		rollbacks:        gauge("bespoke_rollbacks", "Works whose failed revision is RolledBack, or whose rollback is RollbackRefused.", "reason"),
+		offline:          prometheus.NewGauge(prometheus.GaugeOpts{Name: "bespoke_offline_repair", Help: "1 while an agent that started without its hub repairs drift from the store."}),
 	}
 	m.lostContact.Store(time.Now().Unix())
 	var errs []error
-	for _, collector := range []prometheus.Collector{m, m.reconcileTime, m.applyTime, m.timeToHealthy, m.reconcileErrors, m.applyErrors, m.repairs, m.left, m.panics} {
+	for _, collector := range []prometheus.Collector{m, m.reconcileTime, m.applyTime, m.timeToHealthy, m.reconcileErrors, m.applyErrors, m.repairs, m.left, m.panics, m.offline} {
 		errs = append(errs, registry.Register(collector))
 	}
 	return m, errors.Join(errs...)
@@ -93,7 +97,7 @@ func (m *metrics) applied(report apply.Report) {
 }
 
 func (m *metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{m.works, m.unhealthy, m.overrideFailures, m.conflicts, m.drifted, m.connected, m.lastContact, m.evictionsHeld, m.evictionsPending, m.unstored} {
+	for _, description := range []*prometheus.Desc{m.works, m.unhealthy, m.overrideFailures, m.conflicts, m.drifted, m.connected, m.lastContact, m.evictionsHeld, m.evictionsPending, m.unstored, m.waiting, m.rollbacks} {
 		descriptions <- description
 	}
 }
@@ -109,7 +113,7 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 		if state != stateHealthy {
 			emit(m.unhealthy, 1, work.Name, state)
 		}
-		for _, kind := range []string{v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied} {
+		for _, kind := range []string{v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied, v1alpha1.ConditionRolledBack, workv1.WorkProgressing} {
 			if condition := meta.FindStatusCondition(work.Status.Conditions, kind); condition != nil {
 				reasons[condition.Reason]++
 			}
@@ -121,6 +125,8 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 	for reason, description := range map[string]*prometheus.Desc{
 		v1alpha1.ReasonOutranked: m.conflicts, v1alpha1.ReasonTierTie: m.conflicts,
 		v1alpha1.ReasonContested: m.drifted, v1alpha1.ReasonPaused: m.drifted,
+		v1alpha1.ReasonWaitingForDependency: m.waiting, v1alpha1.ReasonWaitingForWindow: m.waiting, v1alpha1.ReasonAwaitingApproval: m.waiting,
+		v1alpha1.ReasonRolledBack: m.rollbacks, v1alpha1.ReasonRollbackRefused: m.rollbacks,
 	} {
 		emit(description, reasons[reason], reason)
 	}

@@ -31,6 +31,10 @@ type outcome struct {
 	healthy bool
 	// since is when the work became healthy on this revision.
 	since time.Time
+	// fails says that they make it Degraded.
+	fails bool
+	// awaitsWindow says that the revision waits for a window, its own or a dependency's.
+	awaitsWindow bool
 	// wait is what kept the revision from starting, if anything did.
 	wait string
 	// failure is set if the pass couldn't be finished, for a cause that lasts.
@@ -44,11 +48,16 @@ type outcome struct {
 // outcomeOf also strikes a carrier from the record of an object that is healthy again without it.
 func outcomeOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report, verdict health.Verdict, wait *health.Wait) *outcome {
 	result := &outcome{plan: plan, permitted: report.Permitted, assessments: map[string][]health.Assessment{}}
-	result.healthy = plan.Hold == nil && !report.Frozen && wait == nil && allHealthy(verdict.Objects) && allHealthy(report.ObjectAssessments)
+	result.healthy = plan.Hold == nil && !plan.RolledBack() && !report.Frozen && wait == nil && allHealthy(verdict.Objects) && allHealthy(report.ObjectAssessments)
+	result.fails = verdict.Failure != "" && !result.healthy && (verdict.Overdue || wait != nil && wait.Failed ||
+		slices.ContainsFunc(report.Assessments, isDegraded) || slices.ContainsFunc(slices.Collect(maps.Values(verdict.Objects)), isDegraded))
 	if wait != nil {
-		result.wait = wait.Message
+		result.wait, result.awaitsWindow = wait.Message, wait.Paused
 	}
-	if !plan.Writes() {
+	if plan.RolledBack() {
+		result.assessments = assessRolledBack(plan, pending.Record.Rollback)
+	}
+	if !plan.Writes() || plan.RolledBack() {
 		return result
 	}
 	for i := range plan.Rendered.Objects {
@@ -92,14 +101,24 @@ func (t *outcomes) healthy(plan *planner.Plan) bool {
 	return last != nil && last.healthy && last.plan.Revision == plan.Revision
 }
 
-func (t *outcomes) healthySince(work string) time.Time {
+// of returns an empty outcome for a work that has had no pass.
+func (t *outcomes) of(work string) *outcome {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if last := t.byWork[work]; last != nil {
-		return last.since
-	}
-	return time.Time{}
+	return cmp.Or(t.byWork[work], &outcome{})
 }
+
+// failedCarriers returns the carriers whose sets patch an object that is Degraded.
+func (o *outcome) failedCarriers() (carriers []string) {
+	for _, carrier := range slices.Sorted(maps.Keys(o.assessments)) {
+		if slices.ContainsFunc(o.assessments[carrier], isDegraded) {
+			carriers = append(carriers, carrier)
+		}
+	}
+	return carriers
+}
+
+func isDegraded(assessment health.Assessment) bool { return assessment.State == health.Degraded }
 
 // isPermitted reports whether the executor may apply an object. A faulty manifest can't be checked, so it
 // counts if the work has applied an object of its name.
@@ -142,6 +161,6 @@ func (o *outcome) equals(other *outcome) bool {
 	if o == nil || other == nil {
 		return o == other
 	}
-	return o.plan == other.plan && o.healthy == other.healthy && o.wait == other.wait && o.failure == other.failure && slices.Equal(o.permitted, other.permitted) &&
+	return o.plan == other.plan && o.healthy == other.healthy && o.wait == other.wait && o.awaitsWindow == other.awaitsWindow && o.failure == other.failure && slices.Equal(o.permitted, other.permitted) &&
 		maps.EqualFunc(o.assessments, other.assessments, slices.Equal)
 }

@@ -27,6 +27,9 @@ func stale(err error) bool {
 
 // reconcile brings everything that goes by one work's name up to date.
 func (a *Agent) reconcile(ctx context.Context, name string, next *requeue.Schedule) error {
+	if !a.planning.Load() {
+		return a.repairOffline(ctx, name, next)
+	}
 	work, previous := a.hub.Work(name), a.inventory.Latest(name)
 	defer a.tellPlanner(name, work, a.inventory.With(name, true))
 
@@ -41,6 +44,7 @@ func (a *Agent) reconcile(ctx context.Context, name string, next *requeue.Schedu
 		a.forget(name)
 		return nil
 	case work.DeletionTimestamp != nil:
+		a.endRepair(name)
 		return a.finalize(ctx, work, next)
 	}
 	return a.sync(ctx, work, previous, next)
@@ -63,28 +67,37 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 	if a.rendersAgain(ctx, snapshot.Work(work.Name), dependencies, next) {
 		return nil
 	}
+	if replaced, err := a.rollsBack(ctx, plan, pending); replaced {
+		return err
+	}
 	sequence := a.openSequence(ctx, plan, subject, dependencies, pending, next)
 	a.noteCharts(plan, pending)
 	ofTargets, judged := a.assessTargets(snapshot, work, next)
 
 	var report apply.Report
 	var verdict health.Verdict
+	var judgement health.Input
 	for more := true; more; more = sequence.advance(report, verdict, a.clock.Now()) {
 		subject.Stage = sequence.allowed()
-		if report, err = a.apply(ctx, subject, plan, pending); err != nil {
+		if report, err = a.apply(ctx, subject, plan, pending, next); err != nil {
 			return err
 		}
-		next.Merge(report.Requeue)
 		a.announceSkipped(pending.Saved, sequence.skipped)
 		if report.WaitsForRender {
 			return pending.Save(ctx)
 		}
-		verdict = a.assess(ctx, work, pending, sequence.describe(judgeInput(plan, work, report, ofTargets)), next)
+		judgement = sequence.describe(judgeInput(plan, work, report, ofTargets))
+		judgement.Rollback, judgement.OthersWindow = rollbackOf(plan, pending.Record.Rollback), a.outcomes.awaitWindow(snapshot, work.Name)
+		verdict = a.assess(ctx, work, pending, judgement, next)
 	}
 	if a.discoverKinds(ctx, plan, subject.Stage, next) {
 		return pending.Save(ctx)
 	}
 	outcome := outcomeOf(plan, pending, report, verdict, sequence.wait())
+	if refusal := a.considerRollback(ctx, plan, pending, report, verdict, outcome, next); refusal != "" {
+		judgement.Rollback = &health.Rollback{Message: refusal}
+		verdict = a.assess(ctx, work, pending, judgement, next)
+	}
 	a.outcomes.publish(work.Name, outcome)
 
 	if err := pending.Save(ctx); err != nil {
@@ -149,14 +162,21 @@ func (a *Agent) isCurrent(work *workv1.ManifestWork, plan *planner.Plan, next *r
 	return a.clock.Since(state.unansweredSince) >= a.config.ReadGrace
 }
 
-// apply writes and prunes the work's objects or, if the work is held or Complete, only looks at them.
-func (a *Agent) apply(ctx context.Context, subject apply.Work, plan *planner.Plan, pending *inventory.PendingUpdate) (report apply.Report, err error) {
-	if plan.Writes() {
+// apply repairs what the revision has yet to reach, and writes and prunes the rest. If the work is held or Complete, it
+// only looks at its objects.
+func (a *Agent) apply(ctx context.Context, subject apply.Work, plan *planner.Plan, pending *inventory.PendingUpdate, next *requeue.Schedule) (report apply.Report, err error) {
+	repairs, err := a.repairUnreached(ctx, subject, pending, next)
+	switch {
+	case err != nil:
+		return report, err
+	case plan.Writes():
 		report, err = a.applier.Apply(ctx, subject, pending)
-	} else {
+	default:
 		report, err = a.applier.Observe(ctx, subject, pending)
 	}
+	report.Drifts = append(report.Drifts, repairs.Drifts...)
 	a.account(subject.Name, report)
+	next.Merge(report.Requeue)
 	return report, err
 }
 

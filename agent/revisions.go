@@ -27,7 +27,7 @@ func hasStarted(plan *planner.Plan, pending *inventory.PendingUpdate) bool {
 
 // storeRevision has a revision that has started kept on the spoke. It sends no request.
 func (a *Agent) storeRevision(work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate, healthy bool, next *requeue.Schedule) {
-	if !hasStarted(plan, pending) || pending.Saved == nil {
+	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil {
 		return
 	}
 	state := a.stateOf(work.Name)
@@ -60,7 +60,7 @@ func revisionOf(plan *planner.Plan) *revisions.Revision {
 	}}
 	work.Spec.Workload = workv1.ManifestsTemplate{}
 	delete(work.Annotations, corev1.LastAppliedConfigAnnotation)
-	revision := &revisions.Revision{ID: plan.StoredID, Work: work, Expansions: fetch.Stored(plan.Rendered.Expansions)}
+	revision := &revisions.Revision{ID: plan.StoredID, Name: plan.Revision, Content: plan.Rendered.Content, Work: work, Expansions: fetch.Stored(plan.Rendered.Expansions)}
 	revision.Policy, _ = json.Marshal(plan.Rendered.Policy) // it came from JSON
 	for i := range plan.Rendered.Objects {
 		object := &plan.Rendered.Objects[i]

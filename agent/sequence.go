@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/order"
 	"github.com/bespoke-agent/bespoke/internal/planner"
+	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
@@ -26,6 +28,8 @@ type sequence struct {
 	gate *health.Wait
 	// excuse is set while a held work waits for a dependency, which may bring the value or the CRD that it is held for.
 	excuse *health.Wait
+	// restored is set for a rollback.
+	restored *render.Result
 	// stepwise is false while the gate is set, and for a work that is applied all at once or only observed.
 	stepwise bool
 	// skipped are the hooks that the sequence leaves out, by why it does, until that is announced.
@@ -56,20 +60,34 @@ func (a *Agent) openSequence(ctx context.Context, plan *planner.Plan, subject ap
 		s.excuse = dependencies.wait
 		return s
 	}
-	s.Objects, s.gate = plan.Rendered.Objects, dependencies.wait
+	s.Objects = plan.Rendered.Objects
 	last := stateIn(pending)
+	var err error
+	if last.Revision != plan.Revision && !plan.RolledBack() {
+		// The window comes first, since a dependency may be waiting for the same one.
+		s.gate, err = a.awaitWindow(ctx, subject, pending, next)
+		s.gate = cmp.Or(s.gate, dependencies.wait)
+	}
 	switch {
-	case s.gate != nil:
+	case s.gate != nil || err != nil:
+	case plan.RolledBack():
+		s.restored = plan.Rendered
+		if last.Revision != plan.Revision {
+			store(pending, order.AtOnce(last, plan.Revision, contentOf(subject)))
+		}
 	case !plan.Rendered.Ordered:
 		store(pending, order.AtOnce(last, plan.Revision, contentOf(subject)))
 		pending.Record.DependsOn = nil
 	default:
-		err := a.resume(ctx, s, subject)
+		err = a.resume(ctx, s, subject)
 		s.stepwise = err == nil
-		if err != nil {
-			s.gate = &health.Wait{Message: "Waiting to find out what is installed: " + err.Error()}
-			next.Within(surveyRetry)
-		}
+	}
+	if err != nil {
+		s.gate = &health.Wait{Message: "Waiting to find out what is installed: " + err.Error()}
+		next.Within(surveyRetry)
+	}
+	if s.gate == nil && s.restored == nil {
+		pending.Record.Strategies = strategiesOf(subject)
 	}
 	return s
 }
@@ -147,15 +165,17 @@ func (a *Agent) start(ctx context.Context, s *sequence, subject apply.Work, last
 // allowed returns what the pass may do now.
 func (s *sequence) allowed() order.Stage {
 	switch {
-	case s.gate != nil:
+	case s.gate != nil || s.excuse != nil:
 		return s.Waiting()
+	case s.restored != nil:
+		return order.Restoring(s.restored)
 	case !s.stepwise:
 		return order.Stage{}
 	}
 	return s.Stage(stateIn(s.pending))
 }
 
-// wait returns nil if the work waits for no dependency, wave or hook.
+// wait returns nil if the work waits for no window, dependency, wave or hook.
 func (s *sequence) wait() *health.Wait {
 	if !s.stepwise {
 		return s.gate

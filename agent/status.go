@@ -44,7 +44,7 @@ func judgeInput(p *planner.Plan, work *workv1.ManifestWork, report apply.Report,
 		in.Hold = &health.Hold{Message: p.Hold.Error(), Waiting: p.Waiting()}
 		return in
 	}
-	in.ProgressDeadline = p.Rendered.Settings.ProgressDeadline
+	in.ProgressDeadline, in.NeedsApproval = p.Rendered.Settings.ProgressDeadline, p.Rendered.Policy.Approval == v1alpha1.ApprovalRequired
 	for _, entry := range p.Rendered.Entries {
 		in.Entries = append(in.Entries, health.Entry(entry))
 	}
@@ -159,6 +159,11 @@ func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, stat
 
 // announce logs a change of verdict, and tells the spoke's own admins about a failure.
 func (a *Agent) announce(work *workv1.ManifestWork, status workv1.ManifestWorkStatus, appliedWork *inventory.AppliedWork) {
+	if rolledBack := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionRolledBack); rolledBack != nil && appliedWork != nil &&
+		!meta.IsStatusConditionPresentAndEqual(work.Status.Conditions, rolledBack.Type, rolledBack.Status) {
+		a.log.Info("Rollback", "work", work.Name, "generation", work.Generation, "detail", rolledBack.Message)
+		a.appliedWorkEvent(appliedWork, rolledBack.Reason, fmt.Sprintf("Work %s has failed. %s", work.Name, rolledBack.Message))
+	}
 	before, now := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(status.Conditions, workv1.WorkProgressing)
 	if now == nil || before != nil && before.Reason == now.Reason && before.ObservedGeneration == now.ObservedGeneration {
 		return

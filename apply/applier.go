@@ -116,10 +116,15 @@ func (r *Report) attribute(key manifest.Key, assessment health.Assessment) {
 
 // Forget drops what is remembered about a work that is gone.
 func (a *Applier) Forget(work string) {
-	a.Spoke.Follow(spoke.Follower{Work: work, For: alsoFollowed}, nil)
+	a.forget(work, work)
+	a.EndRepair(work)
+}
+
+func (a *Applier) forget(work, memoryKey string) {
+	a.Spoke.Follow(spoke.Follower{Work: work, For: memoryKey}, nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	delete(a.memories, work)
+	delete(a.memories, memoryKey)
 }
 
 func (a *Applier) event(object *unstructured.Unstructured, kind, reason, format string, args ...any) {

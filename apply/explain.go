@@ -2,6 +2,7 @@ package apply
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,6 +20,7 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/executor"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
@@ -73,7 +76,25 @@ func explain(t *target, err error) string {
 		want, _ := parse(t.rendered)
 		secrets = append(secrets, want, t.Live)
 	}
-	return describe(t.Key, err, secrets...)
+	return maskRandom(describe(t.Key, err, secrets...), t.rendered)
+}
+
+// maskRandom hides what a chart has generated, since it may put a password into any object.
+func maskRandom(text string, object *render.Object) string {
+	if object.Marks == nil || len(object.Marks.Random) == 0 {
+		return text
+	}
+	var content any
+	_ = json.Unmarshal(object.JSON, &content) // it was rendered
+	generated := map[string]any{}
+	for _, pointer := range object.Marks.Random {
+		if parsed, err := jsonpointer.New(pointer); err == nil {
+			if value, _, err := parsed.Get(content); err == nil {
+				generated[pointer] = value
+			}
+		}
+	}
+	return mask(text, []*unstructured.Unstructured{{Object: map[string]any{"stringData": generated}}})
 }
 
 // describe gives an error about an object as it may be shown. For a Secret, or an object with values from one, it leaves out whatever the

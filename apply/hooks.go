@@ -36,7 +36,7 @@ func (a *Applier) RunHooks(ctx context.Context, work Work, pending *inventory.Pe
 		}
 	}
 	// A deleted work has no plan that would follow them.
-	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
+	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: p.memoryKey}, p.also)
 	for _, t := range p.targets {
 		if err := (syncer{p}).sync(ctx, t); err != nil {
 			return Report{}, err

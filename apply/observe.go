@@ -33,7 +33,7 @@ func (a *Applier) Observe(ctx context.Context, work Work, pending *inventory.Pen
 	if err := pending.Save(ctx); err != nil {
 		return Report{}, err
 	}
-	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: alsoFollowed}, p.also)
+	p.Spoke.Follow(spoke.Follower{Work: work.Name, For: p.memoryKey}, p.also)
 	for i, t := range p.targets {
 		o.observe(ctx, t, i < rendered)
 	}

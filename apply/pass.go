@@ -23,15 +23,15 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/tier"
 )
 
-// alsoFollowed names the watch on objects that a work depends on without having them.
-const alsoFollowed = "dependencies"
-
 // pass is one round over one work.
 type pass struct {
 	*Applier
 	Report
 	work    Work
 	pending *inventory.PendingUpdate
+	// memoryKey is where the objects' memories are kept between passes, and names the watch on those that the pass
+	// depends on without having them.
+	memoryKey string
 
 	targets []*target
 	byKey   map[manifest.Key]*target
@@ -103,6 +103,9 @@ func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.Pendi
 		restarter{p}.report(t)
 		fieldCheck{p}.report(t)
 		hookRunner{p}.reportDropped(t)
+		if t.rendered.Err == nil {
+			p.recordBehind(t)
+		}
 		p.recordResult(t)
 	}
 	if !work.Stage.BeforeWaves {
@@ -113,8 +116,12 @@ func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.Pendi
 }
 
 func (a *Applier) newPass(work Work, pending *inventory.PendingUpdate) *pass {
+	var name string
+	if work.ManifestWork != nil {
+		name = work.Name
+	}
 	return &pass{
-		Applier: a, work: work, pending: pending, byKey: map[manifest.Key]*target{}, unrendered: map[manifest.Key]*memory{},
+		Applier: a, work: work, pending: pending, memoryKey: name, byKey: map[manifest.Key]*target{}, unrendered: map[manifest.Key]*memory{},
 		owners: ownership{a.Spoke, a.Inventory, pending}, jobs: jobHistory{a.Spoke, a.Inventory, pending},
 	}
 }
@@ -143,7 +150,7 @@ func (p *pass) add(object *render.Object, index int) *target {
 }
 
 func (p *pass) newTarget(object *render.Object) *target {
-	options := manifest.OptionsFor(&p.work.Spec, object.Key, object.Source)
+	options := p.work.Rendered.OptionsFor(p.work.ManifestWork, object)
 	t := &target{
 		rendered: object, options: options, ref: spoke.Ref{Key: object.Key, Version: object.Kind.Version},
 		claimed: object.Err == nil && object.Hook == nil && options.Strategy != workv1.UpdateStrategyTypeReadOnly, mayExist: true,
@@ -157,7 +164,7 @@ func (p *pass) newTarget(object *render.Object) *target {
 		},
 	}
 	p.mu.Lock()
-	t.memory = p.memories[p.work.Name][t.Key]
+	t.memory = p.memories[p.memoryKey][t.Key]
 	p.mu.Unlock()
 	if t.memory == nil {
 		t.memory = &memory{}
@@ -176,7 +183,7 @@ func (p *pass) recordClaims() {
 	for key, t := range p.byKey {
 		var standing tier.Standing
 		if t.rendered.Hook == nil {
-			p.Claims.SetWaiting(p.work.Name, key, t.role == order.Defer)
+			p.Claims.SetWaiting(p.work.Name, key, t.role == order.Defer || t.role == order.Keep)
 			standing = p.Claims.Standing(p.work.Name, key)
 		}
 		p.pending.Update(key, func(state *inventory.ObjectState) {
@@ -227,9 +234,9 @@ func (p *pass) end() Report {
 	}
 	maps.Copy(memories, p.unrendered)
 	p.mu.Lock()
-	p.memories[p.work.Name] = memories
+	p.memories[p.memoryKey] = memories
 	p.mu.Unlock()
-	p.Spoke.Follow(spoke.Follower{Work: p.work.Name, For: alsoFollowed}, p.also)
+	p.Spoke.Follow(spoke.Follower{Work: p.work.Name, For: p.memoryKey}, p.also)
 	return p.Report
 }
 

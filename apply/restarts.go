@@ -60,7 +60,7 @@ func (r restarter) useOf(t *target) *configUse {
 
 // decidesContent reports whether an object on the cluster follows this work's manifest.
 func (r restarter) decidesContent(t *target) bool {
-	if t == nil {
+	if t == nil || t.role == order.Keep {
 		return false
 	}
 	// Charts make their settings a hook so that a migration can read them too.

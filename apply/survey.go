@@ -36,6 +36,7 @@ func (a *Applier) Survey(ctx context.Context, work Work, pending *inventory.Pend
 	s := surveyor{a.begin(work, pending)}
 	for key, item := range pending.Items {
 		survey.Installed = survey.Installed || !key.IsContainer() && item.UID != "" && pending.State(key).Standing != ""
+		survey.Drops = survey.Drops || s.byKey[key] == nil
 	}
 	workloads, err := s.look(ctx, prune.RollsPods)
 	for _, t := range workloads {

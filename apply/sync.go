@@ -90,6 +90,8 @@ func (s syncer) look(ctx context.Context, t *target) {
 	}
 	_, unknown := errors.AsType[*render.UnknownKindError](t.rendered.Err)
 	switch {
+	case t.role == order.Keep:
+		t.skip("it is not rolled back")
 	case t.role != order.Defer:
 		hookRunner(s).rest(t)
 	case t.rendered.Err != nil && !unknown && t.rendered.Hook == nil:
@@ -264,16 +266,9 @@ func (s syncer) writeByStrategy(ctx context.Context, t *target, settlement tier.
 	}
 	added := additionsFor(s.work, t, settlement)
 	revision := s.revisionOf(t) + inventory.Fingerprint(s.work.UID, fmt.Sprint(added), t.restartMark())
-	var strategy strategy
-	switch t.options.Strategy {
-	case workv1.UpdateStrategyTypeUpdate:
-		strategy = &update{pass: s.pass, added: added}
-	case workv1.UpdateStrategyTypeServerSideApply:
-		strategy = &serverSide{pass: s.pass, added: added}
-	case workv1.UpdateStrategyTypeCreateOnly:
-		strategy = &createOnly{pass: s.pass, added: added}
-	default:
-		return fmt.Errorf("the update strategy %q is unknown", t.options.Strategy)
+	strategy, err := s.strategyFor(t, added)
+	if err != nil {
+		return err
 	}
 	if err := s.resumeRecreation(ctx, t); err != nil {
 		return err
@@ -289,6 +284,18 @@ func (s syncer) writeByStrategy(ctx context.Context, t *target, settlement tier.
 		newResizer(s.pass, t).await(ctx, t)
 	}
 	return err
+}
+
+func (p *pass) strategyFor(t *target, added additions) (strategy, error) {
+	switch t.options.Strategy {
+	case workv1.UpdateStrategyTypeUpdate:
+		return &update{pass: p, added: added}, nil
+	case workv1.UpdateStrategyTypeServerSideApply:
+		return &serverSide{pass: p, added: added}, nil
+	case workv1.UpdateStrategyTypeCreateOnly:
+		return &createOnly{pass: p, added: added}, nil
+	}
+	return nil, fmt.Errorf("the update strategy %q is unknown", t.options.Strategy)
 }
 
 // revisionOf stands for everything that the work wants of an object, short of its annotations.

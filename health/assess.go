@@ -34,7 +34,10 @@ func (a *assessor) assessObject(r *row) (shown Assessment, show bool) {
 	case Skipped:
 		return Assessment{}, false
 	case Deferred:
-		r.health = a.withDeadline(Assessment{Progressing, o.explanation()})
+		r.health = Assessment{Paused, o.explanation()}
+		if a.Wait == nil || !a.Wait.Paused {
+			r.health = a.withDeadline(Assessment{Progressing, o.explanation()})
+		}
 		return Assessment{}, false
 	case Failed, Tied:
 		r.health = Assessment{Degraded, o.explanation()}
@@ -121,7 +124,7 @@ func (a *assessor) byRules(r *row, reading kinds.Reading) Assessment {
 	if progressing == nil && degraded == nil {
 		return a.builtIn(r, reading)
 	}
-	if reading.Stale && !a.succeeded && !rulesReadGeneration(o.ConditionRules) {
+	if reading.Stale && !a.succeeded && !a.rulesReadGeneration(o.ConditionRules) {
 		// The rules have read the status of the last spec.
 		return o.assessment(Progressing, reading.Detail)
 	}
@@ -146,9 +149,9 @@ func (a *assessor) byRules(r *row, reading kinds.Reading) Assessment {
 }
 
 // rulesReadGeneration reports whether each rule for Progressing and Degraded decides for itself if the status is current.
-func rulesReadGeneration(rules []workv1.ConditionRule) bool {
+func (p *pass) rulesReadGeneration(rules []workv1.ConditionRule) bool {
 	return !slices.ContainsFunc(rules, func(rule workv1.ConditionRule) bool {
-		return isVerdict(rule.Condition) && !strings.Contains(strings.Join(rule.CelExpressions, " "), "observedGeneration")
+		return isVerdict(rule.Condition) && !p.rules.Selects(rule, "observedGeneration")
 	})
 }
 
@@ -170,6 +173,7 @@ func (p *pass) overall(rows []*row) Assessment {
 		assessment = p.withDeadline(assessment)
 		messages[assessment.State] = append(messages[assessment.State], assessment.Message)
 	}
+	p.progresses = len(messages[Progressing]) > 0
 	messages[Progressing] = append(messages[Progressing], messages[Paused]...)
 	if wait.State != Healthy && wait.State != Degraded && len(messages[Degraded]) > 0 {
 		messages[Degraded] = slices.Insert(messages[Degraded], 1, wait.Message)
@@ -189,7 +193,7 @@ func (p *pass) assessWait() Assessment {
 		return Assessment{}
 	case p.Wait.Failed:
 		return Assessment{Degraded, p.Wait.Message}
-	case p.Memory.Paused || slices.ContainsFunc(p.Objects, func(o Object) bool { return o.Outcome == Waiting && o.isPaused() }):
+	case p.Wait.Paused || p.Memory.Paused || slices.ContainsFunc(p.Objects, func(o Object) bool { return o.Outcome == Waiting && o.isPaused() }):
 		return Assessment{Paused, p.Wait.Message}
 	}
 	return p.withDeadline(Assessment{Progressing, p.Wait.Message})

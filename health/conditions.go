@@ -47,7 +47,8 @@ const (
 func reserved(conditionType string) bool {
 	switch conditionType {
 	case workv1.WorkApplied, workv1.WorkAvailable, conditionFeedback, conditionRulesValid,
-		v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied, v1alpha1.ConditionRevisionStored:
+		v1alpha1.ConditionConflict, v1alpha1.ConditionDrifted, v1alpha1.ConditionOverridesApplied, v1alpha1.ConditionRevisionStored,
+		v1alpha1.ConditionRolledBack:
 		return true
 	}
 	return false

@@ -78,7 +78,12 @@ func (j *Judge) Work(in Input) Verdict {
 
 	overall := p.overall(rows)
 	assessor.remember(overall.State, rows)
+	var failure string
+	if overall.State == Degraded {
+		failure = overall.Message
+	}
 	return Verdict{
+		Failure: failure, Overdue: !p.Now.Before(p.deadline()),
 		Status:  (&workWriter{p}).status(overall, rows),
 		Memory:  p.Memory,
 		Objects: objects,
@@ -111,6 +116,8 @@ type pass struct {
 	reported *metav1.Condition
 	// succeeded says that this revision has been healthy, and regressed that it has been unhealthy since.
 	succeeded, regressed bool
+	// progresses says that something is under way which isn't paused.
+	progresses bool
 	// since is when the progress deadline started to run, or starts to if anything is progressing.
 	since time.Time
 	// after is when the verdict may change with nothing but time passing.

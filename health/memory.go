@@ -87,7 +87,7 @@ func (m Memory) began() time.Time { return time.UnixMilli(m.Began) }
 // startClock decides from when the progress deadline runs: the revision's beginning, the end of its
 // last success, or the end of a time in which it was paused or couldn't be applied, and so couldn't progress.
 func (p *pass) startClock(rows []*row) {
-	paused := slices.ContainsFunc(p.Assessments, func(assessment Assessment) bool { return assessment.State == Paused }) ||
+	paused := p.Wait != nil && p.Wait.Paused || slices.ContainsFunc(p.Assessments, func(assessment Assessment) bool { return assessment.State == Paused }) ||
 		slices.ContainsFunc(rows, func(r *row) bool { return r.reading.Phase == kinds.Paused && r.object.Outcome == Applied })
 	if p.succeeded && p.Memory.Restarted == 0 || p.unblocked() || p.Memory.Paused && !paused {
 		p.Memory.Restarted = p.Now.UnixMilli()
@@ -139,7 +139,7 @@ func (a *assessor) remember(overall State, rows []*row) {
 		a.Memory.Earliest = max(a.Memory.Earliest, a.Now.Unix())
 	}
 	progressed := a.reported != nil && a.reported.Status == metav1.ConditionTrue
-	a.Memory.Succeeded = a.Memory.Succeeded || progressed || len(a.records) > 0
+	a.Memory.Succeeded = a.Memory.Succeeded || progressed || a.NeedsApproval || len(a.records) > 0
 	a.Memory.Restarted = 0
 }
 

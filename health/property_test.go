@@ -185,6 +185,10 @@ func noteRareConditions(t *testing.T, seen map[string]bool) {
 		func(a *agent) { a.Overrides, a.Frozen = &health.Overrides{Applied: true}, true },
 		func(a *agent) { a.Overrides, a.Unstored = &health.Overrides{}, "forbidden" },
 		func(a *agent) { a.Wait = &health.Wait{Reason: "WaitingForDependency", Message: "waiting"} },
+		func(a *agent) { a.Wait = &health.Wait{Reason: "WaitingForWindow", Message: "waiting", Paused: true} },
+		func(a *agent) { a.NeedsApproval = true },
+		func(a *agent) { a.Rollback = &health.Rollback{Cause: "failed"} },
+		func(a *agent) { a.Rollback, a.Objects[0].Outcome = &health.Rollback{}, health.Failed },
 		func(a *agent) { a.Overrides = &health.Overrides{Reason: "OverrideSetMissing"} },
 		func(a *agent) { a.Objects[0] = with(a.Objects[0], paused, rule("Available")) },
 		func(a *agent) {

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
 
 // maxRuleConditions bounds the conditions that rules give one object, and those that they give the work.
@@ -136,8 +138,9 @@ func (w *workWriter) aggregateRules(rows []*row) []metav1.Condition {
 			tally.add(condition.Status)
 		}
 		status, count := tally.worst()
-		// A Complete work is frozen, so its later waves and hooks would never run.
-		if conditionType == workv1.WorkComplete && w.Wait != nil {
+		// A Complete work is frozen, so its later waves and hooks would never run. A rule must not stand in for an approval.
+		if conditionType == workv1.WorkComplete && (w.Wait != nil || w.rolledBack() || w.NeedsApproval && !w.approved()) ||
+			conditionType == v1alpha1.ConditionApproved && w.NeedsApproval {
 			continue
 		}
 		message := byType[conditionType][0].Message

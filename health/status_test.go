@@ -167,6 +167,7 @@ func TestRulesReplaceTheVerdict(t *testing.T) {
 		"Degraded errs":           {with(healthy, rule("Progressing", "false"), rule("Degraded", "1 +")), progressing, failed},
 		"the status is stale":     {with(web{want: 2, available: 2, lag: 1}.object(), rule("Progressing", "false")), progressing, failed},
 		"the rule sees to that":   {with(web{want: 2, available: 2, lag: 1}.object(), rule("Progressing", "!has(object.status.observedGeneration)")), succeeded, succeeded},
+		"a rule only names it":    {with(web{want: 2, available: 2, lag: 1}.object(), rule("Progressing", "'observedGeneration' == ''")), progressing, failed},
 		"only one rule does":      {with(web{want: 2, available: 2, lag: 1}.object(), rule("Progressing", "!has(object.status.observedGeneration)"), rule("Degraded", "true")), progressing, failed},
 		"the object is absent":    {with(rolling, rule("Progressing", "false"), absent), progressing, failed},
 		"another rule is no part": {with(healthy, rule("Tuned", "object.nope")), succeeded, succeeded},

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -35,8 +36,14 @@ type Input struct {
 	Frozen bool
 	// Overrides becomes the OverridesApplied condition; nil leaves that out.
 	Overrides *Overrides
+	// NeedsApproval keeps a healthy revision from success until Previous has Approved=True for the Generation.
+	NeedsApproval bool
+	// Rollback is set for a revision that has been rolled back, or that has failed and can't be.
+	Rollback *Rollback
 	// Unstored says why the revision can't be stored on the spoke, if it can't.
 	Unstored string
+	// OthersWindow says that the Assessments that are Paused wait for the window of a work which this one's sets patch.
+	OthersWindow bool
 	// Assessments are of what the work depends on besides its own objects: a pool to retire,
 	// or the objects that its sets patch in other works.
 	Assessments []Assessment
@@ -58,6 +65,15 @@ type Wait struct {
 	Reason, Message string
 	// Failed says that waiting won't help.
 	Failed bool
+	// Paused says that the wait uses up none of the deadline.
+	Paused bool
+}
+
+// Rollback becomes the RolledBack condition.
+type Rollback struct {
+	// Cause is the revision's first failure. It is empty if the rollback was refused.
+	Cause   string
+	Message string
 }
 
 // Overrides says what override sets did to a work.
@@ -157,6 +173,9 @@ type Assessment struct {
 	Message string
 }
 
+// forWindow reports whether the wait is for a window, so that nothing of the revision is applied.
+func (w *Wait) forWindow() bool { return w != nil && w.Reason == v1alpha1.ReasonWaitingForWindow }
+
 // Verdict is the judgement of one work.
 type Verdict struct {
 	Status workv1.ManifestWorkStatus
@@ -164,6 +183,9 @@ type Verdict struct {
 	Memory Memory
 	// Objects has the health of each object, which takes its Outcome into account.
 	Objects map[manifest.Key]Assessment
+	// Failure is the message of the Degraded condition, and empty without one. Overdue says that the work is past its deadline.
+	Failure string
+	Overdue bool
 	// Probes must be run, and the work judged again with their results, before using this verdict.
 	Probes []ProbeRequest
 	// After is when the verdict may change with nothing but time passing. Zero means never.

@@ -36,7 +36,7 @@ type workWriter struct {
 func (w *workWriter) status(overall Assessment, rows []*row) workv1.ManifestWorkStatus {
 	conditions := w.merge(w.Previous.Conditions, slices.Concat(
 		w.workApplied(), []metav1.Condition{w.workAvailable(rows)}, w.workProgress(overall),
-		w.conflict(), w.drifted(), w.overridesApplied(), w.revisionStored(), w.aggregateRules(rows),
+		w.conflict(), w.drifted(), w.overridesApplied(), w.revisionStored(), w.rollback(overall), w.aggregateRules(rows),
 	), maxWorkMessage)
 	room := min(cmp.Or(w.MaxStatusBytes, DefaultMaxStatusBytes), DefaultMaxStatusBytes) - statusOverhead - deletingBytes
 	conditions = fitConditions(conditions, room)
@@ -57,6 +57,11 @@ func (w *workWriter) workApplied() []metav1.Condition {
 	}
 	applied := w.condition(workv1.WorkApplied, metav1.ConditionFalse, reasonWorkNotApplied, "")
 	switch {
+	case w.Wait.forWindow():
+		// An OCM hub runs no deadline for a work that isn't applied.
+		applied.Reason, applied.Message = v1alpha1.ReasonWaitingForWindow, w.Wait.Message
+	case w.rolledBack():
+		applied.Status, applied.Reason, applied.Message = metav1.ConditionTrue, reasonWorkApplied, "The revision was applied, and rolled back"
 	case w.Hold != nil && w.Wait != nil:
 		applied.Status, applied.Reason, applied.Message = metav1.ConditionTrue, reasonWorkApplied, w.Hold.Message
 	case w.Hold != nil:
@@ -100,11 +105,10 @@ func (w *workWriter) workAvailable(rows []*row) metav1.Condition {
 // workProgress gives Progressing and Degraded. The hub's soak and its timeouts run from their times, so
 // a revision inherits neither.
 func (w *workWriter) workProgress(overall Assessment) []metav1.Condition {
+	overall, reason := w.gate(overall)
 	conditions := w.progress(overall)
 	progressing := &conditions[0]
-	if w.Wait != nil && w.Wait.Reason != "" && overall.State != Degraded {
-		progressing.Reason = w.Wait.Reason
-	}
+	progressing.Reason = cmp.Or(reason, progressing.Reason)
 	var notes []string
 	for _, assessment := range w.Assessments {
 		if assessment.State == Healthy && assessment.Message != "" {

@@ -78,7 +78,10 @@ const (
 	ConditionConflict         = "Conflict"
 	ConditionDrifted          = "Drifted"
 	ConditionOverridesApplied = "OverridesApplied"
-	ConditionRevisionStored   = "RevisionStored"
+	ConditionRolledBack       = "RolledBack"
+	// ConditionApproved is written by whoever approves the work's generation, and only read by the agent.
+	ConditionApproved       = "Approved"
+	ConditionRevisionStored = "RevisionStored"
 )
 
 // Condition reasons.
@@ -95,6 +98,14 @@ const (
 	ReasonFrozen = "Frozen"
 	// ReasonWaitingForDependency means that a revision has yet to start, since a work that it depends on isn't ready.
 	ReasonWaitingForDependency = "WaitingForDependency"
+	// ReasonWaitingForWindow means that a change has yet to start, since none of its windows is open. The message has the time.
+	ReasonWaitingForWindow = "WaitingForWindow"
+	// ReasonAwaitingApproval means that the revision is healthy, and that its generation has yet to be approved.
+	ReasonAwaitingApproval = "AwaitingApproval"
+	// ReasonRolledBack means that the last healthy revision has replaced the work's own.
+	ReasonRolledBack = "RolledBack"
+	// ReasonRollbackRefused means that going back isn't safe, or that there is nothing to go back to.
+	ReasonRollbackRefused = "RollbackRefused"
 	// ReasonStoreFailed means that the work's revision can't be written to the store on the spoke.
 	ReasonStoreFailed = "StoreFailed"
 	// ReasonOverridesApplied means that every set that selects the work was applied.

@@ -19,6 +19,39 @@ type WorkPolicySpec struct {
 	DependsOn []Dependency `json:"dependsOn,omitempty"`
 	// Tests runs the work's test hooks once the rest is healthy. A failure makes the work Degraded.
 	Tests bool `json:"tests,omitempty"`
+	// Rollback says what becomes of a revision that fails without ever having been healthy. The default is Never.
+	Rollback RollbackPolicy `json:"rollback,omitempty"`
+	// Approval says whether a healthy revision waits for a person before it counts as a success. The default is None.
+	Approval ApprovalPolicy `json:"approval,omitempty"`
+	// Windows are the times in which a change to an installed work may start. Without any, it starts at once.
+	Windows []Window `json:"windows,omitempty"`
+}
+
+// RollbackPolicy is Never or OnFailure.
+type RollbackPolicy string
+
+// ApprovalPolicy is None or Required.
+type ApprovalPolicy string
+
+// The policies.
+const (
+	RollbackNever RollbackPolicy = "Never"
+	// RollbackOnFailure replaces the revision with the last healthy one.
+	RollbackOnFailure RollbackPolicy = "OnFailure"
+
+	ApprovalNone ApprovalPolicy = "None"
+	// ApprovalRequired keeps the work Progressing until its status has Approved=True for its generation.
+	ApprovalRequired ApprovalPolicy = "Required"
+)
+
+// Window is a time that comes again and again.
+type Window struct {
+	// Schedule says when it opens, in cron's five fields.
+	Schedule string `json:"schedule"`
+	// Duration says how long it stays open, such as 4h.
+	Duration string `json:"duration"`
+	// TimeZone is that of the schedule, such as Europe/Berlin. The default is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // Dependency is another work on the same cluster.

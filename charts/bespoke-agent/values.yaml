@@ -60,10 +60,10 @@ replicas: 2
 extraArgs: []
 # Further environment variables, as in a container.
 extraEnv: []
-# The container's resources. Go collects garbage harder as it nears the memory limit.
+# The container's resources. The limit leaves room for the pulls and renders of charts. Go collects garbage harder as it nears it.
 resources:
   requests: {cpu: 50m, memory: 96Mi}
-  limits: {memory: 1Gi}
+  limits: {memory: 1536Mi}
 # The pods' priority class, such as `system-cluster-critical`.
 priorityClassName: ""
 # As in a pod.

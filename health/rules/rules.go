@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -83,6 +84,18 @@ func (c compiler) compile(source string) (*expression.Program, error) {
 		c.cache.Add(source, result)
 	}
 	return result.program, result.err
+}
+
+// Selects reports whether one of a rule's expressions reads a field of that name.
+func (e *Evaluator) Selects(rule workv1.ConditionRule, field string) bool {
+	return slices.ContainsFunc(rule.CelExpressions, func(source string) bool {
+		// The quick test keeps this from compiling what a run's limits have stopped.
+		if !strings.Contains(source, field) {
+			return false
+		}
+		program, err := e.tests.compile(source)
+		return err == nil && program.Selects(field)
+	})
 }
 
 // Run evaluates the rules of one work, once, within that work's limits.

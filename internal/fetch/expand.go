@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Two renders at the engine's limit fit in the chart's default limit on the agent's memory.
+	// These together, at their limits, fit in the chart's default limit on the agent's memory.
 	renderSlots, pullSlots = 2, 4
 	pullTimeout            = 5 * time.Minute
 	caKey                  = "ca.crt"
@@ -178,7 +178,13 @@ func (e *expander) render(ctx context.Context, r request, archive []byte, applie
 	}
 	render := engine.Render{Release: *r.source.Release, Capabilities: capabilities, Previous: applied}
 	render.Release.Archive = archive
-	render.Revision, render.FirstRender = nextRevision(record, r.source.Key(), inventory.Fingerprint(r.work.UID, r.source.Digest()))
+	// By the record, a chart that is rendered again without the store sees the same release.
+	last, recorded := record.Releases[r.source.Key()]
+	render.FirstRender, render.Unchanged = !recorded, last.Input == inventory.Fingerprint(r.work.UID, r.source.Digest())
+	render.Revision = last.Revision + 1
+	if render.Unchanged || last.Revision == 1 && order.Installed(record.Order.Installed) == order.NotInstalled {
+		render.Revision = last.Revision
+	}
 	expansion, err := e.Engine.Render(ctx, r.source, render, func(ctx context.Context, lookup engine.Lookup) (engine.Answer, error) {
 		return e.cluster.lookup(ctx, r.work, lookup)
 	})
@@ -189,18 +195,6 @@ func (e *expander) render(ctx context.Context, r request, archive []byte, applie
 		expansion.Regenerated += number
 	}
 	return expansion, nil
-}
-
-// nextRevision goes by the work's record, so that a chart which is rendered again without the store sees the same release.
-func nextRevision(record inventory.Record, key, input string) (revision int, first bool) {
-	last, recorded := record.Releases[key]
-	switch {
-	case !recorded:
-		return 1, true
-	case last.Input == input, last.Revision == 1 && order.Installed(record.Order.Installed) == order.NotInstalled:
-		return last.Revision, false
-	}
-	return last.Revision + 1, false
 }
 
 // ReleasesOf returns what a work's record says of the charts that it has begun to apply.

@@ -45,6 +45,13 @@ type Record struct {
 	Order Order `json:"order,omitzero"`
 	// DependsOn are the dependencies of the last revision that started.
 	DependsOn []string `json:"dependsOn,omitempty"`
+	// RunsAs is the work's executor when it was last seen.
+	RunsAs string `json:"runsAs,omitempty"`
+	// Strategies stands for the tier and the update strategies of the last revision that started, if it has windows.
+	Strategies string `json:"strategies,omitempty"`
+	// Runs and Rollback are what decides on a rollback, and what it left.
+	Runs     Runs     `json:"runs,omitzero"`
+	Rollback Rollback `json:"rollback,omitzero"`
 	// Releases has each chart of the last revision that started, by its namespace and name.
 	Releases map[string]Release `json:"releases,omitempty"`
 	// DeleteHooks says that the last revision has hooks for the work's deletion.
@@ -125,6 +132,8 @@ type ObjectState struct {
 	Checked string `json:"-"`
 	Unknown bool   `json:"unknown,omitempty"`
 	Wave    int    `json:"wave,omitempty"`
+	// Behind stands for the content that an object has while the revision has yet to reach it.
+	Behind string `json:"-"`
 	// Hook is the last run of an object that is a hook.
 	Hook HookRun `json:"hook,omitzero"`
 	// Growing marks a pool that the others wait for before they shrink.
@@ -198,7 +207,7 @@ type stored struct {
 
 type group struct {
 	ObjectState
-	// Objects are separated by spaces. Each is id:source:content:accepted:config:checked, without trailing colons.
+	// Objects are separated by spaces. Each is id:source:content:accepted:config:checked:behind, without trailing colons.
 	Objects string `json:"objects"`
 }
 
@@ -216,7 +225,7 @@ func (r Record) encode() (string, error) {
 			out.Groups, members = append(out.Groups, group{ObjectState: *r.Objects[id]}), append(members, nil)
 		}
 		state := r.Objects[id]
-		parts := []string{string(id), string(state.Source), state.Content, state.Accepted, state.Config, state.Checked}
+		parts := []string{string(id), string(state.Source), state.Content, state.Accepted, state.Config, state.Checked, state.Behind}
 		members[i] = append(members[i], strings.TrimRight(strings.Join(parts, ":"), ":"))
 	}
 	for i := range out.Groups {
@@ -237,14 +246,15 @@ func decodeRecord(text string) (Record, error) {
 	in.Objects = map[ID]*ObjectState{}
 	for _, g := range in.Groups {
 		for member := range strings.FieldsSeq(g.Objects) {
-			parts := strings.Split(member+":::::", ":")
+			parts := strings.Split(member+"::::::", ":")
 			if parts[0] == "" {
 				return Record{}, fmt.Errorf("the object %q has no ID", member)
 			}
 			state := &g.ObjectState
 			if member != parts[0] {
 				state = new(g.ObjectState)
-				state.Source, state.Content, state.Accepted, state.Config, state.Checked = ID(parts[1]), parts[2], parts[3], parts[4], parts[5]
+				state.Source, state.Content, state.Accepted, state.Config = ID(parts[1]), parts[2], parts[3], parts[4]
+				state.Checked, state.Behind = parts[5], parts[6]
 			}
 			in.Objects[ID(parts[0])] = state
 		}

@@ -79,6 +79,7 @@ func (s *Store) Open(work *workv1.ManifestWork, predecessor *AppliedWork) *Pendi
 	}
 	d.Saved, d.labels, d.EvictionStart, d.Record.EvictionStopped, d.Record.Away = current, work.Labels, nil, false, false
 	d.Record.observe(work.Generation)
+	d.Record.RunsAs = manifest.ExecutorOf(work)
 	d.spec = workv1.AppliedManifestWorkSpec{HubHash: s.identity.HubHash, ManifestWorkName: work.Name}
 	s.Adopt(d)
 	return d

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
 // Mode says what becomes of the hooks of a sequence. It is stored.
@@ -52,6 +53,8 @@ type Survey struct {
 	Installed bool
 	// Changed says that an object there has other content than the revision, and Partial that one is missing.
 	Changed, Partial bool
+	// Drops says that the work has applied an object which the revision lacks.
+	Drops bool
 }
 
 // Start returns the state in which a revision starts. The survey is nil if the state's Content can be
@@ -100,6 +103,8 @@ const (
 	Watch
 	// Remove deletes a hook's object, as its policy says.
 	Remove
+	// Keep is for an object that a rollback leaves as it is.
+	Keep
 )
 
 // Stage is what a pass may do. The zero value applies everything.
@@ -116,7 +121,7 @@ type Stage struct {
 
 // Role returns the role of the rendered object with that index.
 func (s Stage) Role(index int) Role {
-	if s.roles == nil {
+	if len(s.roles) == 0 {
 		return Apply
 	}
 	return s.roles[index]
@@ -133,6 +138,23 @@ func (s Sequence) Waiting() Stage {
 	}
 	return stage
 }
+
+// Restoring returns the stage of a rollback, which applies all that it restores at once and runs no hook.
+func Restoring(restored *render.Result) Stage {
+	lost := restored.Restored.Lost
+	stage := Stage{roles: make([]Role, len(restored.Objects)), Unfinished: lost, BeforeWaves: lost}
+	for i := range restored.Objects {
+		if object := &restored.Objects[i]; object.Hook != nil {
+			stage.roles[i] = Ignore
+		} else if restored.Restored.Kept[object.Key] {
+			stage.roles[i] = Keep
+		}
+	}
+	return stage
+}
+
+// Waits reports whether something is yet to come after what has its turn.
+func (s Stage) Waits() bool { return s.Unfinished && !slices.Contains(s.roles, Keep) }
 
 // Stage returns what a pass does in a state.
 func (s Sequence) Stage(state State) Stage {

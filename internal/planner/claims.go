@@ -30,13 +30,19 @@ func (p *Plan) listedClaims() map[manifest.Key]tier.Claim {
 	return tier.ListedClaims(p.Work, listed)
 }
 
+// awaitsRollback reports whether the work runs another revision than its plan has, as after a restart.
+func (u update) awaitsRollback() bool {
+	plan := u.after.Plan
+	return plan != nil && u.applied != nil && !plan.RolledBack() && plan.Attempt != "" && plan.Attempt == u.applied.Record.Rollback.Attempt
+}
+
 // claim enters a work's claims in the ledger.
 func (u update) claim(ledger *tier.Ledger) {
 	name, plan, appliedWork := u.after.Name, u.after.Plan, u.applied
 	if plan == nil && u.live() {
 		// Until its first render, a work has the claims that it recorded.
 		plan = &Plan{Work: u.work}
-	} else if plan != nil && plan == u.before.Plan && !plan.usesRecord() {
+	} else if plan != nil && plan == u.before.Plan && !plan.usesRecord() && !u.awaitsRollback() {
 		return
 	}
 	switch {
@@ -57,7 +63,7 @@ func (u update) claim(ledger *tier.Ledger) {
 				claims[key] = claim
 			}
 		}
-		if plan.usesRecord() {
+		if plan.usesRecord() || u.awaitsRollback() {
 			addRecorded(claims, name, plan, appliedWork)
 		}
 		ledger.Replace(name, claims)

@@ -73,6 +73,7 @@ func (s *state) planOf(e *entry) (plan *Plan, ready bool) {
 	}
 	plan.Revision = revisionOf(e.work, plan.Rendered)
 	plan.StoredID = storedIDOf(plan)
+	e.rollBack(plan)
 	return throughOutage(e.plan, plan), true
 }
 

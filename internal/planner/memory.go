@@ -38,6 +38,9 @@ func (s *state) account(e *entry) {
 	if e.result != nil && e.result.rendered != nil {
 		size += e.result.rendered.Size()
 	}
+	if e.substitute != nil {
+		size += e.substitute.restored.Size()
+	}
 	if e.droppedSets > 0 {
 		s.holdForMemory(e, size)
 		return
@@ -60,7 +63,7 @@ func (s *state) holdForMemory(e *entry, size int) {
 		e.result = &result{hold: memoryError{size, s.memory.limit}, listed: compact(e.work, listedIn(e.result.rendered)), reads: e.result.reads, missed: e.result.missed}
 		s.replan(e)
 	}
-	e.droppedSets = e.setsSize()
+	e.droppedSets, e.substitute = e.setsSize(), nil
 	s.carry(e, nil)
 }
 

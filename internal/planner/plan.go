@@ -1,9 +1,11 @@
 package planner
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"time"
 
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -35,6 +37,8 @@ type Plan struct {
 	Revision string
 	// StoredID differs for plans that differ in anything that the store of revisions keeps.
 	StoredID string
+	// Attempt is Revision, but the same if a chart is only rendered again. It is set for a work whose policy has a rollback.
+	Attempt string
 	// Reads is what the render fetched, or nil.
 	Reads *fetch.Reads
 	// Outdated says that the plan was kept because something that it depends on can't be read.
@@ -133,11 +137,21 @@ func revisionOf(work *workv1.ManifestWork, rendered *render.Result) string {
 		for i := range rendered.Objects {
 			digests = append(digests, rendered.Objects[i].Digest)
 		}
-		if !reflect.ValueOf(rendered.Policy).IsZero() {
-			digests = append(digests, fmt.Sprintf("%#v", rendered.Policy))
-		}
+		digests = append(digests, policyText(rendered)...)
 	}
 	return fmt.Sprint(work.Generation, "-", inventory.Fingerprint(work.UID, digests...))
+}
+
+func policyText(rendered *render.Result) []string {
+	if reflect.ValueOf(rendered.Policy).IsZero() {
+		return nil
+	}
+	policy, _ := json.Marshal(rendered.Policy) // it came from JSON
+	if len(rendered.Policy.Windows) > 0 {
+		// A lower tier can take objects from other works, which is a change like any other.
+		return []string{string(policy), strconv.Itoa(rendered.Settings.Tier)}
+	}
+	return []string{string(policy)}
 }
 
 func storedIDOf(plan *Plan) string {

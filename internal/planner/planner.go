@@ -58,8 +58,9 @@ type inbox struct {
 	works      map[string]bool
 	hub, kinds bool
 	// outdated are the works whose renders would now fetch something else.
-	outdated []string
-	finished map[*job]*result
+	outdated    []string
+	substitutes map[string]*substitute
+	finished    map[*job]*result
 	// slow are the jobs that have been running for countedFor.
 	slow []*job
 	// last is the number of the last change.
@@ -125,7 +126,7 @@ func (p *Planner) take() inbox {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	taken := p.inbox
-	p.inbox = inbox{works: map[string]bool{}, finished: map[*job]*result{}, last: taken.last}
+	p.inbox = inbox{works: map[string]bool{}, finished: map[*job]*result{}, substitutes: map[string]*substitute{}, last: taken.last}
 	return taken
 }
 
@@ -192,6 +193,9 @@ func (p *Planner) observe(s *state, in inbox) {
 		if e := s.entries[name]; e != nil && e.result != nil {
 			s.invalidate(e)
 		}
+	}
+	for name, with := range in.substitutes {
+		s.observeRollback(name, with)
 	}
 	for _, j := range in.slow {
 		delete(s.jobs.started, j)

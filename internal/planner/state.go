@@ -108,6 +108,8 @@ type entry struct {
 	retryAt time.Time
 
 	plan *Plan
+	// substitute is set while the work is rolled back.
+	substitute *substitute
 	// patchers are the sets of the last plan that was rendered, which may be on its way to the spoke right now.
 	patchers []render.SetID
 	// carriedBy are the works that have this one as a target.

@@ -12,6 +12,7 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
+	"github.com/bespoke-agent/bespoke/internal/window"
 )
 
 // Each wave and each hook takes a pass over the whole work.
@@ -67,6 +68,13 @@ func readPolicy(object *candidate) (spec v1alpha1.WorkPolicySpec, err error) {
 		return spec, errors.New("apiVersion must be " + v1alpha1.APIVersion)
 	case len(spec.DependsOn) > maxDependencies:
 		return spec, fmt.Errorf("spec.dependsOn passes the limit of %d", maxDependencies)
+	case !slices.Contains([]v1alpha1.RollbackPolicy{"", v1alpha1.RollbackNever, v1alpha1.RollbackOnFailure}, spec.Rollback):
+		return spec, fmt.Errorf("spec.rollback is %.100q, but must be %s or %s", spec.Rollback, v1alpha1.RollbackOnFailure, v1alpha1.RollbackNever)
+	case !slices.Contains([]v1alpha1.ApprovalPolicy{"", v1alpha1.ApprovalNone, v1alpha1.ApprovalRequired}, spec.Approval):
+		return spec, fmt.Errorf("spec.approval is %.100q, but must be %s or %s", spec.Approval, v1alpha1.ApprovalRequired, v1alpha1.ApprovalNone)
+	}
+	if _, err := window.Parse(spec.Windows); err != nil {
+		return spec, err
 	}
 	if _, err := semver.NewVersion(spec.Version); err != nil && spec.Version != "" {
 		return spec, fmt.Errorf("spec.version is %.100q, but must be a semantic version such as 2.4.0", spec.Version)
@@ -122,14 +130,14 @@ func checkOrder(candidates []*candidate) (ordered bool, err error) {
 	return len(waves) > 1 || hooks > 0, nil
 }
 
-// contentOf stands for the objects in any order. With hooks at stake, it stays the same when a custom kind
+// contentOf stands for the objects in any order. With hooks or a window at stake, it stays the same when a custom kind
 // arrives and turns out to be cluster-scoped, which takes the namespace from its objects.
-func contentOf(candidates []*candidate) string {
-	hasHooks := slices.ContainsFunc(candidates, func(object *candidate) bool { return object.Hook != nil })
+func contentOf(candidates []*candidate, hasWindows bool) string {
+	stable := hasWindows || slices.ContainsFunc(candidates, func(object *candidate) bool { return object.Hook != nil })
 	digests := make([]string, len(candidates))
 	for i, object := range candidates {
 		digests[i] = object.Digest
-		if !hasHooks || !strings.Contains(object.Kind.Group, ".") || object.statedNamespace == "" {
+		if !stable || !strings.Contains(object.Kind.Group, ".") || object.statedNamespace == "" {
 			continue
 		}
 		fields, _ := document.DecodeObject(object.JSON) // one that names a namespace has been decoded before

@@ -47,7 +47,7 @@ type Result struct {
 	Policy   v1alpha1.WorkPolicySpec
 	// Content is equal for equal objects, in whichever order.
 	Content string
-	// Ordered says that the work has dependencies, hooks, or more than one wave.
+	// Ordered says that the work has dependencies, windows, a rollback, hooks, or more than one wave.
 	Ordered bool
 	// Objects are in manifest order. Those without Err have distinct keys.
 	Objects []Object
@@ -61,6 +61,8 @@ type Result struct {
 	Expansions []*bundle.Expansion
 	// Charts needs Input.Trace.
 	Charts []Chart
+	// Restored is nil for a result that was just rendered.
+	Restored *Restored
 	// Empty says that the work has no manifest, but its policy, or that its Bundles yield nothing but sets.
 	Empty bool
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
@@ -89,7 +90,8 @@ func renderWork(ctx context.Context, in Input) (*Result, error) {
 	hasObject := omitsBundle || slices.ContainsFunc(contents.candidates, func(object *candidate) bool { return !isPolicy(object.Kind) })
 	return &Result{
 		Settings: settings, Objects: objects, Entries: contents.entries(), Omitted: omissions(chosen), Sets: uses,
-		Policy: policy, Content: contentOf(overridden), Ordered: ordered || len(policy.DependsOn) > 0,
+		Policy: policy, Content: contentOf(overridden, len(policy.Windows) > 0),
+		Ordered:    ordered || len(policy.DependsOn)+len(policy.Windows) > 0 || policy.Rollback == v1alpha1.RollbackOnFailure,
 		Expansions: contents.expansions, Charts: contents.charts,
 		Empty: !hasObject && (len(contents.sets) == 0 || len(contents.bundles) > 0),
 	}, nil

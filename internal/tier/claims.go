@@ -28,7 +28,7 @@ func Claims(work *workv1.ManifestWork, rendered *render.Result) map[manifest.Key
 	}
 	for i := range rendered.Objects {
 		object := &rendered.Objects[i]
-		options := manifest.OptionsFor(&work.Spec, object.Key, object.Source)
+		options := rendered.OptionsFor(work, object)
 		if object.Err != nil || object.Hook != nil || options.Strategy == workv1.UpdateStrategyTypeReadOnly {
 			continue
 		}

@@ -212,6 +212,11 @@ func (s *scene) chartSpecs() {
 		s.reports(work, "Degraded", "True", "host is needed")
 	})
 
+	It("keeps a generated value out of the server's refusal of any object", func() {
+		service := chartObject("Service", "web", `spec: {type: "x{{ randAlphaNum 20 }}", ports: [{port: 80}]}`)
+		s.reports(s.submit("w", helmBundle(chartFiles(service), "")), "Degraded", "True", `spec.type: Unsupported value: "***"`)
+	})
+
 	It("renders with the CRDs that its dependency brings, and counts as waiting until then", func() {
 		has := fmt.Sprintf(`.Capabilities.APIVersions.Has "%s.example.com/v1"`, s.ns)
 		adapts := s.submit("adapts", dependsOn("base"), helmBundle(chartFiles(chartObject("ConfigMap", "shop", `data: {greeting: "{{ `+has+` }}"}`)), ""))

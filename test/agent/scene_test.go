@@ -65,7 +65,7 @@ func (s *scene) begin() {
 	Expect(s.spokeUser.Grant(ctx, fleet.SpokeRights(s.ns))).To(Succeed())
 	s.config = agent.Config{
 		ClusterName: s.ns, AgentID: s.ns, Namespace: storeNamespace, Hub: s.hubUser.Config, Spoke: s.spokeUser.Config, Workers: 4,
-		PollInterval: 200 * time.Millisecond, EvictionGrace: time.Hour, DataGrace: time.Hour, ReadGrace: time.Second, DependentGrace: time.Hour,
+		PollInterval: 200 * time.Millisecond, EvictionGrace: time.Hour, DataGrace: time.Hour, ReadGrace: time.Second, DependentGrace: time.Hour, OfflineAfter: time.Hour,
 		Render: render.Work, RenderBudget: time.Minute, RenderMemory: 1 << 30, Clock: clock.RealClock{},
 		Engine: s.engine, Fetch: fetch.Limits{Budget: time.Minute, Wait: time.Minute, Patience: time.Hour, VersionAge: time.Hour},
 		Health: health.Options{MaxRawLength: 1024, Patience: time.Hour, StatusGrace: time.Second},

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bespoke-agent/bespoke/internal/panics"
 )
@@ -68,6 +69,20 @@ func (b *backlog) add(entry *Entry) bool {
 		return !earlier.Healthy || entry.Healthy || earlier.Owner.UID != entry.Owner.UID
 	}), entry)
 	return true
+}
+
+// unwritten returns the latest entry of an AppliedManifestWork that waits to be written, among the healthy ones if so asked.
+func (s *Store) unwritten(owner types.UID, healthy bool) *Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, waiting := range s.queued {
+		for _, entry := range slices.Backward(waiting.entries) {
+			if entry.Owner.UID == owner && (entry.Healthy || !healthy) {
+				return entry
+			}
+		}
+	}
+	return nil
 }
 
 // Failing counts the works whose revisions can't be stored.

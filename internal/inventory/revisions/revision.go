@@ -25,6 +25,9 @@ const (
 type Revision struct {
 	// ID is equal for revisions of equal content.
 	ID string `json:"id"`
+	// Name is what the work's record calls the revision, and Content stands for its objects in any order.
+	Name    string `json:"name"`
+	Content string `json:"content"`
 	// Work has neither manifests nor a status.
 	Work *workv1.ManifestWork `json:"work"`
 	// Policy is the spec of the work's WorkPolicy, after all overrides.

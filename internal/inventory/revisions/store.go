@@ -140,6 +140,9 @@ func (s *Store) Healthy(ctx context.Context, owner types.UID) (*Revision, error)
 }
 
 func (s *Store) load(ctx context.Context, owner types.UID, healthy bool) (revision *Revision, err error) {
+	if entry := s.unwritten(owner, healthy); entry != nil {
+		return entry.Revision(), nil
+	}
 	secrets, err := s.open(ctx)
 	found := s.slotsOf(owner)
 	index, exists := found.latest(healthy)

@@ -1,0 +1,148 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/apply"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/inventory/revisions"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/order"
+	"github.com/bespoke-agent/bespoke/internal/planner"
+	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
+)
+
+// storeRetry is how soon the store is read again after a failure.
+const storeRetry = 3 * time.Second
+
+// earlierRevisions are those of a work that are kept in memory while it is repaired from the store.
+type earlierRevisions struct {
+	// waiting is the Revision that they were read for.
+	waiting   string
+	revisions []apply.Work
+}
+
+// readEarlier returns the stored revisions other than the waiting one, the latest first.
+func (a *Agent) readEarlier(ctx context.Context, appliedWork *inventory.AppliedWork, waiting string, next *requeue.Schedule) []apply.Work {
+	state := a.stateOf(appliedWork.Spec.ManifestWorkName)
+	if state.earlier != nil && state.earlier.waiting == waiting {
+		return state.earlier.revisions
+	}
+	found := &earlierRevisions{waiting: waiting}
+	for _, read := range []func(context.Context, types.UID) (*revisions.Revision, error){a.revisions.Applied, a.revisions.Healthy} {
+		stored, err := read(ctx, appliedWork.UID)
+		if err != nil {
+			next.Within(storeRetry)
+			return nil
+		}
+		if stored != nil && stored.Name != waiting && !slices.ContainsFunc(found.revisions, func(other apply.Work) bool { return other.Revision == stored.Name }) {
+			found.revisions = append(found.revisions, apply.Work{ManifestWork: stored.Work, Rendered: a.resultOf(stored), Revision: stored.Name})
+		}
+	}
+	state.earlier = found
+	return found.revisions
+}
+
+// runningRevision names the revision that last started or, after a rollback, was restored.
+func runningRevision(record inventory.Record) string {
+	if strings.HasSuffix(record.Order.Revision, planner.RollbackSuffix) {
+		return record.Rollback.To
+	}
+	return record.Order.Revision
+}
+
+// repairUnreached keeps what a waiting revision has yet to reach as the last one had it.
+func (a *Agent) repairUnreached(ctx context.Context, subject apply.Work, pending *inventory.PendingUpdate, next *requeue.Schedule) (apply.Report, error) {
+	if pending.Saved == nil || !subject.Stage.Waits() {
+		a.endRepair(subject.Name)
+		return apply.Report{}, nil
+	}
+	repair := apply.Repair{Waiting: &subject, Running: runningRevision(pending.Saved.Record)}
+	for _, earlier := range a.readEarlier(ctx, pending.Saved, subject.Revision, next) {
+		// The executor and the policy for deleting are the work's as it is now.
+		earlier.ManifestWork = subject.ManifestWork
+		repair.Revisions = append(repair.Revisions, earlier)
+	}
+	return a.repair(ctx, repair, pending, next)
+}
+
+func (a *Agent) repair(ctx context.Context, repair apply.Repair, pending *inventory.PendingUpdate, next *requeue.Schedule) (apply.Report, error) {
+	if len(repair.Revisions) == 0 {
+		return apply.Report{}, nil
+	}
+	report, err := a.applier.Repair(ctx, repair, pending)
+	a.account(pending.Saved.Spec.ManifestWorkName, report)
+	next.Merge(report.Requeue)
+	return report, err
+}
+
+func (a *Agent) endRepair(name string) {
+	if state := a.stateOf(name); state.earlier != nil {
+		state.earlier = nil
+		a.applier.EndRepair(name)
+	}
+}
+
+// repairOffline is the pass of an agent that has yet to reach its hub.
+func (a *Agent) repairOffline(ctx context.Context, name string, next *requeue.Schedule) error {
+	appliedWork := a.inventory.Latest(name)
+	if a.hub.Connected() || appliedWork == nil || !a.inventory.Ours(appliedWork) || isLeaving(appliedWork) {
+		return nil
+	}
+	repair := apply.Repair{Running: runningRevision(appliedWork.Record), Revisions: a.readEarlier(ctx, appliedWork, "", next)}
+	// Only the hub knows whether a work is Complete, after which nothing of it may be applied.
+	if len(repair.Revisions) == 0 || mayComplete(repair.Revisions[0].ManifestWork) {
+		return nil
+	}
+	latest := repair.Revisions[0].ManifestWork
+	repair.Revisions = slices.Clone(repair.Revisions)
+	for i := range repair.Revisions {
+		repair.Revisions[i].ManifestWork = latest
+	}
+	// A revision that has yet to start, or to be stored, may have named another executor.
+	if appliedWork.Record.RunsAs != manifest.ExecutorOf(latest) {
+		return nil
+	}
+	a.planner.FollowInventory(name)
+	pending := a.inventory.Edit(appliedWork)
+	if _, err := a.repair(ctx, repair, pending, next); err != nil {
+		return err
+	}
+	return pending.Save(ctx)
+}
+
+// isLeaving reports whether the work had been deleted, or had vanished, when the hub was last seen.
+func isLeaving(appliedWork *inventory.AppliedWork) bool {
+	record := appliedWork.Record
+	return appliedWork.DeletionTimestamp != nil || appliedWork.EvictionStart != nil || record.Away || order.Mode(record.Order.Mode).Deletes()
+}
+
+func mayComplete(work *workv1.ManifestWork) bool {
+	return slices.ContainsFunc(work.Spec.ManifestConfigs, func(config workv1.ManifestConfigOption) bool {
+		return slices.ContainsFunc(config.ConditionRules, func(rule workv1.ConditionRule) bool { return rule.Condition == workv1.ManifestComplete })
+	})
+}
+
+// resultOf returns a stored revision as it was rendered.
+func (a *Agent) resultOf(stored *revisions.Revision) *render.Result {
+	objects := make([]render.Object, len(stored.Objects))
+	for i, object := range stored.Objects {
+		objects[i] = render.Object{JSON: object.Manifest, Ordinal: object.Ordinal, Pool: object.Pool, Reference: render.Reference(object.Reference)}
+		objects[i].Source.Name = object.Source
+		for _, rule := range object.Rules {
+			objects[i].Rules = append(objects[i].Rules, render.RuleID{Set: render.SetID{Carrier: rule.Carrier, Name: rule.Set}, Name: rule.Name})
+		}
+	}
+	settings, _ := render.ReadSettings(stored.Work) // the work was rendered with them
+	return &render.Result{
+		Objects: render.Restore(objects, a.kinds), Settings: settings, Content: stored.Content, Empty: len(objects) == 0,
+		Restored: &render.Restored{Configs: stored.Work.Spec.ManifestConfigs},
+	}
+}

@@ -1,0 +1,197 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/apply"
+	"github.com/bespoke-agent/bespoke/health"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/planner"
+	"github.com/bespoke-agent/bespoke/internal/requeue"
+	"github.com/bespoke-agent/bespoke/internal/rollback"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
+	"github.com/bespoke-agent/bespoke/internal/tier"
+)
+
+// lastHealthy is what the store had when a revision was first found to fail, so that it is read once.
+type lastHealthy struct {
+	// failed is that revision, and name is empty if the store had no healthy one.
+	failed, name string
+	generation   int64
+	sameContent  bool
+}
+
+// considerRollback gives up a revision that has failed without ever having been healthy. It only records that: the
+// next pass has the planner put the last healthy revision in its place. It returns why it refuses, if it does.
+func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report,
+	verdict health.Verdict, result *outcome, next *requeue.Schedule,
+) (refusal string) {
+	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil {
+		return ""
+	}
+	completed, running := runsOf(plan, pending, report)
+	history := rollback.History(pending.Record.Runs).After(plan.Revision, completed, result.healthy)
+	pending.Record.Runs, pending.Record.Rollback = inventory.Runs(history), inventory.Rollback{}
+	if plan.Rendered.Policy.Rollback != v1alpha1.RollbackOnFailure || !result.fails || verdict.Memory.Succeeded {
+		return ""
+	}
+	healthy, err := a.lastHealthyOf(ctx, plan, pending.Saved)
+	switch {
+	case err != nil:
+		next.Within(storeRetry)
+		return "The rollback waits: " + err.Error()
+	case healthy.name == plan.Revision:
+		return ""
+	case healthy.name == "":
+		return "There is nothing to go back to: the store has no healthy revision of the work"
+	case healthy.sameContent:
+		return "There is nothing to go back to: the last healthy revision has the same objects"
+	case history.Migration != "":
+		return "The rollback is refused, since " + history.Migration + " has completed and may have migrated data. Send a revision that corrects the fault"
+	case !history.Allows(healthy.name):
+		return "The rollback is refused, since the store lacks the last healthy revision, whose Jobs or hooks may have migrated data"
+	case running != "":
+		return "The rollback waits, since " + running + " is running and may be migrating data"
+	}
+	pending.Record.Rollback = inventory.Rollback{
+		Attempt: plan.Attempt, To: healthy.name, Generation: healthy.generation,
+		Cause: fmt.Sprintf("%.1000s", verdict.Failure), Carriers: result.failedCarriers(),
+	}
+	next.Within(0)
+	return ""
+}
+
+func (a *Agent) lastHealthyOf(ctx context.Context, plan *planner.Plan, appliedWork *inventory.AppliedWork) (*lastHealthy, error) {
+	state := a.stateOf(plan.Work.Name)
+	if state.lastHealthy != nil && state.lastHealthy.failed == plan.Revision {
+		return state.lastHealthy, nil
+	}
+	stored, err := a.revisions.Healthy(ctx, appliedWork.UID)
+	if err != nil {
+		return nil, err
+	}
+	state.lastHealthy = &lastHealthy{failed: plan.Revision}
+	if stored != nil {
+		state.lastHealthy.name, state.lastHealthy.generation = stored.Name, stored.Work.Generation
+		state.lastHealthy.sameContent = stored.Content == plan.Rendered.Content && reflect.DeepEqual(stored.Work.Spec.ManifestConfigs, plan.Work.Spec.ManifestConfigs)
+	}
+	return state.lastHealthy, nil
+}
+
+// runsOf returns the upgrade hooks and the Jobs that have completed, and names a Job whose pods are at work.
+func runsOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report) (completed []rollback.Run, running string) {
+	for i := range plan.Rendered.Objects {
+		object, found := &plan.Rendered.Objects[i], &report.Objects[i]
+		if object.Err != nil || object.Hook == nil && !object.Key.Is("jobs.batch") {
+			continue
+		}
+		hook := pending.State(object.Key).Hook
+		if object.Hook != nil && !rollback.IsUpgrade(manifest.Event(hook.Event)) {
+			continue
+		}
+		finished, failed, _ := health.JobOutcome(found.Live)
+		switch name := object.Key.String(); {
+		case object.Hook != nil && hook.Outcome == inventory.HookSucceeded:
+			completed = append(completed, rollback.Run{ID: inventory.Fingerprint(plan.Work.UID, name, strconv.Itoa(hook.Serial), hook.Event), Name: hook.Event + " hook " + name})
+		case found.Outcome != health.Applied || found.Live == nil:
+		case object.Hook == nil && finished && !failed:
+			completed = append(completed, rollback.Run{ID: inventory.Fingerprint(plan.Work.UID, name, object.Digest), Name: name})
+		case !finished && object.Key.Is("jobs.batch"):
+			if ready, _, _ := unstructured.NestedInt64(found.Live.Object, "status", "ready"); ready > 0 {
+				running = name
+			}
+		}
+	}
+	return completed, running
+}
+
+// rollsBack reports whether the plan is of a revision that was given up, which is never applied again. It has the planner
+// replace the plan, with what it reads from the store.
+func (a *Agent) rollsBack(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate) (bool, error) {
+	record := pending.Record.Rollback
+	if !plan.Writes() || plan.RolledBack() || record.Attempt == "" || record.Attempt != plan.Attempt {
+		return false, nil
+	}
+	in := rollback.Input{Failed: plan.Rendered}
+	if owner := a.inventory.Latest(plan.Work.Name); owner != nil {
+		stored, err := a.revisions.Healthy(ctx, owner.UID)
+		if err != nil {
+			return true, err
+		}
+		if stored != nil && stored.Name == record.To {
+			in.Healthy = a.resultOf(stored)
+		}
+	}
+	if err := a.readRestored(ctx, plan, pending, &in); err != nil {
+		return true, err
+	}
+	restored, err := rollback.Restore(in)
+	if err == nil {
+		a.planner.RollBack(plan.Work.Name, plan.Attempt, restored)
+	}
+	return true, err
+}
+
+// readRestored finds out what the cluster has of the healthy revision, and which of its objects another work has by now.
+func (a *Agent) readRestored(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate, in *rollback.Input) error {
+	if in.Healthy == nil {
+		return nil
+	}
+	in.Live, in.Taken = map[manifest.Key]*unstructured.Unstructured{}, map[manifest.Key]bool{}
+	digests := map[manifest.Key]string{}
+	for _, object := range plan.Rendered.Objects {
+		digests[object.Key] = object.Digest
+	}
+	for _, object := range in.Healthy.Objects {
+		live, err := a.objects.Get(ctx, spoke.Ref{Key: object.Key, Version: object.Kind.Version})
+		if err != nil && !spoke.Inaccessible(err) {
+			return fmt.Errorf("read %s for a rollback: %w", object.Key, err)
+		}
+		if live != nil {
+			in.Live[object.Key] = live
+		}
+		if _, claimed := a.claims.Applier(object.Key, plan.Work.Name, ""); claimed && digests[object.Key] != object.Digest {
+			standing := tier.Standing(pending.State(object.Key).Standing)
+			writtenByOther := live != nil && live.GetAnnotations()[v1alpha1.OwnerWorkKey] != plan.Work.Name && standing != tier.Coexists
+			in.Taken[object.Key] = standing == "" || standing.Lost() || writtenByOther
+		}
+	}
+	return nil
+}
+
+// rollbackOf returns what the status says of a plan that stands in for a failed one, or nil.
+func rollbackOf(plan *planner.Plan, record inventory.Rollback) *health.Rollback {
+	if !plan.RolledBack() {
+		return nil
+	}
+	message := fmt.Sprintf("The last healthy revision, of generation %d, runs in its place", record.Generation)
+	if plan.Rendered.Restored.Lost {
+		message = "The store has lost the last healthy revision, so the work's objects are left as they are until its next change"
+	}
+	return &health.Rollback{Cause: record.Cause, Message: message}
+}
+
+// assessRolledBack keeps every carrier whose sets patch the failed revision from success. Those that patched what failed fail too.
+func assessRolledBack(plan *planner.Plan, record inventory.Rollback) map[string][]health.Assessment {
+	assessments := map[string][]health.Assessment{}
+	carriers := slices.Clone(record.Carriers)
+	for _, set := range plan.Rendered.Patchers(plan.Work.Name) {
+		carriers = append(carriers, set.Carrier)
+	}
+	for _, carrier := range carriers {
+		assessment := health.Assessment{State: health.Progressing, Message: "work " + plan.Work.Name + " " + yetToApply + ": it was rolled back"}
+		if slices.Contains(record.Carriers, carrier) {
+			assessment = health.Assessment{State: health.Degraded, Message: "work " + plan.Work.Name + " was rolled back: " + record.Cause}
+		}
+		assessments[carrier] = []health.Assessment{assessment}
+	}
+	return assessments
+}

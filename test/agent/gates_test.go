@@ -1,0 +1,173 @@
+package agent_test
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+// closedWindow opens for two hours, in eleven to twelve.
+func closedWindow() string {
+	return fmt.Sprintf(`windows: [{schedule: "0 %d * * *", duration: 2h}]`, (time.Now().UTC().Hour()+12)%24)
+}
+
+func (s *scene) approve(work *workv1.ManifestWork, generation int64) {
+	GinkgoHelper()
+	Expect(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		latest := s.latest(work)
+		meta.SetStatusCondition(&latest.Status.Conditions, metav1.Condition{Type: "Approved", Status: metav1.ConditionTrue, Reason: "Approved", ObservedGeneration: generation})
+		return s.hub.Client.Status().Update(s.ctx, latest)
+	})).To(Succeed())
+}
+
+func (s *scene) windowSpecs() {
+	cm := configMap("cm", "")
+	const waiting = "True WaitingForWindow: Waiting for the window that opens at 20"
+	var closed string
+	BeforeEach(func() { closed = policy(closedWindow()) })
+	at := func(ahead time.Duration) {
+		s.config.Clock = shiftedClock{ahead: ahead}
+		s.restart()
+	}
+
+	It("installs at once, and keeps the last revision repaired while a change waits past its deadline", func() {
+		dropped := configMap("dropped", "v: one")
+		work := s.applied("w", closed, configMap("cm", "v: one"), dropped)
+		s.revise(work, closed, configMap("cm", "v: two"), configMap("added", ""), deadline("1s"))
+		s.reports(work, "Progressing", waiting)
+		s.reports(work, "Applied", "False WaitingForWindow")
+		s.isQuiet()
+		Expect(s.scrape()).To(ContainElement(`bespoke_works_waiting{reason="WaitingForWindow"} 1`))
+		for range 2 {
+			s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+			s.becomes(cm, value, "one")
+			s.stop()
+			s.delete(cm)
+			s.delete(dropped)
+			s.start()
+			s.becomes(cm, value, "one")
+			s.becomes(dropped, value, "one")
+		}
+		Expect(s.live(configMap("added", ""))).To(BeNil())
+		s.reports(work, "Progressing", waiting)
+
+		at(12 * time.Hour)
+		s.succeeds(work)
+		s.becomes(cm, value, "two")
+		s.goes(dropped)
+		Expect(s.events()).NotTo(ContainElement(HavePrefix("WorkFailed")))
+	})
+
+	It("starts by itself when the window opens, and runs to its end after that has closed", func() {
+		work := s.applied("w", closed, configMap("cm", "v: one"))
+		s.revise(work, closed, balancer("first"), with(configMap("cm", "v: two"), "annotations: {bespoke.dev/wave: '1'}"), deadline("100h"))
+		s.reports(work, "Progressing", waiting)
+		_, text, _ := strings.Cut(s.condition(work, "Progressing")(), "opens at ")
+		at(time.Until(must(time.Parse(time.RFC3339, text))) - 2*time.Second)
+		s.reports(work, "Progressing", "True Applying")
+		at(18 * time.Hour)
+		s.setHealthy("first", true)
+		s.succeeds(work)
+		s.becomes(cm, value, "two")
+	})
+
+	It("goes by the windows of the incoming revision, and doesn't wait with one that changes no object", func() {
+		work := s.applied("w", configMap("cm", "v: one"))
+		s.revise(work, closed, configMap("cm", "v: one"))
+		s.succeeds(work)
+		s.revise(work, closed, configMap("cm", "v: one"), serverSide("configmaps", "force: true"))
+		s.reports(work, "Progressing", waiting)
+		s.revise(work, configMap("cm", "v: urgent"))
+		s.succeeds(work)
+	})
+
+	It("takes no object from another work until it starts", func() {
+		s.applied("other", configMap("cm", "v: other"), configMap("second", "v: other"))
+		work := s.applied("w", closed, tier(200), configMap("cm", "v: own"), configMap("own", ""))
+		s.amend(work, tier(1))
+		s.reports(work, "Progressing", waiting)
+		s.revise(work, closed, tier(1), configMap("cm", "v: own"), configMap("second", "v: own"))
+		s.reports(work, "Progressing", waiting)
+		s.unmoved(value, cm, configMap("second", ""))()
+		Expect(s.field(cm, value)()).To(Equal("other"))
+	})
+
+	It("waits with a takeover that would change a workload, but not with one that wouldn't", func() {
+		s.create(deployment("same", "app:1", 1))
+		s.create(deployment("other", "app:1", 1))
+		s.applied("same", closed, deployment("same", "app:1", 1))
+		s.reports(s.submit("other", closed, deployment("other", "app:2", 1)), "Progressing", waiting)
+		s.stays(deployment("other", "", 1), appImage, "app:1")
+	})
+
+	It("counts toward the deadline of no carrier and no dependent", func() {
+		work := s.applied("w", closed, label("app", "shop"), cm)
+		carrier := s.submit("carrier", deadline("1s"), overrideSet("s", "works: {matchLabels: {app: shop}}", rule("r", "configmaps/cm", mergePatch("{data: {v: patched}}"))))
+		s.reports(work, "Progressing", waiting)
+		dependent := s.submit("dependent", deadline("1s"), dependsOn("w"), configMap("dependent", ""))
+		s.reports(carrier, "Progressing", "True WaitingForWindow")
+		s.reports(dependent, "Progressing", "True WaitingForDependency")
+		s.isQuiet()
+		Expect(s.condition(carrier, "Degraded")() + s.condition(dependent, "Degraded")()).To(BeEmpty())
+		s.amend(carrier, deadline("1h"))
+		s.amend(dependent, deadline("1h"))
+		at(12 * time.Hour)
+		s.succeeds(carrier)
+		s.succeeds(dependent)
+	})
+
+	It("holds the work for a bad schedule or zone", func() {
+		s.reports(s.submit("a", cm, policy(`windows: [{schedule: "0 2 * *", duration: 1h}]`)), "Degraded", "True", "spec.windows[0].schedule")
+		s.reports(s.submit("b", cm, policy(`windows: [{schedule: "@daily", duration: 1h, timeZone: Mars}]`)), "Degraded", "True", "spec.windows[0].timeZone")
+		Expect(s.live(cm)).To(BeNil())
+	})
+}
+
+func (s *scene) approvalSpecs() {
+	required := policy("approval: Required")
+	const awaiting = "True AwaitingApproval"
+
+	It("waits for one for each generation, without a deadline, and holds up no dependent", func() {
+		work := s.submit("w", required, deadline("1s"), configMap("cm", "v: one"))
+		s.reports(work, "Progressing", awaiting)
+		s.reports(work, "Applied", "True")
+		s.applied("dependent", dependsOn("w"), configMap("dependent", ""))
+		s.isQuiet()
+		s.reports(work, "Progressing", awaiting)
+		s.approve(work, 1)
+		s.succeeds(work)
+		s.revise(work, required, configMap("cm", "v: two"))
+		s.reports(work, "Progressing", awaiting)
+		Expect(s.field(configMap("cm", ""), value)()).To(Equal("two"))
+		s.approve(work, 2)
+		s.succeeds(work)
+		Expect(s.events()).NotTo(ContainElement(HavePrefix("WorkFailed")))
+	})
+
+	It("asks only once the revision is healthy, and makes no unhealthy one a success", func() {
+		work := s.installed("w", policy(""), balancer("web"), overrideSet("s", "",
+			"{name: canary, clusters: [$ns], resources: [{group: bespoke.dev, resource: workpolicies, name: policy}], "+mergePatch("{spec: {approval: Required}}")+"}"))
+		s.reports(work, "Progressing", "True Applying")
+		s.setHealthy("web", true)
+		s.reports(work, "Progressing", awaiting)
+		s.setHealthy("web", false)
+		s.reports(work, "Progressing", "True Applying")
+		s.approve(work, 1)
+		Consistently(s.condition(work, "Progressing")).Should(HavePrefix("True Applying"))
+		s.setHealthy("web", true)
+		s.succeeds(work)
+	})
+
+	It("takes no condition rule for an approval", func() {
+		work := s.submit("w", required, configMap("cm", ""), configured("configmaps", "conditionRules: [{type: CEL, condition: Approved, celExpressions: ['true']}]"))
+		s.reports(work, "Progressing", awaiting)
+		Consistently(s.condition(work, "Progressing")).Should(HavePrefix(awaiting))
+	})
+}

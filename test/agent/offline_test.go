@@ -1,0 +1,138 @@
+package agent_test
+
+import (
+	"net/http"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
+)
+
+func (s *scene) storedRepairSpecs() {
+	cm, witness := configMap("cm", ""), configMap("witness", "v: one")
+	var proxy *fleet.Proxy
+	BeforeEach(func() {
+		s.config.OfflineAfter = 0
+		proxy = s.viaProxy()
+	})
+	// offline starts the agent without its hub, after something has been done to the cluster. It returns once a
+	// pass has been made over the first work, or over one of the same age.
+	offline := func(meanwhile func()) {
+		GinkgoHelper()
+		s.stop()
+		proxy.Fail(http.StatusServiceUnavailable)
+		meanwhile()
+		s.edit("kubectl-edit", witness, "{data: {v: edited}}")
+		s.start()
+		s.becomes(witness, value, "one")
+	}
+
+	It("repairs drift after a start without the hub, and goes on when that is back", func() {
+		shared := configMap("shared", "v: one")
+		work := s.applied("w", witness, configMap("cm", "v: base"), shared, deployment("web", "app:1", 1), serverSide("deployments.apps", "force: true"),
+			overrideSet("s", "", rule("r", "configmaps/cm", mergePatch(`{data: {v: "${{ cluster.labels.region }}"}}`))))
+		s.applied("outranked", tier(200), configMap("shared", "v: other"))
+		offline(func() {
+			s.delete(cm)
+			s.delete(shared)
+		})
+		s.becomes(cm, value+" "+note("overrides"), "eu s/r")
+		s.becomes(shared, value, "one")
+		s.edit("kubectl-edit", deployment("web", "", 1), `{spec: {template: {spec: {containers: [{name: app, image: edited}]}}}}`)
+		s.becomes(deployment("web", "", 1), appImage, "app:1")
+		Expect(s.scrape()).To(ContainElement("bespoke_offline_repair 1"))
+		Eventually(func(g Gomega) {
+			requests := s.requests()
+			g.Consistently(requests).Should(BeEmpty())
+		}).Should(Succeed())
+
+		same := s.unmoved("{.metadata.resourceVersion}", cm, shared)
+		proxy.Pass()
+		s.catchUp()
+		same()
+		Expect(s.scrape()).To(ContainElement("bespoke_offline_repair 0"))
+		s.remove(work)
+		s.goes(cm)
+	})
+
+	It("neither overwrites nor brings back what a revision did that the store has missed", func() {
+		dropped, deleted := configMap("dropped", ""), configMap("deleted", "v: one")
+		work := s.applied("w", witness, configMap("cm", "v: one"), dropped, deleted)
+		s.isStored(work)
+		earlier := s.storedSecrets(work)[0]
+		s.revise(work, witness, configMap("cm", "v: two"), configMap("deleted", "v: two"), configMap("added", ""))
+		s.succeeds(work)
+		s.goes(dropped)
+		offline(func() {
+			for _, stored := range s.storedSecrets(work) {
+				Expect(s.spoke.Client.Delete(s.ctx, &stored)).To(Succeed())
+			}
+			earlier.ResourceVersion, earlier.UID = "", ""
+			Expect(s.spoke.Client.Create(s.ctx, &earlier)).To(Succeed())
+			s.delete(deleted)
+		})
+		s.stays(cm, value, "two")
+		Expect([]any{s.live(dropped), s.live(deleted)}).To(HaveEach(BeNil()))
+		Expect(s.live(configMap("added", ""))).NotTo(BeNil())
+	})
+
+	It("runs no Job again, and restores nothing of a work that is Complete, deleted or refused", func() {
+		s.applied("w", witness, job("run", "app", ""))
+		s.applied("complete", configMap("complete", ""), configured("configmaps", "conditionRules: [{type: CEL, condition: Complete, celExpressions: ['true']}]"))
+		s.empower(mayManageConfig)
+		s.applied("refused", configMap("refused", ""), asRobot())
+		deleted := s.applied("deleted", configMap("deleted", ""), with(configMap("slow", ""), "finalizers: [example.com/slow]"))
+		s.isStored(deleted)
+		s.withdraw(deleted)
+		s.goes(configMap("deleted", ""))
+		gone := []string{job("run", "app", ""), configMap("complete", ""), configMap("refused", "")}
+		offline(func() {
+			s.empower("")
+			for _, object := range gone {
+				s.delete(object)
+			}
+		})
+		for _, object := range append(gone, configMap("deleted", "")) {
+			s.stays(object, uid, absent)
+		}
+	})
+
+	It("repairs a work that was rolled back as it was restored", func() {
+		work := s.applied("w", rollsBack(), witness, configMap("cm", "v: one"))
+		s.revise(work, rollsBack(), witness, configMap("cm", "v: two"), configMap("added", ""), refused())
+		s.reports(work, "RolledBack", "True", "It is healthy")
+		s.goes(configMap("added", ""))
+		offline(func() { s.delete(cm) })
+		s.becomes(cm, value, "one")
+		s.stays(configMap("added", ""), uid, absent)
+	})
+
+	It("keeps a later wave as the last revision had it, with the hub and without", func() {
+		later := func(v string) string { return inWave(1, configMap("cm", "v: "+v)) }
+		work := s.applied("w", witness, later("one"))
+		s.revise(work, witness, balancer("first"), later("two"), inWave(1, configMap("added", "")))
+		s.reports(work, "Progressing", "True", "wave 0")
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.becomes(cm, value, "one")
+		s.delete(cm)
+		s.becomes(cm, value, "one")
+		offline(func() { s.delete(cm) })
+		s.becomes(cm, value, "one")
+		s.stays(configMap("added", ""), uid, absent)
+		proxy.Pass()
+		s.setHealthy("first", true)
+		s.succeeds(work)
+		s.becomes(cm, value, "two")
+	})
+
+	It("keeps the last revision repaired while the next waits for a dependency or a hook", func() {
+		work := s.applied("w", configMap("cm", "v: one"))
+		for _, gate := range []string{dependsOn("absent"), with(job("migrate", "unpullable", ""), "annotations: {helm.sh/hook: pre-upgrade}")} {
+			s.revise(work, configMap("cm", "v: two"), gate)
+			s.reports(work, "Progressing", "True", "Waiting since")
+			s.delete(cm)
+			s.becomes(cm, value, "one")
+		}
+	})
+}
