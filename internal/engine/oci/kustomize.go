@@ -112,12 +112,16 @@ func (d *kustomizeDisk) check(folder string, content []byte) error {
 	fields := pathsOf(k)
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
 		for _, entry := range fields[field] {
-			switch name := relative(path.Join(folder, entry)); {
+			name := relative(path.Join(folder, entry))
+			if path.IsAbs(entry) {
+				name = relative(entry)
+			}
+			switch {
 			case d.remote.MatchString(entry):
 				return fmt.Errorf("has a remote entry in %s; copy what it names into the artifact", field)
 			case entry == "" || strings.ContainsAny(entry, "\n{"):
 				// It is a patch or a configuration that is written in place.
-			case !d.Exists(name) && !(path.IsAbs(entry) && d.Exists(entry)):
+			case !d.Exists(name):
 				return fmt.Errorf("needs %.200q, which isn't in the artifact; push a folder that holds all its files", name)
 			case field != generatorFiles:
 				d.yaml[name] = true
