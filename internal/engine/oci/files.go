@@ -116,6 +116,7 @@ func (f files) outermostKustomization(name string) (string, bool) {
 	return "", false
 }
 
+// asUTF8 decodes text that starts with a byte order mark.
 func asUTF8(text []byte) []byte {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what is invalid is replaced
 	return decoded

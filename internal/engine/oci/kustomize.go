@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -87,7 +88,7 @@ func (d *kustomizeDisk) ReadFile(name string) ([]byte, error) {
 	d.lastRead = name
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
 	if isKustomization || d.yaml[name] {
-		content = asUTF8(content)
+		content = ForKustomize(content)
 	}
 	if isKustomization && d.refusal == nil {
 		if err := d.check(path.Dir(name), content); err != nil {
@@ -98,6 +99,16 @@ func (d *kustomizeDisk) ReadFile(name string) ([]byte, error) {
 		return nil, d.refusal
 	}
 	return content, nil
+}
+
+// ForKustomize returns YAML as UTF-8 with line feeds. In other text kustomize misses the separators, and silently
+// drops every document but the first.
+func ForKustomize(text []byte) []byte {
+	text = asUTF8(text)
+	if !bytes.Contains(text, []byte("\n")) {
+		return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	return text
 }
 
 func (d *kustomizeDisk) check(folder string, content []byte) error {

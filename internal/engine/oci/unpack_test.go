@@ -77,6 +77,9 @@ func TestUnpackFindsManifests(t *testing.T) {
 			"base/kustomization.yaml": "resources: [../a.yaml]\npatches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {url: \"https://example.com\"}}'}]",
 			"a.yaml":                  configMap("a"), "my file.yaml": utf16(configMap("b") + "---\n" + configMap("b2")), "c.txt": "c", "unlisted.yaml": configMap("u"),
 		}, "x-a x-b x-b2 x-c"},
+		"by a kustomization, with lone carriage returns": {files{
+			"kustomization.yaml": "resources: [a.yaml]", "a.yaml": strings.ReplaceAll(configMap("a")+"---\n"+configMap("b"), "\n", "\r"),
+		}, "a b"},
 		"by a folder's kustomization": {files{
 			"a.yaml": configMap("a"), "web/Kustomization": "nameSuffix: -web\nresources: [b.yaml]", "web/b.yaml": configMap("b"), "z.yaml": configMap("z"),
 		}, "a b-web z"},
