@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/bespoke-agent/bespoke/internal/engine"
 )
 
 const fieldManager = "kubectl-bespoke"
@@ -25,17 +27,27 @@ func (e exitError) Error() string { return fmt.Sprint("exit status ", int(e)) }
 type session struct {
 	input
 	printer
+	charts
+}
+
+// Plugin is the program.
+type Plugin struct {
+	Version string
+	// Engine renders charts and unpacks artifacts. Commands that meet neither don't run it.
+	Engine engine.Program
 }
 
 // Run runs the plugin and returns its exit status.
-func Run(ctx context.Context, version string, args []string, streams genericiooptions.IOStreams) int {
-	s := &session{input{stdin: streams.In, flags: genericclioptions.NewConfigFlags(true)}, printer{Out: streams.Out, ErrOut: streams.ErrOut}}
+func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	s := &session{input: input{stdin: streams.In, flags: genericclioptions.NewConfigFlags(true)}, printer: printer{Out: streams.Out, ErrOut: streams.ErrOut}}
+	s.registries.Watch, s.renderer.Expand = s.watch, s.fetcher.Expand
+	s.fetcher.Engine, s.fetcher.Registries = p.Engine, &s.registries
 	// Here --cluster names a managed cluster, not an entry of the kubeconfig.
 	s.flags.ClusterName = nil
 	// Until parsed is set, an error is about the command line.
 	var parsed bool
 	root := &cobra.Command{
-		Use: "kubectl-bespoke", Short: "See what every cluster will get, why, and how a rollout is going", Version: version,
+		Use: "kubectl-bespoke", Short: "See what every cluster will get, why, and how a rollout is going", Version: p.Version,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl bespoke"}, SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			if err := cmp.Or(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
@@ -86,8 +98,9 @@ func withAdvice(command *cobra.Command, complaint string) string {
 
 func (s *session) addFiles(command *cobra.Command, required bool) {
 	command.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "A file, a folder, or - for standard input; repeatable")
+	command.Flags().StringArrayVarP(&s.kustomizations, "kustomize", "k", nil, "A folder to build with kustomize; repeatable")
 	if required {
-		_ = command.MarkFlagRequired("filename") // it was just defined
+		command.MarkFlagsOneRequired("filename", "kustomize")
 	}
 }
 

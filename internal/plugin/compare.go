@@ -3,6 +3,9 @@ package plugin
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,19 +24,37 @@ type snapshot struct {
 	objects map[string]*render.Object
 	// settings are what each work says besides its manifests, as YAML.
 	settings map[string]string
+	values   valueOrigins
 	errors   []string
 	// elsewhere are the errors of works that the change doesn't name.
 	elsewhere []string
 }
 
-func snapshotOf(cluster *preview.Cluster) snapshot {
-	result := snapshot{objects: map[string]*render.Object{}, settings: map[string]string{}}
+// unknownWorks names the works that can't be previewed before a change or after it.
+func unknownWorks(before, after *preview.Cluster) sets.Set[string] {
+	names := sets.New[string]()
+	for _, w := range slices.Concat(before.Works, after.Works) {
+		if w.Unknown != nil {
+			names.Insert(w.Name)
+		}
+	}
+	return names
+}
+
+// snapshotOf has only the inputs of the unknown works, so that their objects don't seem to come or go.
+func snapshotOf(cluster *preview.Cluster, unknown sets.Set[string]) snapshot {
+	result := snapshot{objects: map[string]*render.Object{}, settings: map[string]string{}, values: valueOrigins{}}
 	for _, w := range cluster.Works {
 		if w.Affected {
 			result.errors = append(result.errors, prefixWork(w, w.Errors)...)
 		} else {
 			result.elsewhere = append(result.elsewhere, prefixWork(w, w.Errors)...)
 		}
+		if unknown.Has(w.Name) {
+			result.settings["work "+w.Name] = inputsOf(w)
+			continue
+		}
+		result.values.add(w)
 		for _, object := range written(cluster, w) {
 			name := object.Key.String()
 			if result.objects[name] != nil {
@@ -44,6 +65,27 @@ func snapshotOf(cluster *preview.Cluster) snapshot {
 		result.settings["work "+w.Name] = settingsOf(w)
 	}
 	return result
+}
+
+// inputsOf gives digests of what a work is rendered from, which show that it changes, though not how.
+func inputsOf(w *preview.Work) string {
+	var manifests []any
+	for _, manifest := range w.Input.Work.Spec.Workload.Manifests {
+		fields, _ := document.Decode(manifest.Raw) // rendering reports a manifest that doesn't parse
+		manifests = append(manifests, fields)
+	}
+	inputs := document.Fields{"labels": w.Input.Work.Labels, "digest of its manifests": document.Digest(manifests)}
+	for _, set := range w.Input.Sets {
+		if set.ID.Carrier != w.Name && set.Selects(w.Input.Work) {
+			inputs["digest of set "+set.ID.Name] = set.Digest
+		}
+	}
+	if cause, bySource := errors.AsType[*render.SourceError](w.Unknown); bySource {
+		// A change of the cluster's labels may select other rules, or give other values.
+		inputs["rules of its Bundle"] = fmt.Sprint(cause.Rules)
+		inputs["digests of its sources"] = slices.Sorted(maps.Keys(w.Input.Fetched.Sources))
+	}
+	return asYAML(inputs)
 }
 
 // settingsOf spells defaults the same way whether or not the hub's API server has filled them in.
@@ -61,6 +103,7 @@ func settingsOf(w *preview.Work) string {
 		"tier": w.Rendered.Settings.Tier, "requires": append([]string{}, w.Rendered.Settings.Requires...),
 		"progress-deadline": w.Rendered.Settings.ProgressDeadline.String(),
 	}
+	maps.Copy(settings, spokeInputsOf(w))
 	if !reflect.ValueOf(w.Rendered.Policy).IsZero() {
 		settings["policy"] = w.Rendered.Policy
 	}
@@ -76,6 +119,23 @@ func settingsOf(w *preview.Work) string {
 		}
 	}
 	return asYAML(settings)
+}
+
+// spokeInputsOf returns what changes a work on the spoke, and may change none of its objects here.
+func spokeInputsOf(w *preview.Work) document.Fields {
+	inputs := document.Fields{}
+	for key := range w.Input.Fetched.Values {
+		inputs["reads "+key.String()] = true
+	}
+	for i := 0; len(w.Rendered.Expansions) > 0 && i < len(w.Input.Work.Spec.Workload.Manifests); i++ {
+		fields, _ := document.DecodeObject(w.Input.Work.Spec.Workload.Manifests[i].Raw) // rendering reports a manifest that doesn't parse
+		for _, path := range [][]string{{"spec", "oci"}, {"spec", "helm", "regenerate"}} {
+			if value := document.At(fields, path...); isBundle(fields) && value != nil {
+				inputs["Bundle "+document.Text(fields, "metadata", "name")+" "+strings.Join(path, ".")] = value
+			}
+		}
+	}
+	return inputs
 }
 
 func asYAML(fields document.Fields) string {
@@ -108,5 +168,13 @@ func (o *diffOptions) compare(was, now snapshot) string {
 			write(name, asYAML(o.visible(a, b, " (before)")), asYAML(o.visible(b, a, " (after)")))
 		}
 	}
-	return text.String()
+	if text.Len() == 0 {
+		return ""
+	}
+	// A value that changes no object is no difference, but one that may is worth naming.
+	var causes strings.Builder
+	for _, line := range now.values.changesSince(was.values) {
+		fmt.Fprintln(&causes, "#", plain(line))
+	}
+	return causes.String() + text.String()
 }

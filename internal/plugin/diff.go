@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
@@ -31,7 +32,7 @@ type diffOptions struct{ *session }
 
 func (o *diffOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "diff -f FILE...", Short: "Show what a change would do to the fleet",
+		Use: "diff -f FILE...|-k DIR", Short: "Show what a change would do to the fleet",
 		Long:    "Show what a change would do to the fleet. Exits 0 without differences, 1 with some, and 2 if a cluster would fail or on an error.",
 		Example: "  kubectl bespoke diff -f examples/shop.yaml",
 		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
@@ -39,6 +40,7 @@ func (o *diffOptions) command() *cobra.Command {
 	o.addFiles(command, true)
 	o.addCluster(command, "Compare only this cluster")
 	o.addShowSecrets(command)
+	o.addChartFlags(command)
 	return command
 }
 
@@ -51,16 +53,16 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	before, err := preview.Fleet(ctx, hub, &source.Fleet{CRDs: change.CRDs}, o.cluster)
+	before, err := preview.Fleet(ctx, &o.renderer, hub, &source.Fleet{CRDs: change.CRDs}, o.cluster)
 	if err != nil {
 		return err
 	}
-	after, err := preview.Fleet(ctx, hub, change, o.cluster)
+	after, err := preview.Fleet(ctx, &o.renderer, hub, change, o.cluster)
 	if err != nil {
 		return err
 	}
 	result := o.compareFleets(before.Clusters, after.Clusters)
-	result.Notes = slices.Concat(after.Notes, labelOnlyChanges(hub, change), o.setNotes(ctx, hub, change))
+	result.Notes = slices.Concat(after.Notes, caveatsOf(before.Clusters, after.Clusters), labelOnlyChanges(hub, change), o.setNotes(ctx, hub, change))
 	if o.output != "" {
 		err = o.emit(result)
 	} else {
@@ -85,7 +87,9 @@ func (o *diffOptions) compareFleets(before, after []*preview.Cluster) fleetDiff 
 		previous[cluster.Name] = cluster
 	}
 	for _, cluster := range after {
-		was, now := snapshotOf(cmp.Or(previous[cluster.Name], &preview.Cluster{})), snapshotOf(cluster)
+		earlier := cmp.Or(previous[cluster.Name], &preview.Cluster{})
+		unknown := unknownWorks(earlier, cluster)
+		was, now := snapshotOf(earlier, unknown), snapshotOf(cluster, unknown)
 		now.errors = append(now.errors, slices.DeleteFunc(now.elsewhere, func(fault string) bool { return slices.Contains(was.elsewhere, fault) })...)
 		if len(now.errors) > 0 {
 			result.Failed = addToGroups(result.Failed, cluster.Name, fmt.Sprint(now.errors), func() *group { return &group{Errors: now.errors} })
@@ -96,6 +100,29 @@ func (o *diffOptions) compareFleets(before, after []*preview.Cluster) fleetDiff 
 		}
 	}
 	return result
+}
+
+// caveatsOf says, once for all clusters, what the comparison can't see of the affected works.
+func caveatsOf(before, after []*preview.Cluster) []string {
+	caveats, previewed := sets.New[string](), sets.New[[2]string]()
+	for _, cluster := range after {
+		for _, w := range cluster.Works {
+			if w.Affected {
+				caveats.Insert(prefixWork(w, w.Caveats)...)
+			}
+			if w.Affected && w.Unknown == nil {
+				previewed.Insert([2]string{cluster.Name, w.Name})
+			}
+		}
+	}
+	for _, cluster := range before {
+		for _, w := range cluster.Works {
+			if w.Unknown != nil && previewed.Has([2]string{cluster.Name, w.Name}) {
+				caveats.Insert(fmt.Sprintf("work %s: its objects are left out; as the hub has it: %v", w.Name, w.Unknown))
+			}
+		}
+	}
+	return sets.List(caveats)
 }
 
 func labelOnlyChanges(hub, change *source.Fleet) (notes []string) {

@@ -3,11 +3,11 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,6 +35,8 @@ type explanation struct {
 type fieldHistory struct {
 	Path  string `json:"path"`
 	Steps []step `json:"steps"`
+	// Marks say what the steps can't, such as that only the spoke knows the value.
+	Marks []string `json:"marks,omitempty"`
 }
 
 // step is a field's value in the base manifest, or after a rule. Null is an absent field.
@@ -50,7 +52,8 @@ func (o *explainOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "explain WORK --cluster NAME [OBJECT [PATH]]", Short: "Show why a field has its value", Args: cobra.RangeArgs(1, 3),
 		Long: "Show why a field has its value. WORK is a ManifestWork or a ManifestWorkReplicaSet. OBJECT is a name, after any of " +
-			"its kind, resource and namespace, with slashes between. PATH is a JSON Pointer, or field names with dots between.",
+			"its kind, resource and namespace, with slashes between. PATH is a JSON Pointer, or field names with dots between. " +
+			"For a chart's values, OBJECT is bundle/NAME.",
 		Example: "  kubectl bespoke explain shop --cluster prod-eu deployment/web /spec/replicas",
 		RunE: func(command *cobra.Command, args []string) error {
 			args = append(args, "", "")
@@ -62,6 +65,7 @@ func (o *explainOptions) command() *cobra.Command {
 	o.addCluster(command, "The cluster to explain it for")
 	_ = command.MarkFlagRequired("cluster") // it was just defined
 	o.addShowSecrets(command)
+	o.addChartFlags(command)
 	return command
 }
 
@@ -70,7 +74,7 @@ func (o *explainOptions) run(ctx context.Context, workName, objectName, path str
 	if err != nil {
 		return err
 	}
-	result, err := preview.Fleet(ctx, hub, change, o.cluster)
+	result, err := preview.Fleet(ctx, &o.renderer, hub, change, o.cluster)
 	if err != nil || len(result.Clusters) == 0 {
 		return cmp.Or(err, errors.New("there is no cluster"))
 	}
@@ -87,33 +91,62 @@ func (o *explainOptions) run(ctx context.Context, workName, objectName, path str
 		return fmt.Errorf("cluster %s has no work %s, nor one of a ManifestWorkReplicaSet %s/%[2]s; it has %[4]s", o.cluster, workName, o.namespace(), source.Abridge(names))
 	}
 	w := cluster.Works[index]
-	if w.Rendered == nil {
-		return fmt.Errorf("work %s is held: %s", w.Name, strings.Join(w.Errors, "; "))
-	}
-	explanations, err := o.explain(ctx, cluster, w, objectName, pointer(path))
+	var explanations []explanation
 	switch {
-	case err != nil:
+	case w.Unknown != nil:
+		explanations, err = o.explainUnknown(ctx, w, objectName, pointer(path))
+	case w.Rendered == nil:
+		err = fmt.Errorf("work %s is held: %s", w.Name, strings.Join(w.Errors, "; "))
+	default:
+		explanations, err = o.explain(ctx, cluster, w, objectName, pointer(path))
+	}
+	if err != nil {
 		return err
-	case len(explanations) == 0:
-		return fmt.Errorf("work %s has no object %s; it has %s", w.Name, objectName, source.Abridge(objectNames(w.Rendered)))
-	case o.output != "":
+	}
+	o.printNotes(prefixWork(w, w.Caveats)...)
+	if o.output != "" {
 		return o.emit(explanations)
 	}
 	o.print(explanations)
 	return nil
 }
 
+// explainUnknown tells the values of a chart that can't be previewed.
+func (o *explainOptions) explainUnknown(ctx context.Context, w *preview.Work, objectName, path string) (explanations []explanation, err error) {
+	if chart, found := preview.UnrenderedChart(ctx, w); found && len(w.Errors) == 0 {
+		// Without the objects, any text may be bound for a Secret.
+		explanations = explainValues(chart, objectName, path, func(value any) bool {
+			switch value.(type) {
+			case nil, bool, json.Number:
+				return false
+			}
+			return !o.secrets && !preview.IsPlaceholder(value)
+		})
+	}
+	if len(explanations) == 0 {
+		return nil, fmt.Errorf("work %s: %w", w.Name, w.Unknown)
+	}
+	return explanations, nil
+}
+
 func (o *explainOptions) explain(ctx context.Context, cluster *preview.Cluster, w *preview.Work, objectName, path string) (explanations []explanation, err error) {
 	traced := w.Input
 	traced.Trace = true
-	rendered, err := preview.Render(ctx, traced)
+	rendered, err := o.renderer.Render(ctx, &traced)
 	if err != nil {
 		return nil, err
+	}
+	secret := inSecrets(rendered.Objects)
+	for _, chart := range rendered.Charts {
+		explanations = append(explanations, explainValues(chart, objectName, path, func(value any) bool { return !o.secrets && secret(value) })...)
 	}
 	schedule := preview.ScheduleOf(rendered)
 	for _, i := range schedule.Objects {
 		if object := &rendered.Objects[i]; object.Err == nil && matchesName(objectName, object.Key, object.Kind.Kind) {
 			explained := explanation{Object: object.Key.String(), Source: fmt.Sprintf("%s %s, reference tier %d", object.Reference.Kind, object.Reference.Name, object.Reference.Tier)}
+			if object.Marks != nil {
+				explained.Source = object.Marks.Template + " in " + explained.Source
+			}
 			explained.When, explained.Claims = schedule.Turns[i], claimsOn(cluster, w, object)
 			if explained.Fields, err = o.fieldHistories(ctx, w.Input, object, path); err != nil {
 				return nil, err
@@ -126,11 +159,17 @@ func (o *explainOptions) explain(ctx context.Context, cluster *preview.Cluster, 
 			explanations = append(explanations, explanation{Object: omission.Key.String(), Source: "omitted by " + omission.By.String()})
 		}
 	}
+	if len(explanations) == 0 {
+		return nil, fmt.Errorf("work %s has no object %s; it has %s", w.Name, objectName, source.Abridge(objectNames(rendered)))
+	}
 	return explanations, nil
 }
 
 // objectNames lists the objects in the form that the OBJECT argument takes.
 func objectNames(rendered *render.Result) (names []string) {
+	for _, chart := range rendered.Charts {
+		names = append(names, "bundles/"+chart.Bundle)
+	}
 	for _, object := range rendered.Objects {
 		if key := object.Key; object.Err == nil {
 			names = append(names, strings.ReplaceAll(key.Resource+"/"+key.Namespace+"/"+key.Name, "//", "/"))
@@ -167,16 +206,25 @@ func claimsOn(cluster *preview.Cluster, w *preview.Work, object *render.Object) 
 func (o *explainOptions) fieldHistories(ctx context.Context, in render.Input, object *render.Object, path string) (histories []fieldHistory, err error) {
 	paths := []string{path}
 	if path == "" {
-		paths = slices.Sorted(maps.Keys(object.Origins))
+		paths = slices.Collect(maps.Keys(object.Origins))
+		if object.Marks != nil {
+			paths = slices.DeleteFunc(slices.Concat(paths, object.Marks.Random, object.Marks.Sensitive), func(path string) bool { return path == "" })
+		}
+		slices.Sort(paths)
+		paths = slices.Compact(paths)
 	}
 	for _, path := range paths {
-		histories = append(histories, fieldHistory{Path: path})
+		histories = append(histories, fieldHistory{Path: path, Marks: marksAt(object, path)})
 	}
 	previous := make([]string, len(paths))
 	for done := 0; done <= len(object.Rules) && len(paths) > 0; done++ {
 		// Only this object's rules so far are kept: another's may depend on one that is left out.
 		in.Skip = func(rule render.RuleID) bool { return !slices.Contains(object.Rules[:done], rule) }
-		rendered, err := preview.Render(ctx, in)
+		rendered, err := o.renderer.Render(ctx, &in)
+		if _, bySource := errors.AsType[*render.SourceError](err); bySource {
+			// The chart needs a value that a later rule gives.
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -190,12 +238,29 @@ func (o *explainOptions) fieldHistories(ctx context.Context, in render.Input, ob
 			by = object.Rules[done-1].String()
 		}
 		for i, path := range paths {
-			if digest := document.Digest(at(actual, path)); digest != previous[i] {
-				previous[i], histories[i].Steps = digest, append(histories[i].Steps, step{by, at(shown, path)})
+			if digest := document.Digest(preview.At(actual, path)); digest != previous[i] {
+				previous[i], histories[i].Steps = digest, append(histories[i].Steps, step{by, preview.At(shown, path)})
 			}
 		}
 	}
 	return histories, nil
+}
+
+// marksAt says why the cluster has another value at a path, or within it, than the chart gives here.
+func marksAt(object *render.Object, path string) (marks []string) {
+	if object.Marks == nil {
+		return nil
+	}
+	overlaps := func(marked string) bool {
+		return strings.HasPrefix(marked+"/", path+"/") || strings.HasPrefix(path+"/", marked+"/")
+	}
+	if slices.ContainsFunc(object.Marks.Random, overlaps) {
+		marks = append(marks, "the chart makes it at random, and the cluster keeps the value that it has")
+	}
+	if slices.ContainsFunc(object.Marks.Sensitive, overlaps) {
+		marks = append(marks, "the chart makes it from a value that only the cluster has")
+	}
+	return marks
 }
 
 // stateOf finds an object in another rendering, where it may not have been split into pools yet.
@@ -215,22 +280,6 @@ func pointer(path string) string {
 	return "/" + strings.NewReplacer(".", "/", "[", "/", "]", "").Replace(strings.TrimPrefix(path, "."))
 }
 
-func at(value any, path string) any {
-	for _, segment := range strings.Split(path, "/")[1:] {
-		if list, isList := value.([]any); isList {
-			i, err := strconv.Atoi(segment)
-			if err != nil || i < 0 || i >= len(list) {
-				return nil
-			}
-			value = list[i]
-			continue
-		}
-		fields, _ := value.(document.Fields)
-		value = fields[strings.NewReplacer("~1", "/", "~0", "~").Replace(segment)]
-	}
-	return value
-}
-
 func (o *explainOptions) print(explanations []explanation) {
 	for _, explained := range explanations {
 		fmt.Fprintf(o.Out, "%s\n  source: %s\n", o.paint(yellow, plain(explained.Object)), plain(explained.Source))
@@ -248,6 +297,9 @@ func (o *explainOptions) print(explanations []explanation) {
 					value, _ = document.Encode(step.Value) // it came from JSON
 				}
 				fmt.Fprintf(o.Out, "    %s: %s\n", plain(step.By), plain(string(value)))
+			}
+			for _, mark := range field.Marks {
+				fmt.Fprintf(o.Out, "    (%s)\n", mark)
 			}
 		}
 	}

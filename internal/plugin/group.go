@@ -13,9 +13,11 @@ type group struct {
 	Errors   []string `json:"errors,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
 	// Order has the steps of the works that have dependencies, waves or hooks.
-	Order []string          `json:"order,omitempty"`
-	Items []document.Fields `json:"items,omitempty"`
-	Diff  string            `json:"diff,omitempty"`
+	Order []string `json:"order,omitempty"`
+	// Values says which rules set the values of charts.
+	Values []string          `json:"values,omitempty"`
+	Items  []document.Fields `json:"items,omitempty"`
+	Diff   string            `json:"diff,omitempty"`
 
 	// digest is equal for equal results.
 	digest string

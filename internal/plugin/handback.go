@@ -79,7 +79,8 @@ func (o *handbackOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result, err := preview.Fleet(ctx, hub, &source.Fleet{}, o.cluster)
+	// A Bundle is a problem whatever it holds, so none is pulled.
+	result, err := preview.Fleet(ctx, new(preview.Renderer), hub, &source.Fleet{}, o.cluster)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -17,10 +18,12 @@ import (
 
 // input reads the files and the hub that the flags name.
 type input struct {
-	stdin   io.Reader
-	flags   *genericclioptions.ConfigFlags
-	files   []string
-	cluster string
+	stdin io.Reader
+	flags *genericclioptions.ConfigFlags
+	files []string
+	// kustomizations are folders.
+	kustomizations []string
+	cluster        string
 }
 
 func (in *input) namespace() string {
@@ -62,11 +65,30 @@ func (in *input) readHub(ctx context.Context, scope source.Scope) (*source.Fleet
 	return hub, err
 }
 
+func (in *input) hasFiles() bool { return len(in.files)+len(in.kustomizations) > 0 }
+
+// readDocuments reads what -f and -k name. The arguments are further files, as when the shell expands a pattern after -f.
+func (in *input) readDocuments(args ...string) (documents []source.Document, err error) {
+	if files := slices.Concat(in.files, args); len(files) > 0 {
+		if documents, err = source.Read(files, in.stdin); err != nil {
+			return nil, err
+		}
+	}
+	for _, folder := range in.kustomizations {
+		built, err := source.Kustomize(folder)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, built...)
+	}
+	return documents, nil
+}
+
 func (in *input) readFiles(args ...string) (*source.Fleet, error) {
-	if len(in.files) == 0 {
+	if !in.hasFiles() {
 		return &source.Fleet{}, nil
 	}
-	documents, err := source.Read(append(in.files, args...), in.stdin)
+	documents, err := in.readDocuments(args...)
 	if err != nil {
 		return nil, err
 	}

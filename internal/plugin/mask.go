@@ -1,6 +1,14 @@
 package plugin
 
 import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
@@ -33,7 +41,7 @@ func maskWithin(value, counterpart any, remark string) {
 		}
 	case document.Fields:
 		other, _ := counterpart.(document.Fields)
-		if value["apiVersion"] == "v1" && value["kind"] == "Secret" {
+		if isSecret(value) {
 			maskSecret(value, other, remark)
 			return
 		}
@@ -43,6 +51,59 @@ func maskWithin(value, counterpart any, remark string) {
 	}
 }
 
+func isSecret(fields document.Fields) bool {
+	return fields["apiVersion"] == "v1" && fields["kind"] == "Secret"
+}
+
+// maskOf hides a value, but not that it is a placeholder or has one.
+func maskOf(value any) string {
+	text, _ := value.(string)
+	decoded, _ := base64.StdEncoding.DecodeString(text) // what isn't base64 has no placeholder in that form
+	switch {
+	case text == preview.Random:
+		return text
+	case preview.HasPlaceholder(value) || preview.HasPlaceholder(string(decoded)):
+		return masked + " <on the cluster>"
+	}
+	return masked
+}
+
+// inSecrets returns a test for the values of a chart that have text which ends up in one of the Secrets.
+func inSecrets(objects []render.Object) func(any) bool {
+	var texts []string
+	for _, object := range objects {
+		if !object.Key.Is("secrets") {
+			continue
+		}
+		fields, _ := document.DecodeObject(object.JSON) // it was rendered
+		for _, field := range []string{"data", "stringData"} {
+			for _, value := range document.Object(fields, field) {
+				text := fmt.Sprint(value)
+				decoded, _ := base64.StdEncoding.DecodeString(text) // the text itself counts too
+				texts = append(texts, text, string(decoded))
+			}
+		}
+	}
+	var found func(any) bool
+	found = func(value any) bool {
+		switch value := value.(type) {
+		case []any:
+			return slices.ContainsFunc(value, found)
+		case document.Fields:
+			return slices.ContainsFunc(slices.Collect(maps.Values(value)), found)
+		case string, json.Number:
+			// A short value, such as a number of replicas, is a part of most Secrets by chance.
+			const distinctive = 4
+			part := fmt.Sprint(value)
+			return part != "" && slices.ContainsFunc(texts, func(text string) bool {
+				return text == part || len(part) >= distinctive && strings.Contains(text, part)
+			})
+		}
+		return false
+	}
+	return found
+}
+
 func maskSecret(secret, counterpart document.Fields, remark string) {
 	for _, field := range []string{"data", "stringData"} {
 		values, isMap := secret[field].(document.Fields)
@@ -50,9 +111,9 @@ func maskSecret(secret, counterpart document.Fields, remark string) {
 			secret[field] = masked
 		}
 		for key, value := range values {
-			values[key] = masked
+			values[key] = maskOf(value)
 			if document.Digest(value) != document.Digest(document.At(counterpart, field, key)) {
-				values[key] = masked + remark
+				values[key] = maskOf(value) + remark
 			}
 		}
 	}

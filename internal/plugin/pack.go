@@ -2,11 +2,10 @@ package plugin
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,69 +13,238 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/engine/oci"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
-const (
-	// hubLimit is what OCM admits of a work's manifests.
-	hubLimit = 512_000
-	// plainLimit leaves room below 256 KiB for the copy that kubectl apply keeps in an annotation.
-	plainLimit = 240_000
-)
-
 // packOptions runs `kubectl bespoke pack`.
 type packOptions struct {
 	*session
+	releaseFlags
 	placements []string
+	push       string
+	pullSecret *v1alpha1.ObjectReference
+	skipRender bool
 }
 
 func (o *packOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "pack NAME -f FILE|DIR|-", Short: "Make a work, or a ManifestWorkReplicaSet, from plain manifests", Args: cobra.MinimumNArgs(1),
-		Long:    "Make a work, or a ManifestWorkReplicaSet, from plain manifests. --namespace goes to the manifests that lack one. The result holds Secrets as they are.",
-		Example: "  helm template shop ./chart | kubectl bespoke pack shop -n shop -f - --placement fleet | kubectl apply -f -",
+		Use: "pack NAME [CHART] [-f FILE|DIR|-] [-k DIR]", Short: "Make a work, or a ManifestWorkReplicaSet, from manifests or a chart", Args: cobra.MinimumNArgs(1),
+		Long: "Make a work, or a ManifestWorkReplicaSet, from manifests, a chart or both. --namespace is the release's, and goes to the manifests " +
+			"that lack one. The result holds Secrets and values as they are.",
+		Example: "  kubectl bespoke pack shop ./chart -n shop --values prod.yaml --placement fleet | kubectl apply -f -\n" +
+			"  kubectl bespoke pack shop -k overlays/prod --push oci://registry.example.com/shop --cluster edge-7",
 		RunE: func(command *cobra.Command, args []string) error {
-			return o.run(command.Context(), args[0], args[1:])
+			more, err := o.takeChart(args[1:], len(o.files) > 0)
+			if err != nil {
+				return err
+			}
+			o.files = append(o.files, more...)
+			if err := o.checkFlags(command, args[0]); err != nil {
+				return err
+			}
+			return o.run(command.Context(), args[0])
 		},
 	}
-	o.addFiles(command, true)
+	o.addFiles(command, false)
+	o.addTo(command)
+	o.addChartFlags(command)
 	o.addCluster(command, "Put the work in this cluster's namespace")
-	command.Flags().StringArrayVar(&o.placements, "placement", nil, "Make a ManifestWorkReplicaSet that rolls out to this placement, one cluster at a time; repeatable")
+	flags := command.Flags()
+	flags.StringArrayVar(&o.placements, "placement", nil, "Make a ManifestWorkReplicaSet that rolls out to this placement, one cluster at a time; repeatable")
+	flags.StringVar(&o.push, "push", "", "Upload the chart or, without one, the manifests to oci://REGISTRY/REPOSITORY[:TAG], and refer to them by digest")
+	flags.BoolVar(&o.skipRender, "skip-render", false, "Don't try the chart, which may need values or objects that only a cluster has")
+	flags.Func("pull-secret", "The Secret on each cluster, as `NAMESPACE/NAME`, with the registry's credentials or CA", func(text string) error {
+		namespace, name, _ := strings.Cut(text, "/")
+		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return errors.New("it must be NAMESPACE/NAME")
+		}
+		o.pullSecret = &v1alpha1.ObjectReference{Namespace: namespace, Name: name}
+		return nil
+	})
 	command.MarkFlagsMutuallyExclusive("cluster", "placement")
 	return command
 }
 
-func (o *packOptions) run(ctx context.Context, name string, more []string) error {
-	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
+func (o *packOptions) checkFlags(command *cobra.Command, name string) error {
+	switch faults := validation.IsDNS1123Subdomain(name); {
+	case strings.HasPrefix(name, ociScheme) || len(faults) > 0 && source.IsChart(name):
+		return fmt.Errorf("the work's name comes first: pack NAME %s", name)
+	case len(faults) > 0:
 		return fmt.Errorf("the name %q: %s", name, faults[0])
+	case o.chart == "" && !o.hasFiles():
+		return errors.New("there is nothing to pack; give manifests with -f or -k, or a chart with --chart")
+	case slices.Contains(o.files, "-") && slices.Contains(o.values.Files, "-"):
+		return errors.New("standard input can go to -f or to --values, not to both")
+	case command.Flags().Changed("push") && !strings.HasPrefix(o.push, ociScheme):
+		return errors.New("--push must be oci://REGISTRY/REPOSITORY")
+	case o.push != "" && o.isRemote() && !o.hasFiles():
+		return errors.New("the chart is in a registry already; leave out --push")
+	case o.pullSecret != nil && o.push == "" && !o.isRemote():
+		return errors.New("--pull-secret is for an oci:// chart or --push; for the images of pods, a rule has imagePullSecrets")
 	}
-	documents, err := source.Read(append(o.files, more...), o.stdin)
+	return o.check(command, *o.flags.Namespace)
+}
+
+func (o *packOptions) run(ctx context.Context, name string) error {
+	documents, err := o.readDocuments()
+	if errors.Is(err, source.ErrNoKind) && o.chart != "" {
+		return fmt.Errorf("%w; here -f takes manifests, and --values the chart's values", err)
+	}
 	if err != nil {
 		return err
 	}
 	kinds := &preview.Kinds{}
-	manifests, err := o.normalize(documents, kinds)
+	p := &packing{name: name}
+	if p.manifests, err = o.normalize(documents, kinds); err != nil {
+		return err
+	}
+	if o.chart != "" {
+		if p.release, p.chartMetadata, err = o.readRelease(ctx); err != nil {
+			return err
+		}
+	}
+	if err := o.tryOut(ctx, p, kinds); err != nil {
+		return err
+	}
+	if o.push != "" {
+		if err := o.upload(ctx, p); err != nil {
+			return err
+		}
+	}
+	manifests, err := o.fit(p)
 	if err != nil {
 		return err
 	}
-	if manifests, err = o.fit(name, manifests); err != nil {
-		return err
-	}
-	work := &workv1.ManifestWork{}
-	work.Name, work.Spec.Workload.Manifests = name, manifests
-	if _, err := preview.Render(ctx, render.Input{Work: work, Kinds: kinds, Skip: func(render.RuleID) bool { return true }}); err != nil {
-		return err
-	}
+	return o.emitWork(name, workv1.ManifestWorkSpec{Workload: workv1.ManifestsTemplate{Manifests: manifests}})
+}
 
+// packing is what goes into a work.
+type packing struct {
+	name      string
+	manifests []workv1.Manifest
+	// release has no Helm if there is no chart.
+	release       v1alpha1.BundleSpec
+	chartMetadata []byte
+}
+
+// all puts the chart last, since the manifests may have its Namespace.
+func (p *packing) all() []workv1.Manifest {
+	if p.release.Helm == nil {
+		return p.manifests
+	}
+	return append(slices.Clip(p.manifests), bundleOf(p.name, p.release))
+}
+
+// bundleName is the name for a Bundle of the manifests. The chart's Bundle has the work's.
+func (p *packing) bundleName(suffix string) string {
+	if p.release.Helm == nil {
+		return p.name
+	}
+	return p.name + suffix
+}
+
+// tryOut renders the work once, for no cluster and so without its rules.
+func (o *packOptions) tryOut(ctx context.Context, p *packing, kinds *preview.Kinds) error {
+	work, renderer := &workv1.ManifestWork{}, &o.renderer
+	work.Name, work.Spec.Workload.Manifests = p.name, p.all()
+	if o.skipRender {
+		renderer = &preview.Renderer{}
+	}
+	_, err := renderer.Render(ctx, &render.Input{Work: work, Kinds: kinds, Skip: func(render.RuleID) bool { return true }})
+	_, bySource := errors.AsType[*render.SourceError](err)
+	unknown, isUnknown := errors.AsType[*preview.UnknownError](err)
+	switch {
+	case !bySource:
+		return err
+	case o.skipRender:
+		return nil
+	case isUnknown:
+		return unknown.Err
+	case slices.ContainsFunc(p.manifests, givesHelmValues):
+		o.printNotes("without the helmValues of its rules, the chart fails; try the work with `kubectl bespoke render`: " + err.Error())
+		return nil
+	}
+	return fmt.Errorf("%w (if only a cluster can render it, add --skip-render)", err)
+}
+
+func givesHelmValues(manifest workv1.Manifest) bool {
+	fields, _ := document.DecodeObject(manifest.Raw) // it was encoded here
+	return isOwnKind(fields) && slices.ContainsFunc(document.Objects(fields, "spec", "overrides"), func(rule document.Fields) bool { return rule["helmValues"] != nil })
+}
+
+// upload moves a chart of this machine, or else the manifests, to the registry.
+func (o *packOptions) upload(ctx context.Context, p *packing) error {
+	push := func(artifact oci.Artifact) (*v1alpha1.OCISource, error) {
+		image, err := o.registries.Push(ctx, strings.TrimPrefix(o.push, ociScheme), artifact)
+		return &v1alpha1.OCISource{Image: image, PullSecret: o.pullSecret}, err
+	}
+	if p.release.Helm != nil && p.release.OCI == nil {
+		pushed, err := push(oci.ChartArtifact(p.release.Helm.Archive, p.chartMetadata))
+		p.release.OCI, p.release.Helm.Archive = pushed, nil
+		return err
+	}
+	// More people can read a registry than a work, and an artifact may not hold Bespoke's own kinds.
+	secrets := 0
+	staying, moving := partition(p.manifests, func(fields document.Fields) bool {
+		secret := hasSecret(fields)
+		if secret {
+			secrets++
+		}
+		return secret || isOwnKind(fields)
+	})
+	if len(moving) == 0 {
+		return errors.New("there is nothing to push: Secrets, sets, policies and Bundles stay in the work")
+	}
+	var text bytes.Buffer
+	for _, manifest := range moving {
+		fmt.Fprintf(&text, "---\n%s\n", manifest.Raw)
+	}
+	artifact, err := oci.ManifestsArtifact(text.Bytes())
+	if err != nil {
+		return err
+	}
+	pushed, err := push(artifact)
+	if err != nil {
+		return err
+	}
+	if secrets > 0 {
+		o.printNotes(fmt.Sprintf("Secrets aren't pushed; the work itself holds %d", secrets))
+	}
+	p.manifests = append([]workv1.Manifest{bundleOf(p.bundleName("-manifests"), v1alpha1.BundleSpec{OCI: pushed})}, staying...)
+	return nil
+}
+
+// fit returns the work's manifests in a form that the hub admits.
+func (o *packOptions) fit(p *packing) ([]workv1.Manifest, error) {
+	name := p.bundleName("-manifests")
+	if o.push != "" {
+		name = p.name + "-inline"
+	}
+	manifests, err := compress(name, p.all())
+	switch size := sizeOf(manifests); {
+	case err != nil:
+		return nil, err
+	case size > hubLimit && o.push != "":
+		return nil, fmt.Errorf("what --push leaves in the work takes %d bytes even when gzipped, and the hub's limit is %d: split it into several works", size, hubLimit)
+	case size > hubLimit:
+		return nil, fmt.Errorf("the work takes %d bytes even when gzipped, and the hub's limit is %d: add --push oci://REGISTRY/REPOSITORY, or split it into several works", size, hubLimit)
+	case size > plainLimit:
+		o.printNotes("this is too large for a client-side apply; use kubectl apply --server-side")
+	}
+	return manifests, nil
+}
+
+func (o *packOptions) emitWork(name string, spec workv1.ManifestWorkSpec) error {
 	metadata := document.Fields{"name": name}
 	if o.cluster != "" {
 		metadata["namespace"] = o.cluster
 	}
 	if len(o.placements) == 0 {
-		return o.emit(document.Fields{"apiVersion": workv1.GroupName + "/v1", "kind": "ManifestWork", "metadata": metadata, "spec": work.Spec})
+		return o.emit(document.Fields{"apiVersion": workv1.GroupName + "/v1", "kind": "ManifestWork", "metadata": metadata, "spec": spec})
 	}
 	var refs []document.Fields
 	for _, placement := range o.placements {
@@ -84,7 +252,7 @@ func (o *packOptions) run(ctx context.Context, name string, more []string) error
 	}
 	return o.emit(document.Fields{
 		"apiVersion": workv1.GroupName + "/v1alpha1", "kind": "ManifestWorkReplicaSet", "metadata": metadata,
-		"spec": document.Fields{"placementRefs": refs, "manifestWorkTemplate": work.Spec},
+		"spec": document.Fields{"placementRefs": refs, "manifestWorkTemplate": spec},
 	})
 }
 
@@ -113,6 +281,9 @@ func (o *packOptions) normalize(documents []source.Document, kinds *preview.Kind
 			continue
 		}
 		first[id] = d
+		if secret := o.pullSecret; secret != nil && id == "Secret/"+secret.Namespace+"/"+secret.Name {
+			o.printNotes("nothing of a work is applied before its pull succeeds, so a cluster that lacks the pull secret can't get it from this work; deliver it in another")
+		}
 		var manifest workv1.Manifest
 		if manifest.Raw, err = document.Encode(d.Fields); err != nil {
 			return nil, d.Errorf("%w", err)
@@ -120,31 +291,4 @@ func (o *packOptions) normalize(documents []source.Document, kinds *preview.Kind
 		manifests = append(manifests, manifest)
 	}
 	return manifests, nil
-}
-
-// fit moves the manifests into a gzipped Bundle if they are too large for a plain work.
-func (o *packOptions) fit(name string, manifests []workv1.Manifest) ([]workv1.Manifest, error) {
-	var text, zipped bytes.Buffer
-	for _, manifest := range manifests {
-		fmt.Fprintf(&text, "%s\n", manifest.Raw)
-	}
-	if text.Len() <= plainLimit {
-		return manifests, nil
-	}
-	writer, _ := gzip.NewWriterLevel(&zipped, gzip.BestCompression) // the level is valid
-	_, err := text.WriteTo(writer)
-	if err = errors.Join(err, writer.Close()); err != nil {
-		return nil, err
-	}
-	var bundle workv1.Manifest
-	bundle.Raw, err = json.Marshal(document.Fields{
-		"apiVersion": v1alpha1.GroupName + "/v1alpha1", "kind": "Bundle", "metadata": document.Fields{"name": name}, "spec": document.Fields{"gzip": zipped.Bytes()},
-	})
-	if len(bundle.Raw) > hubLimit {
-		return nil, fmt.Errorf("the manifests take %d bytes even when gzipped, and the hub's limit is %d: split them into several works", len(bundle.Raw), hubLimit)
-	}
-	if len(bundle.Raw) > plainLimit {
-		fmt.Fprintln(o.ErrOut, "note: this is too large for a client-side apply; use kubectl apply --server-side")
-	}
-	return []workv1.Manifest{bundle}, err
 }

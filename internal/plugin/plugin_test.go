@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/internal/plugin"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
@@ -34,7 +35,7 @@ func set(rule string) string {
 // run returns the exit status, then all that was printed.
 func run(t testing.TB, input, args string) string {
 	var printed strings.Builder
-	code := plugin.Run(t.Context(), "", strings.Fields(args), genericiooptions.IOStreams{In: strings.NewReader(input), Out: &printed, ErrOut: &printed})
+	code := plugin.Plugin{Engine: engine.Program{Path: os.Getenv(engineVariable)}}.Run(t.Context(), strings.Fields(args), genericiooptions.IOStreams{In: strings.NewReader(input), Out: &printed, ErrOut: &printed})
 	return fmt.Sprint(code, "\n", printed.String())
 }
 
@@ -89,7 +90,7 @@ func TestAMistakeIsToldWhatToDo(t *testing.T) {
 		"stauts":                         `unknown command "stauts"; did you mean status?`,
 		"version":                        `unknown command "version"; see "kubectl bespoke --help"`,
 		"render --flie x":                `unknown flag: --flie; see "kubectl bespoke render --help"`,
-		"render shop.yaml":               `"filename" not set; see "kubectl bespoke render --help"`,
+		"render shop.yaml":               `[filename kustomize] is required; see "kubectl bespoke render --help"`,
 		"join":                           `received 0; see "kubectl bespoke join --help"`,
 		"render -f shpo.yaml":            "error: shpo.yaml does not exist",
 		"render -f bad-image.yaml":       "document 1: is a list, not an object; a JSON patch is for `kubectl patch`",

@@ -20,13 +20,14 @@ type renderOptions struct{ *session }
 
 func (o *renderOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "render -f FILE... [--cluster NAME]", Short: "Show what each cluster gets",
+		Use: "render -f FILE...|-k DIR [--cluster NAME]", Short: "Show what each cluster gets",
 		Example: "  kubectl bespoke render -f examples/shop.yaml -f examples/clusters.yaml --cluster prod-eu",
 		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
 	}
 	o.addFiles(command, true)
 	o.addCluster(command, "Print plain manifests for this cluster")
 	o.addShowSecrets(command)
+	o.addChartFlags(command)
 	return command
 }
 
@@ -38,7 +39,7 @@ func (o *renderOptions) run(ctx context.Context, args []string) error {
 	if len(hub.Works)+len(hub.ReplicaSets)+len(change.Works)+len(change.ReplicaSets) == 0 {
 		return errors.New("there is no ManifestWork or ManifestWorkReplicaSet to render")
 	}
-	result, err := preview.Fleet(ctx, hub, change, o.cluster)
+	result, err := preview.Fleet(ctx, &o.renderer, hub, change, o.cluster)
 	if err != nil {
 		return err
 	}
@@ -60,6 +61,7 @@ func (o *renderOptions) run(ctx context.Context, args []string) error {
 func (o *renderOptions) group(groups []*group, cluster *preview.Cluster, gone []string, changed bool) []*group {
 	var objects []*render.Object
 	var faults, notes, steps, digests []string
+	origins := valueOrigins{}
 	for _, work := range gone {
 		notes = append(notes, "work "+work+": no placement selects this cluster any more, so it goes away")
 	}
@@ -67,14 +69,16 @@ func (o *renderOptions) group(groups []*group, cluster *preview.Cluster, gone []
 		if !w.Affected && !changed {
 			continue
 		}
-		faults, notes = append(faults, prefixWork(w, w.Errors)...), append(notes, prefixWork(w, w.Notes)...)
+		faults, notes = append(faults, prefixWork(w, w.Errors)...), slices.Concat(notes, prefixWork(w, w.Notes), prefixWork(w, w.Caveats))
 		steps = append(steps, stepsOf(w)...)
+		origins.add(w)
 		for _, object := range written(cluster, w) {
 			objects, digests = append(objects, object), append(digests, object.Digest)
 		}
 	}
-	return addToGroups(groups, cluster.Name, fmt.Sprint(faults, notes, steps, digests), func() *group {
-		g := &group{Errors: faults, Notes: slices.Compact(notes), Order: steps}
+	values := origins.byRules()
+	return addToGroups(groups, cluster.Name, fmt.Sprint(faults, notes, steps, values, digests), func() *group {
+		g := &group{Errors: faults, Notes: slices.Compact(notes), Order: steps, Values: values}
 		for _, object := range objects {
 			g.Items = append(g.Items, o.visible(object, nil, ""))
 		}
@@ -135,8 +139,8 @@ func (o *renderOptions) printGroups(groups []*group) error {
 		case o.output == "json":
 			return o.emit(document.Fields{"apiVersion": "v1", "kind": "List", "items": append([]document.Fields{}, g.Items...)})
 		default:
-			for _, step := range g.Order {
-				fmt.Fprintln(o.Out, "#", plain(step))
+			for _, comment := range slices.Concat(g.Order, g.Values) {
+				fmt.Fprintln(o.Out, "#", plain(comment))
 			}
 			for _, item := range g.Items {
 				fmt.Fprintln(o.Out, "---")

@@ -147,7 +147,7 @@ func (d *demo) showFleet(readings []reading) {
 func (d *demo) kubectl(ctx context.Context, args ...string) error {
 	var printed strings.Builder
 	streams := genericiooptions.IOStreams{Out: &printed, ErrOut: &printed}
-	if plugin.Run(ctx, "", append([]string{"--kubeconfig", d.fleet.Hub.Kubeconfig}, args...), streams) != 0 {
+	if new(plugin.Plugin).Run(ctx, append([]string{"--kubeconfig", d.fleet.Hub.Kubeconfig}, args...), streams) != 0 {
 		return fmt.Errorf("kubectl bespoke %s: %s", args[0], &printed)
 	}
 	d.out.say("$ kubectl bespoke %s", strings.Join(args, " "))

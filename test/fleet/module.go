@@ -26,8 +26,8 @@ func Build(ctx context.Context, name string) (string, error) {
 	}
 	binary := filepath.Join(root, "bin", name)
 	args := []string{"build", "-o", binary}
-	if name == engine.ProgramName {
-		// The race detector's shadow memory doesn't fit in the limit that this program sets itself.
+	if name == engine.ProgramName || name == "kubectl-bespoke" {
+		// The race detector's shadow memory doesn't fit in the limit that the engine sets itself.
 		args = append(args, "-race=false")
 	}
 	if _, err := runGo(ctx, append(args, projectModule+"/cmd/"+name)...); err != nil {

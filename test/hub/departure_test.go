@@ -68,7 +68,7 @@ func (s *scene) approve() {
 	GinkgoHelper()
 	streams := genericiooptions.IOStreams{Out: GinkgoWriter, ErrOut: GinkgoWriter}
 	args := []string{"approve", s.set, "--removals", "--namespace=" + s.namespace, "--kubeconfig=" + s.fleet.Hub.Kubeconfig, "--cache-dir=" + s.fleet.Dir}
-	Expect(plugin.Run(s.ctx, "", args, streams)).To(BeZero())
+	Expect(new(plugin.Plugin).Run(s.ctx, args, streams)).To(BeZero())
 }
 
 func (s *scene) setAnnotations() map[string]string {

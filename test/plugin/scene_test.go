@@ -74,7 +74,7 @@ func (s *scene) runTo(ctx context.Context, out, errs io.Writer, input string, ar
 	if s.namespace != "" {
 		all = append(all, "--namespace="+s.namespace)
 	}
-	return plugin.Run(ctx, "", append(all, args[1:]...), genericiooptions.IOStreams{In: strings.NewReader(input), Out: out, ErrOut: errs})
+	return new(plugin.Plugin).Run(ctx, append(all, args[1:]...), genericiooptions.IOStreams{In: strings.NewReader(input), Out: out, ErrOut: errs})
 }
 
 func (s *scene) apply(ctx context.Context, text string) {

@@ -33,5 +33,6 @@ func (s *scene) specs() {
 	Describe("status", s.statusSpecs)
 	Describe("an approval of removals", s.approveSpecs)
 	Describe("a set that its cluster may not read", s.setSpecs)
+	Describe("a chart", s.chartSpecs)
 	Describe("output", s.outputSpecs)
 }

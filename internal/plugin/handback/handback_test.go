@@ -127,7 +127,7 @@ func TestReviews(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 			hub, err := source.FromFiles(documents, "default")
 			g.Expect(err).NotTo(HaveOccurred())
-			result, err := preview.Fleet(t.Context(), hub, &source.Fleet{}, "edge")
+			result, err := preview.Fleet(t.Context(), new(preview.Renderer), hub, &source.Fleet{}, "edge")
 			g.Expect(err).NotTo(HaveOccurred())
 			want := BeEmpty()
 			if c.problem != "" {

@@ -71,6 +71,9 @@ func manifestProblems(work *workv1.ManifestWork) (problems []string) {
 }
 
 func overrideProblems(w *preview.Work, setsForbidden bool) []string {
+	if w.Unknown != nil {
+		return []string{"it needs a chart, an artifact or values of the cluster, and OCM's agent reads none of them; put its objects in the work as the cluster has them"}
+	}
 	if w.Rendered == nil {
 		return []string{"Bespoke can't render it, and OCM's agent would apply it as it is written: " + strings.Join(w.Errors, "; ")}
 	}

@@ -40,9 +40,12 @@ type Work struct {
 	// Affected works are part of the change, or selected by one of its sets.
 	Affected bool
 	Input    render.Input
-	// Rendered is nil for a work that is held.
+	// Rendered is nil for a work that is held, or that can't be previewed. Unknown then says why it can't.
 	Rendered      *render.Result
+	Unknown       error
 	Errors, Notes []string
+	// Caveats say what only the spoke knows.
+	Caveats []string
 }
 
 // Options returns what the work says about one of its objects, besides its manifest.
@@ -97,30 +100,32 @@ func (l *layout) cluster(ctx context.Context, name string) *Cluster {
 	return c
 }
 
-// Render renders a work within the time that an agent gives it.
-func Render(ctx context.Context, in render.Input) (*render.Result, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, render.Budget, fmt.Errorf("it passed the limit of %s for one work", render.Budget))
-	defer cancel()
-	return render.Work(ctx, in)
-}
-
 func (l *layout) render(ctx context.Context, w *Work) {
-	rendered, err := Render(ctx, w.Input)
-	if err != nil {
+	rendered, err := l.renderer.Render(ctx, &w.Input)
+	if _, bySource := errors.AsType[*render.SourceError](err); err != nil && !bySource {
 		// The rules may have failed on a kind that has yet to be guessed.
 		unpatched := w.Input
 		unpatched.Skip = func(render.RuleID) bool { return true }
-		rendered, _ = Render(ctx, unpatched)
+		rendered, _ = l.renderer.Render(ctx, &unpatched)
 	}
 	base := rendered
 	if base != nil && l.guessKinds(base) {
-		rendered, err = Render(ctx, w.Input)
+		rendered, err = l.renderer.Render(ctx, &w.Input)
 	}
-	w.Rendered, w.Errors, w.Notes = nil, nil, nil
+	w.Rendered, w.Unknown, w.Errors, w.Notes, w.Caveats = nil, nil, nil, nil, nil
 	for _, set := range w.Input.Sets {
 		if set.Selects(w.Input.Work) {
 			w.Errors = append(w.Errors, l.checkClusterSets(set)...)
 		}
+	}
+	if unknown, is := errors.AsType[*UnknownError](err); is {
+		w.Unknown = err
+		if unknown.Fixable {
+			w.Errors = append(w.Errors, err.Error())
+		} else {
+			w.Caveats = []string{"its objects are left out: " + strings.TrimSpace(err.Error())}
+		}
+		return
 	}
 	if err != nil {
 		w.Errors = append(w.Errors, err.Error())
@@ -130,6 +135,7 @@ func (l *layout) render(ctx context.Context, w *Work) {
 		return
 	}
 	w.Rendered = rendered
+	w.Caveats = l.renderer.caveats(w)
 	unmatched := false
 	for _, use := range rendered.Sets {
 		for _, rule := range use.Unmatched {
@@ -163,7 +169,10 @@ func (l *layout) holdForCarriers(ctx context.Context, c *Cluster, sets []*render
 	resolved := render.ResolveSets(sets, slices.Collect(maps.Keys(carriers)), func(resolved render.ResolvedSets, name string) error {
 		input := carriers[name].Input
 		input.Sets = resolved.Sets
-		_, err := Render(ctx, input)
+		_, err := l.renderer.Render(ctx, &input)
+		if _, unknown := errors.AsType[*UnknownError](err); unknown {
+			return nil
+		}
 		return err
 	})
 	for _, w := range c.Works {

@@ -38,6 +38,7 @@ type hubSet struct {
 // layout is a fleet's works and sets, by cluster.
 type layout struct {
 	fleet, change *source.Fleet
+	renderer      *Renderer
 	kinds         *Kinds
 	works         map[string]map[string]work
 	sets          map[string]map[string]hubSet
@@ -53,8 +54,8 @@ type Result struct {
 }
 
 // Fleet previews a hub with a change applied: every cluster, or only the named one. Either fleet may be empty.
-func Fleet(ctx context.Context, hub, change *source.Fleet, only string) (*Result, error) {
-	l := &layout{fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
+func Fleet(ctx context.Context, renderer *Renderer, hub, change *source.Fleet, only string) (*Result, error) {
+	l := &layout{renderer: renderer, fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
 	names := l.clusterNames()
 	if err := l.checkChange(hub, names); err != nil {
 		return nil, err
@@ -88,7 +89,26 @@ func Fleet(ctx context.Context, hub, change *source.Fleet, only string) (*Result
 			return context.Cause(ctx)
 		})
 	}
-	return result, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	result.noteUnknownBystanders()
+	return result, nil
+}
+
+// noteUnknownBystanders names the works that can't be previewed and that no command would otherwise mention.
+func (r *Result) noteUnknownBystanders() {
+	names := sets.New[string]()
+	for _, cluster := range r.Clusters {
+		for _, w := range cluster.Works {
+			if w.Unknown != nil && !w.Affected {
+				names.Insert(w.Name)
+			}
+		}
+	}
+	if len(names) > 0 {
+		r.Notes = append(r.Notes, "a conflict with these other works wouldn't show, since they can't be previewed here (explain says why): "+source.Abridge(sets.List(names)))
+	}
 }
 
 // checkChange refuses what would otherwise reach no cluster, and so fail on none.

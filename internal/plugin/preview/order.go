@@ -96,7 +96,7 @@ func (l *layout) checkDependencies(c *Cluster) {
 	nodes, byName := make([]order.Work, len(c.Works)), map[string]*Work{}
 	for i, w := range c.Works {
 		// The work of a replica set goes by "namespace/name" here, and on the hub by a generated name.
-		nodes[i] = order.Work{Name: cmp.Or(w.HubName, w.Name), ReplicaSet: manifest.ReplicaSetOf(w.Input.Work), Healthy: w.Rendered != nil}
+		nodes[i] = order.Work{Name: cmp.Or(w.HubName, w.Name), ReplicaSet: manifest.ReplicaSetOf(w.Input.Work), Healthy: w.Rendered != nil || w.Unknown != nil}
 		if w.Rendered != nil {
 			nodes[i].Policy = w.Rendered.Policy
 		}

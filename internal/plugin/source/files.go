@@ -20,6 +20,9 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
+// ErrNoKind says that a document isn't a Kubernetes object.
+var ErrNoKind = errors.New("apiVersion or kind is missing")
+
 // Document is one object from a file.
 type Document struct {
 	// Place names the file and the document in it.
@@ -57,7 +60,10 @@ func Read(paths []string, stdin io.Reader) ([]Document, error) {
 			root += string(filepath.Separator)
 		}
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+			if err != nil || !entry.IsDir() && path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+				return err
+			}
+			if err := checkPlain(path, entry.IsDir()); err != nil || entry.IsDir() {
 				return err
 			}
 			file, err := os.Open(path)
@@ -77,7 +83,7 @@ func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	return documents, nil
 }
 
-func parse(name string, reader io.Reader) (documents []Document, err error) {
+func readText(name string, reader io.Reader) ([]byte, error) {
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(reader, document.MaxWorkBytes+1), unicode.BOMOverride(transform.Nop)))
 	switch {
 	case err != nil:
@@ -86,6 +92,14 @@ func parse(name string, reader io.Reader) (documents []Document, err error) {
 		return nil, fmt.Errorf("%s is past the limit of %d MiB", name, document.MaxWorkBytes>>20)
 	case !utf8.Valid(text):
 		return nil, fmt.Errorf("%s is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8", name)
+	}
+	return text, nil
+}
+
+func parse(name string, reader io.Reader) (documents []Document, err error) {
+	text, err := readText(name, reader)
+	if err != nil {
+		return nil, err
 	}
 	number := 0
 	for raw, err := range new(document.Parser).Documents(text, "") {
@@ -121,7 +135,7 @@ func expand(documents []Document, place string, fields document.Fields) (_ []Doc
 	}
 	switch {
 	case d.Kind.Version == "" || d.Kind.Kind == "":
-		return nil, d.Errorf("apiVersion or kind is missing")
+		return nil, d.Errorf("%w", ErrNoKind)
 	case document.Text(fields, "metadata", "name") == "":
 		return nil, d.Errorf("metadata.name is missing, or is not text")
 	}
