@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -37,7 +38,7 @@ func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pendin
 	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil {
 		return ""
 	}
-	completed, running := runsOf(plan, pending, report)
+	completed, unfinished := runsOf(plan, pending, report)
 	history := rollback.History(pending.Record.Runs).After(plan.Revision, completed, result.healthy)
 	pending.Record.Runs, pending.Record.Rollback = inventory.Runs(history), inventory.Rollback{}
 	if plan.Rendered.Policy.Rollback != v1alpha1.RollbackOnFailure || !result.fails || verdict.Memory.Succeeded {
@@ -58,8 +59,12 @@ func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pendin
 		return "The rollback is refused, since " + history.Migration + " has completed and may have migrated data. Send a revision that corrects the fault"
 	case !history.Allows(healthy.name):
 		return "The rollback is refused, since the store lacks the last healthy revision, whose Jobs or hooks may have migrated data"
-	case running != "":
-		return "The rollback waits, since " + running + " is running and may be migrating data"
+	}
+	for _, job := range unfinished {
+		if rollback.MayBeMigrating(job.Live, verdict.Objects[job.Key].State == health.Degraded, a.clock.Now()) {
+			next.Within(time.Second)
+			return "The rollback waits for the end of " + job.Key.String() + ", which may be migrating data"
+		}
 	}
 	pending.Record.Rollback = inventory.Rollback{
 		Attempt: plan.Attempt, To: healthy.name, Generation: healthy.generation,
@@ -86,8 +91,8 @@ func (a *Agent) lastHealthyOf(ctx context.Context, plan *planner.Plan, appliedWo
 	return state.lastHealthy, nil
 }
 
-// runsOf returns the upgrade hooks and the Jobs that have completed, and names a Job whose pods are at work.
-func runsOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report) (completed []rollback.Run, running string) {
+// runsOf returns the upgrade hooks and the Jobs that have completed, and the Jobs that have yet to end.
+func runsOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report) (completed []rollback.Run, unfinished []*health.Object) {
 	for i := range plan.Rendered.Objects {
 		object, found := &plan.Rendered.Objects[i], &report.Objects[i]
 		if object.Err != nil || object.Hook == nil && !object.Key.Is("jobs.batch") {
@@ -105,12 +110,10 @@ func runsOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.R
 		case object.Hook == nil && finished && !failed:
 			completed = append(completed, rollback.Run{ID: inventory.Fingerprint(plan.Work.UID, name, object.Digest), Name: name})
 		case !finished && object.Key.Is("jobs.batch"):
-			if ready, _, _ := unstructured.NestedInt64(found.Live.Object, "status", "ready"); ready > 0 {
-				running = name
-			}
+			unfinished = append(unfinished, found)
 		}
 	}
-	return completed, running
+	return completed, unfinished
 }
 
 // rollsBack reports whether the plan is of a revision that was given up, which is never applied again. It has the planner

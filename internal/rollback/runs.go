@@ -2,6 +2,9 @@ package rollback
 
 import (
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
@@ -51,4 +54,16 @@ func (h History) After(revision string, completed []Run, healthy bool) History {
 // Allows reports whether the data is known to be as the given healthy revision left it. The store may have missed a later one.
 func (h History) Allows(healthyRevision string) bool {
 	return h.Migration == "" && (h.SettledBy == "" || h.SettledBy == healthyRevision)
+}
+
+// startGrace is how long a new Job has to get its first status.
+const startGrace = 5 * time.Second
+
+// MayBeMigrating reports whether an unfinished Job has a pod that runs or, unless the Job is stuck, one that is about to.
+func MayBeMigrating(job *unstructured.Unstructured, stuck bool, now time.Time) bool {
+	ready, _, _ := unstructured.NestedInt64(job.Object, "status", "ready")
+	_, started, _ := unstructured.NestedString(job.Object, "status", "startTime")
+	suspended, _, _ := unstructured.NestedBool(job.Object, "spec", "suspend")
+	starting := now.Sub(job.GetCreationTimestamp().Time).Abs() < startGrace
+	return ready > 0 || !stuck && !suspended && (started || starting)
 }

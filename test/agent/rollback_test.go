@@ -103,7 +103,7 @@ func (s *scene) rollbackSpecs() {
 
 	DescribeTable("is refused once data may have been migrated, also by an earlier revision that failed", func(migration, named string) {
 		work := s.applied("w", rollsBack(), configMap("cm", "v: one"), job("old", "app", ""))
-		s.revise(work, rollsBack(), configMap("cm", "v: two"), job("old", "app", ""), migration, deployment("web", "crashloop", 1))
+		s.revise(work, rollsBack(), configMap("cm", "v: two"), job("old", "app", ""), migration, refused())
 		s.reports(work, "RolledBack", "False RollbackRefused", named+" has completed")
 		s.revise(work, rollsBack(), configMap("cm", "v: three"), refused())
 		s.restart()
@@ -119,6 +119,12 @@ func (s *scene) rollbackSpecs() {
 		Entry("by a Job", job("migration", "app", ""), "jobs.batch $ns/migration"),
 		Entry("by a hook", with(job("migration", "app", ""), "annotations: {helm.sh/hook: pre-upgrade}"), "pre-upgrade hook jobs.batch $ns/migration"),
 	)
+
+	It("doesn't wait for a Job that is stuck", func() {
+		work := s.applied("w", rollsBack(), configMap("cm", "v: one"))
+		s.revise(work, rollsBack(), configMap("cm", "v: two"), job("migration", "unpullable", ""))
+		s.reports(work, "RolledBack", "True", restored)
+	})
 
 	It("goes back past a Job that the healthy revision had run", func() {
 		work := s.applied("w", rollsBack(), configMap("cm", "v: one"), job("old", "app", ""))

@@ -90,6 +90,13 @@ groups:
     annotations:
       summary: Another writer keeps undoing the agent's repairs.
 
+  - alert: BespokeRollbackRefused
+    expr: max by (cluster) (bespoke_rollbacks{reason="RollbackRefused"}) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value }} works have failed, and can't be rolled back."
+
   - alert: BespokeRevisionsUnstored
     expr: max by (cluster) (bespoke_revisions_unstored) > 0
     for: 30m

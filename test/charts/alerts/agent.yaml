@@ -162,3 +162,17 @@ tests:
     - exp_labels: {severity: warning}
       exp_annotations: {summary: "The revisions of 2 works can't be stored on the cluster."}
   - {alertname: BespokeRevisionsUnstored, eval_time: 31m}
+
+- name: a rollback that is refused, beside works that were rolled back or wait for a person or a window
+  interval: 1m
+  input_series:
+  - {series: 'bespoke_rollbacks{cluster="eu", reason="RollbackRefused"}', values: 1x10}
+  - {series: 'bespoke_rollbacks{cluster="us", reason="RolledBack"}', values: 1x10}
+  - {series: 'bespoke_works_waiting{cluster="us", reason="AwaitingApproval"}', values: 1x10}
+  alert_rule_test:
+  - {alertname: BespokeRollbackRefused, eval_time: 4m}
+  - alertname: BespokeRollbackRefused
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {severity: critical, cluster: eu}
+      exp_annotations: {summary: "1 works have failed, and can't be rolled back."}
