@@ -98,7 +98,7 @@ func (p *pass) startClock(rows []*row) {
 
 func (p *pass) unblocked() bool {
 	applied := meta.FindStatusCondition(p.Previous.Conditions, workv1.WorkApplied)
-	if p.reported == nil || applied == nil || applied.Status != metav1.ConditionFalse || p.Hold != nil || p.empty() {
+	if p.reported == nil || applied == nil || applied.Status != metav1.ConditionFalse || p.Hold != nil || p.Wait.forWindow() || p.empty() {
 		return false
 	}
 	// The hub goes on showing Applied=False until the next status lands. Restart once, not until then.
