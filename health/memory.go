@@ -139,7 +139,7 @@ func (a *assessor) remember(overall State, rows []*row) {
 		a.Memory.Earliest = max(a.Memory.Earliest, a.Now.Unix())
 	}
 	progressed := a.reported != nil && a.reported.Status == metav1.ConditionTrue
-	a.Memory.Succeeded = a.Memory.Succeeded || progressed || a.NeedsApproval || len(a.records) > 0
+	a.Memory.Succeeded = a.Memory.Succeeded || progressed || a.NeedsApproval || a.rolledBack() || len(a.records) > 0
 	a.Memory.Restarted = 0
 }
 

@@ -28,7 +28,8 @@ func (o *overrider) edit(ctx context.Context, object *candidate, steps []*step) 
 		if err := step.checkFeedback(object); err != nil {
 			return err
 		}
-		before, changed := current, false
+		before := current
+		var changed bool
 		o.scope.Use(step.bound)
 		if current, err = o.applyPatches(ctx, object, step, current); err != nil {
 			return err

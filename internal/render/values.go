@@ -34,10 +34,13 @@ func compileValues(stated any) ([]value, error) {
 		return nil, fmt.Errorf("spec.values: %w", err)
 	case len(specs) > v1alpha1.MaxValues:
 		return nil, fmt.Errorf("%d values pass the limit of %d for a set", len(specs), v1alpha1.MaxValues)
+	case len(specs) == 0:
+		return nil, nil
 	}
 	var values []value
+	valueName := regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9_]{0,62}$`)
 	for i, spec := range specs {
-		if named, _ := regexp.MatchString(`^[A-Za-z][-A-Za-z0-9_]{0,62}$`, spec.Name); !named {
+		if !valueName.MatchString(spec.Name) {
 			return nil, fmt.Errorf("value %d needs a name of at most 63 letters, digits, _ and -, that starts with a letter", i+1)
 		}
 		switch {

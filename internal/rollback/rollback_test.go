@@ -30,9 +30,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func object(kind, name, annotations, body string) string {
+func object(kind, annotations, body string) string {
 	apiVersion := map[string]string{"Job": "batch/", "StatefulSet": "apps/"}[kind] + "v1"
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: shop, annotations: {%s}}, %s}", apiVersion, kind, name, annotations, body)
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: a, namespace: shop, annotations: {%s}}, %s}", apiVersion, kind, annotations, body)
 }
 
 func revision(manifests ...string) *render.Result {
@@ -54,10 +54,10 @@ func TestRestore(t *testing.T) {
 	const kept, dropped = "kept", "dropped"
 	generated := func(keys string) string { return "bespoke.dev/generated-keys: '" + keys + "'" }
 	claims := func(size, image string) string {
-		return object("StatefulSet", "a", "", "spec: {serviceName: "+image+", volumeClaimTemplates: [{metadata: {name: d}, spec: {resources: {requests: {storage: "+size+"}}}}]}")
+		return object("StatefulSet", "", "spec: {serviceName: "+image+", volumeClaimTemplates: [{metadata: {name: d}, spec: {resources: {requests: {storage: "+size+"}}}}]}")
 	}
-	one, two := object("ConfigMap", "a", "", "data: {v: one}"), object("ConfigMap", "a", "", "data: {v: two}")
-	claim, job, hook := object("PersistentVolumeClaim", "a", "", ""), object("Job", "a", "", ""), object("ConfigMap", "a", "helm.sh/hook: pre-upgrade", "")
+	one, two := object("ConfigMap", "", "data: {v: one}"), object("ConfigMap", "", "data: {v: two}")
+	claim, job, hook := object("PersistentVolumeClaim", "", ""), object("Job", "", ""), object("ConfigMap", "helm.sh/hook: pre-upgrade", "")
 	for name, c := range map[string]struct{ healthy, failed, want string }{
 		"changed":           {one, two, one},
 		"added":             {"", two, dropped},
@@ -69,10 +69,10 @@ func TestRestore(t *testing.T) {
 		"a hook, added":     {"", hook, kept},
 		"a hook that went":  {hook, "", kept},
 		"made a hook":       {one, hook, one},
-		"regenerated":       {one, object("ConfigMap", "a", "bespoke.dev/regenerated: '1'", ""), kept},
+		"regenerated":       {one, object("ConfigMap", "bespoke.dev/regenerated: '1'", ""), kept},
 		"a generated key": {
-			object("Secret", "a", generated("p"), "stringData: {p: old, u: one}"), object("Secret", "a", generated("p,q"), "data: {p: bmV3, q: bmV3, u: dHdv}"),
-			object("Secret", "a", generated("p,q"), "stringData: {u: one}, data: {p: bmV3, q: bmV3}"),
+			object("Secret", generated("p"), "stringData: {p: old, u: one}"), object("Secret", generated("p,q"), "data: {p: bmV3, q: bmV3, u: dHdv}"),
+			object("Secret", generated("p,q"), "stringData: {u: one}, data: {p: bmV3, q: bmV3}"),
 		},
 		"claims that grew": {claims("1Gi", "one"), claims("2Gi", "two"), claims("2Gi", "one")},
 	} {
@@ -121,7 +121,7 @@ func TestMayBeMigrating(t *testing.T) {
 		{"status: {startTime: x}", time.Minute, true, false},
 		{"status: {startTime: x, ready: 1}", time.Hour, true, true},
 	} {
-		job := parse(object("Job", "a", "", c.body))
+		job := parse(object("Job", "", c.body))
 		must(0, unstructured.SetNestedField(job.Object, created.Format(time.RFC3339), "metadata", "creationTimestamp"))
 		NewWithT(t).Expect(rollback.MayBeMigrating(job, c.stuck, created.Add(c.age))).To(Equal(c.want), "%+v", c)
 	}

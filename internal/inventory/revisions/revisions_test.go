@@ -38,7 +38,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	for i, object := range revision.Objects {
 		g.Expect(json.Marshal(object)).To(MatchJSON(lines[i+1]))
 	}
-	for size := range len(encoded) {
+	for size := range encoded {
 		_, err := decode(encoded[:size])
 		g.Expect(err).To(HaveOccurred(), "cut to %d bytes", size)
 	}
