@@ -7,6 +7,7 @@ import (
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
@@ -77,6 +78,27 @@ func (a *Agent) predecessorsOf(work *workv1.ManifestWork) []*inventory.AppliedWo
 	return slices.DeleteFunc(a.inventory.Away(), func(appliedWork *inventory.AppliedWork) bool {
 		return manifest.ReplicaSetOf(appliedWork) != set || appliedWork.Record.Executor != manifest.ExecutorOf(work) || appliedWork.Spec.ManifestWorkName == work.Name
 	})
+}
+
+// inherit takes over the predecessors' objects and records. A work that has no past of its own gets their stored revisions
+// too, which would otherwise go with them.
+func (a *Agent) inherit(ctx context.Context, subject apply.Work, pending *inventory.PendingUpdate) error {
+	last := pending.Inherit(subject.Predecessors)
+	if last == nil {
+		return nil
+	}
+	entries, err := a.revisions.Bequeath(ctx, last.UID, subject.Name)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	if err := pending.Save(ctx); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		entry.Owner = pending.Saved.Owner()
+		a.revisions.Keep(entry)
+	}
+	return nil
 }
 
 // wakePredecessors has them evicted, once the work's saved inventory lists their objects.

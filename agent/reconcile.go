@@ -62,7 +62,10 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 		return nil
 	}
 
-	subject, pending := a.open(work, plan, previous)
+	subject, pending, err := a.open(ctx, work, plan, previous)
+	if err != nil {
+		return err
+	}
 	dependencies := a.dependenciesOf(snapshot, plan, pending)
 	if a.rendersAgain(ctx, snapshot.Work(work.Name), dependencies, next) {
 		return nil
@@ -87,14 +90,14 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 			return pending.Save(ctx)
 		}
 		judgement = sequence.describe(judgeInput(plan, work, report, ofTargets))
-		judgement.Rollback, judgement.OthersWindow = rollbackOf(plan, pending.Record.Rollback), a.outcomes.awaitWindow(snapshot, work.Name)
+		judgement.Rollback, judgement.OthersWindow = rollbackOf(plan, pending.Record.Rollback, snapshot.Work(work.Name).CarriesSets()), a.outcomes.awaitWindow(snapshot, work.Name)
 		verdict = a.assess(ctx, work, pending, judgement, next)
 	}
 	if a.discoverKinds(ctx, plan, subject.Stage, next) {
 		return pending.Save(ctx)
 	}
 	outcome := outcomeOf(plan, pending, report, verdict, sequence.wait())
-	if refusal := a.considerRollback(ctx, plan, pending, report, verdict, outcome, next); refusal != "" {
+	if refusal := a.considerRollback(ctx, plan, pending, verdict, outcome, next); refusal != "" {
 		judgement.Rollback = &health.Rollback{Message: refusal}
 		verdict = a.assess(ctx, work, pending, judgement, next)
 	}
@@ -112,17 +115,20 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 }
 
 // open starts the update of a work's AppliedManifestWork, with what the plan itself has to record.
-func (a *Agent) open(work *workv1.ManifestWork, plan *planner.Plan, previous *inventory.AppliedWork) (apply.Work, *inventory.PendingUpdate) {
+func (a *Agent) open(ctx context.Context, work *workv1.ManifestWork, plan *planner.Plan, previous *inventory.AppliedWork) (_ apply.Work, _ *inventory.PendingUpdate, err error) {
 	subject := apply.Work{ManifestWork: work, Rendered: plan.Rendered, Revision: plan.Revision, Listed: plan.Listed}
 	pending := a.inventory.Open(work, previous)
 	pending.Record.Health = inventory.Health(health.Begin(health.Memory(pending.Record.Health), plan.Revision, work.Status, a.clock.Now()))
 	if plan.Writes() {
 		subject.Predecessors = a.predecessorsOf(work)
-		pending.Inherit(subject.Predecessors)
 		pending.Record.Selectors = plan.Selectors
 		a.noteDeleteHooks(plan, pending)
+		err = a.inherit(ctx, subject, pending)
 	}
-	return subject, pending
+	if !pending.Record.Health.Succeeded && !plan.RolledBack() {
+		a.noteRuns(ctx, plan, pending, false)
+	}
+	return subject, pending, err
 }
 
 // addFinalizer returns nil if the work lacks the finalizer and the hub is away. Nothing is applied without it.

@@ -1,17 +1,17 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
@@ -32,20 +32,20 @@ type lastHealthy struct {
 
 // considerRollback gives up a revision that has failed without ever having been healthy. It only records that: the
 // next pass has the planner put the last healthy revision in its place. It returns why it refuses, if it does.
-func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report,
+func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate,
 	verdict health.Verdict, result *outcome, next *requeue.Schedule,
 ) (refusal string) {
 	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil {
 		return ""
 	}
-	completed, unfinished := runsOf(plan, pending, report)
-	history := rollback.History(pending.Record.Runs).After(plan.Revision, completed, result.healthy)
-	pending.Record.Runs, pending.Record.Rollback = inventory.Runs(history), inventory.Rollback{}
+	runs := a.noteRuns(ctx, plan, pending, result.healthy)
+	history := rollback.History(pending.Record.Runs)
+	pending.Record.Rollback = inventory.Rollback{}
 	if plan.Rendered.Policy.Rollback != v1alpha1.RollbackOnFailure || !result.fails || verdict.Memory.Succeeded {
 		return ""
 	}
 	healthy, err := a.lastHealthyOf(ctx, plan, pending.Saved)
-	switch {
+	switch err = cmp.Or(err, runs.unreadable); {
 	case err != nil:
 		next.Within(storeRetry)
 		return "The rollback waits: " + err.Error()
@@ -56,14 +56,14 @@ func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pendin
 	case healthy.sameContent:
 		return "There is nothing to go back to: the last healthy revision has the same objects"
 	case history.Migration != "":
-		return "The rollback is refused, since " + history.Migration + " has completed and may have migrated data. Send a revision that corrects the fault"
+		return "The rollback is refused, since " + history.Migration + " has run and may have migrated data. Send a revision that corrects the fault"
 	case !history.Allows(healthy.name):
 		return "The rollback is refused, since the store lacks the last healthy revision, whose Jobs or hooks may have migrated data"
 	}
-	for _, job := range unfinished {
-		if rollback.MayBeMigrating(job.Live, verdict.Objects[job.Key].State == health.Degraded, a.clock.Now()) {
+	for _, key := range slices.SortedFunc(maps.Keys(runs.unfinished), manifest.Key.Compare) {
+		if rollback.MayBeMigrating(runs.unfinished[key], verdict.Objects[key].State == health.Degraded, a.clock.Now()) {
 			next.Within(time.Second)
-			return "The rollback waits for the end of " + job.Key.String() + ", which may be migrating data"
+			return "The rollback waits for the end of " + key.String() + ", which may be migrating data"
 		}
 	}
 	pending.Record.Rollback = inventory.Rollback{
@@ -89,31 +89,6 @@ func (a *Agent) lastHealthyOf(ctx context.Context, plan *planner.Plan, appliedWo
 		state.lastHealthy.sameContent = stored.Content == plan.Rendered.Content && reflect.DeepEqual(stored.Work.Spec.ManifestConfigs, plan.Work.Spec.ManifestConfigs)
 	}
 	return state.lastHealthy, nil
-}
-
-// runsOf returns the upgrade hooks and the Jobs that have completed, and the Jobs that have yet to end.
-func runsOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report) (completed []rollback.Run, unfinished []*health.Object) {
-	for i := range plan.Rendered.Objects {
-		object, found := &plan.Rendered.Objects[i], &report.Objects[i]
-		if object.Err != nil || object.Hook == nil && !object.Key.Is("jobs.batch") {
-			continue
-		}
-		hook := pending.State(object.Key).Hook
-		if object.Hook != nil && !rollback.IsUpgrade(manifest.Event(hook.Event)) {
-			continue
-		}
-		finished, failed, _ := health.JobOutcome(found.Live)
-		switch name := object.Key.String(); {
-		case object.Hook != nil && hook.Outcome == inventory.HookSucceeded:
-			completed = append(completed, rollback.Run{ID: inventory.Fingerprint(plan.Work.UID, name, strconv.Itoa(hook.Serial), hook.Event), Name: hook.Event + " hook " + name})
-		case found.Outcome != health.Applied || found.Live == nil:
-		case object.Hook == nil && finished && !failed:
-			completed = append(completed, rollback.Run{ID: inventory.Fingerprint(plan.Work.UID, name, object.Digest), Name: name})
-		case !finished && object.Key.Is("jobs.batch"):
-			unfinished = append(unfinished, found)
-		}
-	}
-	return completed, unfinished
 }
 
 // rollsBack reports whether the plan is of a revision that was given up, which is never applied again. It has the planner
@@ -148,10 +123,12 @@ func (a *Agent) readRestored(ctx context.Context, plan *planner.Plan, pending *i
 	if in.Healthy == nil {
 		return nil
 	}
-	in.Live, in.Taken = map[manifest.Key]*unstructured.Unstructured{}, map[manifest.Key]bool{}
+	in.Live, in.Taken, in.Adopted = map[manifest.Key]*unstructured.Unstructured{}, map[manifest.Key]bool{}, map[manifest.Key]bool{}
 	digests := map[manifest.Key]string{}
 	for _, object := range plan.Rendered.Objects {
-		digests[object.Key] = object.Digest
+		_, exists := pending.Items[object.Key]
+		state := pending.State(object.Key)
+		digests[object.Key], in.Adopted[object.Key] = object.Digest, exists && !state.New && state.Standing != "" && !tier.Standing(state.Standing).Lost()
 	}
 	for _, object := range in.Healthy.Objects {
 		live, err := a.objects.Get(ctx, spoke.Ref{Key: object.Key, Version: object.Kind.Version})
@@ -171,11 +148,17 @@ func (a *Agent) readRestored(ctx context.Context, plan *planner.Plan, pending *i
 }
 
 // rollbackOf returns what the status says of a plan that stands in for a failed one, or nil.
-func rollbackOf(plan *planner.Plan, record inventory.Rollback) *health.Rollback {
+func rollbackOf(plan *planner.Plan, record inventory.Rollback, carriesSets bool) *health.Rollback {
 	if !plan.RolledBack() {
 		return nil
 	}
 	message := fmt.Sprintf("The last healthy revision, of generation %d, runs in its place", record.Generation)
+	if adopted := plan.Rendered.Restored.Adopted; len(adopted) > 0 {
+		message += ", but for what the work has adopted since: " + health.Summarize(adopted)
+	}
+	if carriesSets {
+		message += ". The sets that the work carries for other works are not rolled back"
+	}
 	if plan.Rendered.Restored.Lost {
 		message = "The store has lost the last healthy revision, so the work's objects are left as they are until its next change"
 	}

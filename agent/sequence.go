@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ type sequence struct {
 	gate *health.Wait
 	// excuse is set while a held work waits for a dependency, which may bring the value or the CRD that it is held for.
 	excuse *health.Wait
+	// repairsHeld says that the work is held by a fault that needn't be its own, so that what runs is still repaired.
+	repairsHeld bool
 	// restored is set for a rollback.
 	restored *render.Result
 	// stepwise is false while the gate is set, and for a work that is applied all at once or only observed.
@@ -57,7 +60,8 @@ func store(pending *inventory.PendingUpdate, state order.State) {
 func (a *Agent) openSequence(ctx context.Context, plan *planner.Plan, subject apply.Work, dependencies dependencies, pending *inventory.PendingUpdate, next *requeue.Schedule) *sequence {
 	s := &sequence{pending: pending, skipped: map[string][]string{}}
 	if !plan.Writes() {
-		s.excuse = dependencies.wait
+		_, bySource := errors.AsType[*render.SourceError](plan.Hold)
+		s.excuse, s.repairsHeld = dependencies.wait, !plan.Complete && (bySource || plan.HubUnanswered())
 		return s
 	}
 	s.Objects = plan.Rendered.Objects
@@ -165,7 +169,7 @@ func (a *Agent) start(ctx context.Context, s *sequence, subject apply.Work, last
 // allowed returns what the pass may do now.
 func (s *sequence) allowed() order.Stage {
 	switch {
-	case s.gate != nil || s.excuse != nil:
+	case s.gate != nil || s.excuse != nil || s.repairsHeld:
 		return s.Waiting()
 	case s.restored != nil:
 		return order.Restoring(s.restored)

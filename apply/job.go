@@ -27,6 +27,12 @@ func contentOf(t *target) string {
 	return t.rendered.Digest[:min(contentLength, len(t.rendered.Digest))]
 }
 
+// AppliedContent returns what a record has as an object's Content, by the object itself.
+func AppliedContent(live *unstructured.Unstructured) string {
+	digest := liveDigest(live)
+	return digest[:min(contentLength, len(digest))]
+}
+
 // record stores what was applied of an object that may later be gone by design, and how a Job ended.
 func (h jobHistory) record(t *target) {
 	if t.Live == nil || t.Remembered || t.Outcome != health.Applied || t.memory.failure != nil {

@@ -13,6 +13,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
@@ -88,6 +89,7 @@ func (p *pass) waitsForRender(ctx context.Context, key manifest.Key, live *unstr
 func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.PendingUpdate) (Report, error) {
 	p := a.begin(work, pending)
 	p.authorizer().checkAll(ctx)
+	p.recordNew(ctx)
 	p.recordClaims()
 	p.pools = findPoolMoves(ctx, p)
 	restarter{p}.findPending(ctx)
@@ -174,7 +176,9 @@ func (p *pass) newTarget(object *render.Object) *target {
 
 // recordClaims records what the work is about to claim, so that it keeps that if it is held after a restart.
 func (p *pass) recordClaims() {
-	p.pending.Record.Tier = p.work.Rendered.Settings.Tier
+	if started := p.pending.Record.Order.Revision; started == p.work.Revision || started == "" {
+		p.pending.Record.Tier = p.work.Rendered.Settings.Tier
+	}
 	p.pending.Record.Work = inventory.Fingerprint(p.work.UID)
 	p.pending.Record.Sets = nil
 	for _, set := range p.work.Rendered.Patchers(p.work.Name) {
@@ -183,6 +187,9 @@ func (p *pass) recordClaims() {
 	for key, t := range p.byKey {
 		var standing tier.Standing
 		if t.rendered.Hook == nil {
+			if len(p.work.Predecessors) > 0 {
+				p.Claims.Inherit(p.work.Name, key, tier.Standing(p.pending.State(key).Standing), p.pending.Record.Tier)
+			}
 			p.Claims.SetWaiting(p.work.Name, key, t.role == order.Defer || t.role == order.Keep)
 			standing = p.Claims.Standing(p.work.Name, key)
 		}
@@ -203,6 +210,22 @@ func (p *pass) recordClaims() {
 			slices.Sort(state.Carriers)
 			state.Carriers = slices.Compact(state.Carriers)
 		})
+	}
+}
+
+// recordNew notes which objects a revision adds to the cluster, since a rollback may prune no others. A first one has
+// nothing to go back to.
+func (p *pass) recordNew(ctx context.Context) {
+	if p.work.Rendered.Policy.Rollback != v1alpha1.RollbackOnFailure || len(p.pending.Items) == 0 {
+		return
+	}
+	for key, t := range p.byKey {
+		if _, listed := p.pending.Items[key]; listed || !t.claimed || p.pending.State(key).New {
+			continue
+		}
+		if live, err := p.Spoke.Get(ctx, t.ref); live == nil && (err == nil || errors.Is(err, spoke.ErrNotServed)) {
+			p.pending.Update(key, func(state *inventory.ObjectState) { state.New = true })
+		}
 	}
 }
 

@@ -87,8 +87,8 @@ func (r repairer) covers(t *target) bool {
 		return false
 	case listed:
 		standing = r.Claims.Standing(r.work.Name, t.Key)
-	case r.Waiting != nil && r.Waiting.Rendered == nil:
-		// The work is held for what a dependency may bring, and has the claims that it recorded.
+	case r.Waiting != nil && (r.Waiting.Rendered == nil || r.Claims.Standing(r.work.Name, t.Key) != ""):
+		// The work is held or has yet to start its revision, and has the claims that it recorded.
 		standing = r.Claims.Standing(r.work.Name, t.Key)
 	case r.Waiting != nil:
 		// The waiting revision drops the object, and so has no claim on it.
@@ -102,10 +102,13 @@ func (r repairer) covers(t *target) bool {
 // fits reports whether the stored manifest is what the object has or, if that can't be seen, what it last had.
 func (r repairer) fits(t *target) bool {
 	state := r.pending.State(t.Key)
-	if t.Live != nil && (t.Live.GetDeletionTimestamp() != nil || tier.Standing(state.Standing) == tier.Wins && !slices.Contains([]string{"", r.work.Name}, ownerWorkOf(t.Live))) {
+	digest, written := annotation(t.Live, digestKey(t.options.ServerSideApply.FieldManager))
+	othersName := tier.Standing(state.Standing) == tier.Wins && !slices.Contains([]string{"", r.work.Name}, ownerWorkOf(t.Live))
+	// With the hub, the ledger has said who holds the object, which may still have the name of the work's predecessor.
+	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil || othersName && (r.Waiting == nil || !written) {
 		return false
 	}
-	if digest, written := annotation(t.Live, digestKey(t.options.ServerSideApply.FieldManager)); written {
+	if written {
 		return digest == t.rendered.Digest
 	}
 	_, listed := r.listed[t.Key]

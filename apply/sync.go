@@ -90,6 +90,8 @@ func (s syncer) look(ctx context.Context, t *target) {
 	}
 	_, unknown := errors.AsType[*render.UnknownKindError](t.rendered.Err)
 	switch {
+	case t.role == order.Keep && t.Live != nil && prune.RollsPods(t.Key):
+		// It is judged, so that a rollback isn't called healthy while its pods fail.
 	case t.role == order.Keep:
 		t.skip("it is not rolled back")
 	case t.role != order.Defer:

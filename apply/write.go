@@ -157,6 +157,9 @@ func (p *pass) accepts(t *target, fingerprint string) bool {
 
 func (w writer) write(ctx context.Context, t *target, change *change, repair bool) error {
 	adopts := w.adopts(t, repair)
+	if t.Live != nil && w.pending.State(t.Key).New && ownerWorkOf(t.Live) != w.work.Name && !ownedBy(t.Live, w.pending.Saved) {
+		w.pending.Update(t.Key, func(state *inventory.ObjectState) { state.New = false })
+	}
 	if err := w.recordIntent(ctx, t); err != nil {
 		return err
 	}

@@ -132,6 +132,8 @@ type ObjectState struct {
 	Checked string `json:"-"`
 	Unknown bool   `json:"unknown,omitempty"`
 	Wave    int    `json:"wave,omitempty"`
+	// New says that the object was absent when a revision that can be rolled back first listed it.
+	New bool `json:"new,omitempty"`
 	// Behind stands for the content that an object has while the revision has yet to reach it.
 	Behind string `json:"-"`
 	// Hook is the last run of an object that is a hook.

@@ -86,8 +86,10 @@ func (s *Store) Open(work *workv1.ManifestWork, predecessor *AppliedWork) *Pendi
 }
 
 // Inherit adds the objects of earlier works, with what is recorded about them, so that this work prunes
-// those that it doesn't list like its own.
-func (d *PendingUpdate) Inherit(predecessors []*AppliedWork) {
+// those that it doesn't list like its own. If the work has started no revision, it goes on from the latest of
+// them, which is returned.
+func (d *PendingUpdate) Inherit(predecessors []*AppliedWork) (continued *AppliedWork) {
+	unstarted := d.Record.Order.Revision == ""
 	var uids []types.UID
 	for _, appliedWork := range predecessors {
 		uids = append(uids, appliedWork.UID)
@@ -97,6 +99,9 @@ func (d *PendingUpdate) Inherit(predecessors []*AppliedWork) {
 		// The hooks' runs come along with the objects' states, so their serials must not be used again.
 		if appliedWork.Record.Order.Serial > d.Record.Order.Serial {
 			d.Record.Order = appliedWork.Record.Order
+		}
+		if unstarted && (continued == nil || continued.CreationTimestamp.Before(&appliedWork.CreationTimestamp)) {
+			continued = appliedWork
 		}
 		for key, item := range appliedWork.Items {
 			if _, listed := d.Items[key]; !listed {
@@ -111,6 +116,12 @@ func (d *PendingUpdate) Inherit(predecessors []*AppliedWork) {
 	}
 	slices.Sort(uids)
 	d.inherited = &uids
+	if continued != nil {
+		last, serial := continued.Record, d.Record.Order.Serial
+		d.Record.Order, d.Record.Tier, d.Record.Runs, d.Record.Rollback, d.Record.Releases = last.Order, last.Tier, last.Runs, last.Rollback, last.Releases
+		d.Record.Order.Serial = serial
+	}
+	return continued
 }
 
 // Adopt makes the AppliedManifestWork this agent's.

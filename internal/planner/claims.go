@@ -42,7 +42,7 @@ func (u update) claim(ledger *tier.Ledger) {
 	if plan == nil && u.live() {
 		// Until its first render, a work has the claims that it recorded.
 		plan = &Plan{Work: u.work}
-	} else if plan != nil && plan == u.before.Plan && !plan.usesRecord() && !u.awaitsRollback() {
+	} else if plan != nil && plan == u.before.Plan && !plan.usesRecord() && !u.awaitsRollback() && !u.before.unstarted && !u.after.unstarted {
 		return
 	}
 	switch {
@@ -60,10 +60,13 @@ func (u update) claim(ledger *tier.Ledger) {
 		if plan.Writes() {
 			for key, claim := range tier.Claims(plan.Work, plan.Rendered) {
 				claim.Was = tier.Standing(appliedWork.Record.State(key).Standing)
+				if u.after.unstarted {
+					claim.RunningTier = appliedWork.Record.Tier
+				}
 				claims[key] = claim
 			}
 		}
-		if plan.usesRecord() || u.awaitsRollback() {
+		if plan.usesRecord() || u.awaitsRollback() || u.after.unstarted {
 			addRecorded(claims, name, plan, appliedWork)
 		}
 		ledger.Replace(name, claims)

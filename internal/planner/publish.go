@@ -101,6 +101,9 @@ func (s *state) advance(previous *Snapshot) (*Snapshot, []update) {
 func (s *state) published(e *entry) Work {
 	_, pending := s.behind[e]
 	work := Work{Name: e.name, Plan: e.plan, Pending: pending, sets: e.sets, hasExecutor: e.work != nil && e.work.Spec.Executor != nil}
+	if plan := e.plan; plan != nil && plan.Writes() && e.applied != nil && !plan.RolledBack() {
+		work.unstarted = len(plan.Policy().Windows)+len(plan.Policy().DependsOn) > 0 && e.applied.Record.Order.Revision != plan.Revision
+	}
 	recorded := e.recordedCarriers()
 	for _, name := range e.carriedBy {
 		work.Carriers = append(work.Carriers, Carrier{Name: name, Patches: slices.Contains(recorded, name) || s.couldPatch(name, e)})

@@ -45,6 +45,8 @@ func (e *entry) rollBack(plan *Plan) {
 	}
 	restored := *e.substitute.restored
 	restored.Settings, restored.Sets = plan.Rendered.Settings, plan.Rendered.Sets
+	// A rollback gives back what the failed revision's tier has taken, and takes nothing itself.
+	restored.Settings.Tier = max(restored.Settings.Tier, restored.Restored.Tier)
 	plan.Rendered, plan.Revision = &restored, plan.Revision+RollbackSuffix
 }
 
@@ -57,15 +59,13 @@ func attemptOf(plan *Plan) string {
 	for _, expansion := range plan.Rendered.Expansions {
 		texts = append(texts, expansion.Digest)
 	}
-	for _, use := range plan.Rendered.Sets {
-		if len(use.Matched) > 0 {
-			texts = append(texts, fmt.Sprint(use.ID, use.Digest, use.Matched))
-		}
+	for _, omission := range plan.Rendered.Omitted {
+		texts = append(texts, omission.Key.String())
 	}
 	// An object that no rule matches follows from the generation or from its source.
 	for i := range plan.Rendered.Objects {
-		if object := &plan.Rendered.Objects[i]; len(object.Rules) > 0 && (object.Marks == nil || len(object.Marks.Random) == 0) {
-			texts = append(texts, object.Digest)
+		if object := &plan.Rendered.Objects[i]; len(object.Rules) > 0 {
+			texts = append(texts, object.DigestWithoutRandom())
 		}
 	}
 	return fmt.Sprint(plan.Work.Generation, "-", inventory.Fingerprint(plan.Work.UID, texts...))

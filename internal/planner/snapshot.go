@@ -35,7 +35,12 @@ type Work struct {
 	Carriers    []Carrier
 	sets        []*render.Set
 	hasExecutor bool
+	// unstarted says that a gate may keep the plan's revision waiting, while an earlier one runs.
+	unstarted bool
 }
+
+// CarriesSets reports whether the work has sets that can patch other works.
+func (w Work) CarriesSets() bool { return len(w.sets) > 0 }
 
 // Carrier is a work whose sets select another, or have patched it.
 type Carrier struct {

@@ -3,6 +3,8 @@ package render
 import (
 	"slices"
 
+	"github.com/go-openapi/jsonpointer"
+
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
@@ -16,6 +18,10 @@ type Restored struct {
 	Configs []workv1.ManifestConfigOption
 	// Kept are the objects that are neither written nor pruned.
 	Kept map[manifest.Key]bool
+	// Adopted names those of them that were there before the work listed them.
+	Adopted []string
+	// Tier is the stored revision's.
+	Tier int
 	// Lost says that the stored revision couldn't be read, so that nothing may be pruned.
 	Lost bool
 }
@@ -53,6 +59,20 @@ func Restore(stored []Object, cluster Kinds) (objects []Object) {
 		}
 	}
 	return objects
+}
+
+// DigestWithoutRandom is equal for two renders of an object that differ only in what a chart has generated.
+func (o *Object) DigestWithoutRandom() string {
+	if o.Marks == nil || len(o.Marks.Random) == 0 {
+		return o.Digest
+	}
+	fields, _ := document.DecodeObject(o.JSON) // it was rendered
+	for _, text := range o.Marks.Random {
+		if pointer, err := jsonpointer.New(text); err == nil {
+			_, _ = pointer.Set(fields, "") // a rule may have removed the field
+		}
+	}
+	return document.Digest(fields)
 }
 
 // WithContent returns the object with other content, which must have the same identity.

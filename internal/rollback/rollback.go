@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
+
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -25,6 +27,8 @@ type Input struct {
 	Live map[manifest.Key]*unstructured.Unstructured
 	// Taken are those that have passed to another work.
 	Taken map[manifest.Key]bool
+	// Adopted are the objects of the failed revision that the work has, and isn't known to have added to the cluster.
+	Adopted map[manifest.Key]bool
 }
 
 // neverReverted is true of kinds whose earlier manifest could lose data, or run something again.
@@ -32,7 +36,7 @@ func neverReverted(key manifest.Key) bool {
 	return key.IsCRD() || key.Is("jobs.batch") || key.Is("persistentvolumeclaims") || key.Is("persistentvolumes")
 }
 
-// Restore returns what the work is to run in place of the failed revision. Its tier, policy and sets stay that revision's.
+// Restore returns what the work is to run in place of the failed revision. Its policy and sets stay that revision's.
 func Restore(in Input) (*render.Result, error) {
 	restored := *in.Failed
 	restored.Objects, restored.Omitted, restored.Entries = nil, nil, slices.Clone(in.Failed.Entries)
@@ -57,11 +61,12 @@ func Restore(in Input) (*render.Result, error) {
 	}
 	if in.Healthy != nil {
 		restored.Content, restored.Empty, restored.Restored.Configs = in.Healthy.Content, in.Healthy.Empty, in.Healthy.Restored.Configs
+		restored.Restored.Tier = in.Healthy.Settings.Tier
 		for _, object := range in.Healthy.Objects {
 			if in.Taken[object.Key] || object.Hook != nil && failed[object.Key] != nil {
 				continue
 			}
-			object, kept, err := restoreObject(object, in.Live[object.Key])
+			object, kept, err := restoreObject(object, failed[object.Key], in.Live[object.Key])
 			if err != nil {
 				return nil, err
 			}
@@ -69,14 +74,19 @@ func Restore(in Input) (*render.Result, error) {
 		}
 	}
 	for _, object := range in.Failed.Objects {
-		if object.Err == nil && !listed[object.Key] && (object.Hook != nil || neverReverted(object.Key) || in.Healthy == nil) {
+		switch {
+		case object.Err != nil || listed[object.Key]:
+		case object.Hook != nil || neverReverted(object.Key) || in.Healthy == nil:
 			add(object, true)
+		case in.Adopted[object.Key] && !in.Taken[object.Key]:
+			add(object, true)
+			restored.Restored.Adopted = append(restored.Restored.Adopted, object.Key.String())
 		}
 	}
 	return &restored, nil
 }
 
-func restoreObject(object render.Object, live *unstructured.Unstructured) (restored render.Object, kept bool, err error) {
+func restoreObject(object render.Object, failed *render.Object, live *unstructured.Unstructured) (restored render.Object, kept bool, err error) {
 	switch {
 	case object.Hook != nil || object.Key.Is("jobs.batch"):
 		return object, true, nil
@@ -90,23 +100,52 @@ func restoreObject(object render.Object, live *unstructured.Unstructured) (resto
 		return object, false, err
 	}
 	// Values that were generated anew belong together across objects, as a certificate and its CA do.
-	if live.GetAnnotations()[v1alpha1.RegeneratedKey] != document.Text(fields, "metadata", "annotations", v1alpha1.RegeneratedKey) {
+	number := live.GetAnnotations()[v1alpha1.RegeneratedKey]
+	regenerated := number != document.Text(fields, "metadata", "annotations", v1alpha1.RegeneratedKey)
+	if regenerated && !object.Key.Is("secrets") && !keepRandomFields(fields, failed) {
 		return object, true, nil
 	}
-	if object.Key.Is("secrets") && keepGeneratedKeys(fields, live) || object.Key.Is("statefulsets.apps") && keepClaimSizes(fields, live) {
+	if regenerated {
+		document.Ensure(fields, "metadata", "annotations")[v1alpha1.RegeneratedKey] = number
+	}
+	if object.Key.Is("secrets") && keepGeneratedKeys(fields, live, regenerated) || object.Key.Is("statefulsets.apps") && keepClaimSizes(fields, live) || regenerated {
 		object, err = object.WithContent(fields)
 	}
 	return object, false, err
 }
 
-func keepGeneratedKeys(secret document.Fields, live *unstructured.Unstructured) (changed bool) {
-	keys := live.GetAnnotations()[v1alpha1.GeneratedKeysKey]
+// keepRandomFields puts the failed revision's random values in a manifest that has their fields. It reports false if it can't tell those.
+func keepRandomFields(fields document.Fields, failed *render.Object) bool {
+	if failed == nil || failed.Marks == nil {
+		return false
+	}
+	regenerated, _ := document.DecodeObject(failed.JSON) // it was rendered
+	for _, text := range failed.Marks.Random {
+		pointer, err := jsonpointer.New(text)
+		if err != nil {
+			return false
+		}
+		value, _, failedErr := pointer.Get(regenerated)
+		if _, _, err := pointer.Get(fields); err == nil && failedErr == nil {
+			_, _ = pointer.Set(fields, value) // the field is there
+		}
+	}
+	return true
+}
+
+// keepGeneratedKeys lets a key go back that the healthy revision generated too, unless it has been regenerated: its random
+// part is the same in both, and the text around that may be the fault.
+func keepGeneratedKeys(secret document.Fields, live *unstructured.Unstructured, regenerated bool) (changed bool) {
+	keys, before := live.GetAnnotations()[v1alpha1.GeneratedKeysKey], document.Text(secret, "metadata", "annotations", v1alpha1.GeneratedKeysKey)
 	if keys == "" {
 		return false
 	}
-	changed = keys != document.Text(secret, "metadata", "annotations", v1alpha1.GeneratedKeysKey)
+	changed = keys != before
 	document.Ensure(secret, "metadata", "annotations")[v1alpha1.GeneratedKeysKey] = keys
 	for key := range strings.SplitSeq(keys, ",") {
+		if !regenerated && slices.Contains(strings.Split(before, ","), key) {
+			continue
+		}
 		value, stated := document.Text(live.Object, "data", key), document.Text(secret, "data", key)
 		if text, isText := document.At(secret, "stringData", key).(string); isText {
 			stated = base64.StdEncoding.EncodeToString([]byte(text))

@@ -72,7 +72,11 @@ func TestRestore(t *testing.T) {
 		"regenerated":       {one, object("ConfigMap", "bespoke.dev/regenerated: '1'", ""), kept},
 		"a generated key": {
 			object("Secret", generated("p"), "stringData: {p: old, u: one}"), object("Secret", generated("p,q"), "data: {p: bmV3, q: bmV3, u: dHdv}"),
-			object("Secret", generated("p,q"), "stringData: {u: one}, data: {p: bmV3, q: bmV3}"),
+			object("Secret", generated("p,q"), "stringData: {p: old, u: one}, data: {q: bmV3}"),
+		},
+		"a regenerated key": {
+			object("Secret", generated("p"), "stringData: {p: old, u: one}"), object("Secret", generated("p")+", bespoke.dev/regenerated: '1'", "data: {p: bmV3, u: dHdv}"),
+			object("Secret", generated("p")+", bespoke.dev/regenerated: '1'", "stringData: {u: one}, data: {p: bmV3}"),
 		},
 		"claims that grew": {claims("1Gi", "one"), claims("2Gi", "two"), claims("2Gi", "one")},
 	} {

@@ -79,6 +79,12 @@ func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {
 		}
 		claim.Was, claim.settled = old.Was, old.settled
 		claim.Waiting = claim.Waiting && (old.Waiting || old.Frozen || old.Digest != claim.Digest || old.Tier != claim.Tier)
+		if claim.RunningTier = old.Tier; old.Waiting {
+			claim.RunningTier = old.RunningTier
+		}
+		if !claim.Waiting {
+			claim.RunningTier = 0
+		}
 		if claim.Access == Unchecked {
 			claim.Access = old.Access
 		}
@@ -118,12 +124,21 @@ func (l *Ledger) SetAccess(work string, key manifest.Key, access Access) {
 	}
 }
 
+// Inherit gives a claim that has never been settled the part that the work's predecessor had, at that one's tier.
+func (l *Ledger) Inherit(work string, key manifest.Key, standing Standing, tier int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if claim := l.find(key, work); claim != nil && claim.Waiting && claim.Was == "" && claim.Access != Denied {
+		claim.Was, claim.RunningTier, claim.Access = standing, tier, Granted
+	}
+}
+
 // SetWaiting records whether a work's revision has yet to reach an object.
 func (l *Ledger) SetWaiting(work string, key manifest.Key, waiting bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if claim := l.find(key, work); claim != nil && claim.Waiting != waiting {
-		claim.Waiting = waiting
+		claim.Waiting, claim.RunningTier = waiting, 0
 		l.dependents.Changed(wake.Object(key), work)
 	}
 }
@@ -218,7 +233,7 @@ func (l *Ledger) settle(key manifest.Key, live Content) Settlement {
 func settleWith(claims []Claim, live Content) Settlement {
 	for i := range claims {
 		if claim := &claims[i]; claim.Waiting {
-			claim.Frozen, claim.Listed = true, !claim.Was.hasPart()
+			claim.Frozen, claim.Listed, claim.Tier = true, !claim.Was.hasPart(), cmp.Or(claim.RunningTier, claim.Tier)
 		}
 	}
 	// A frozen claim on a Namespace stands for the keys that no other part in it accounts for.

@@ -69,6 +69,8 @@ type Claim struct {
 	// Waiting claims are on objects that their work's revision has yet to reach. Such a claim is Frozen if it
 	// had a part in the object, and otherwise Listed.
 	Waiting bool
+	// RunningTier is the tier that a Waiting claim counts with, if it is set: that of the revision which the object has.
+	RunningTier int
 	// Inherits says that a work which releases the object may make this one its owner. A work that
 	// orphans it doesn't want that, and one with an executor must first be allowed to delete it.
 	Inherits bool

@@ -9,8 +9,10 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // closedWindow opens for two hours, in eleven to twelve.
@@ -106,6 +108,110 @@ func (s *scene) windowSpecs() {
 		s.reports(s.submit("other", closed, deployment("other", "app:2", 1)), "Progressing", waiting)
 		s.stays(deployment("other", "", 1), appImage, "app:1")
 	})
+
+	It("leaves a paused object alone while a window is closed", func() {
+		work := s.applied("w", configMap("cm", "v: one"))
+		s.revise(work, policy(closedWindow()), configMap("cm", "v: two"))
+		s.reports(work, "Progressing", "True WaitingForWindow")
+		s.edit("kubectl-edit", cm, pausedUntil(time.Now().Add(time.Hour)))
+		s.edit("kubectl-edit", cm, "{data: {v: hotfix}}")
+		s.stays(cm, value, "hotfix")
+	})
+
+	It("keeps a shared object that a waiting revision drops when the other work goes", func() {
+		shared := configMap("shared", "v: one")
+		other := s.applied("other", shared)
+		work := s.applied("w", cm, shared)
+		same := s.unmoved(uid, shared)
+		s.revise(work, policy(closedWindow()), configMap("cm", "v: two"))
+		s.reports(work, "Progressing", "True WaitingForWindow")
+		s.remove(other)
+		same()
+	})
+
+	It("lets no outranked work overwrite an object that a waiting revision drops", func() {
+		work := s.applied("w", tier(1), configMap("cm", "v: own"), configMap("own", ""))
+		s.applied("other", configMap("cm", "v: other"))
+		s.isStored(work)
+		s.revise(work, tier(1), policy(closedWindow()), configMap("own", "v: two"))
+		s.reports(work, "Progressing", "True WaitingForWindow")
+		s.stays(cm, value, "own")
+		s.restart()
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.becomes(cm, value, "own")
+		s.revise(work, configMap("own", "v: three"))
+		s.becomes(cm, value, "other")
+	})
+
+	It("repairs an object that was replaced by hand while a window is closed", func() {
+		work := s.applied("w", configMap("cm", "v: one"))
+		s.revise(work, policy(closedWindow()), configMap("cm", "v: two"))
+		s.reports(work, "Progressing", "True WaitingForWindow")
+		Expect(s.spoke.Client.Patch(s.ctx, s.object(cm), client.RawPatch(types.MergePatchType, s.json("{metadata: {annotations: null}, data: {v: edited}}")), client.FieldOwner("kubectl-replace"))).To(Succeed())
+		s.becomes(cm, value, "one")
+	})
+
+	It("doesn't fail another work for a shared object while the revision waits", func() {
+		other := s.applied("other", configMap("cm", "v: one"))
+		work := s.applied("w", configMap("cm", "v: one"))
+		s.revise(work, policy(closedWindow()), configMap("cm", "v: two"))
+		s.reports(work, "Progressing", "True WaitingForWindow")
+		s.catchUp()
+		Expect(s.condition(other, "Progressing")()).To(HavePrefix("False"))
+	})
+
+	It("keeps an object whose tier a waiting revision weakens", func() {
+		work := s.applied("w", policy(closedWindow()), tier(1), configMap("cm", "v: own"))
+		s.applied("other", configMap("cm", "v: other"))
+		s.isStored(work)
+		s.amend(work, tier(200))
+		s.reports(work, "Progressing", "True WaitingForWindow")
+		s.stays(cm, value, "own")
+		s.restart()
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.becomes(cm, value, "own")
+		s.revise(work, configMap("own", "v: three"))
+		s.becomes(cm, value, "other")
+	})
+
+	It("keeps the running revision repaired when the one that waits for a window can't be rendered", func() {
+		work := s.applied("w", configMap("cm", "v: one"))
+		s.revise(work, policy(closedWindow()), configMap("cm", "v: two"), helmBundle(chartFiles(greeter()), ""))
+		s.reports(work, "Progressing", "True WaitingForWindow")
+		s.config.Engine.Path += "-missing"
+		s.restart()
+		s.reports(work, "Degraded", "True")
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.becomes(cm, value, "one")
+	})
+
+	DescribeTable("keeps a change waiting for its window in a work that is made anew", func(how string, extra ...string) {
+		s.available("True", time.Now().Add(-time.Hour))
+		parts := func(v string) []string {
+			return append([]string{policy(closedWindow()), configMap("cm", "v: "+v), ofSet("web")}, extra...)
+		}
+		work, name := s.applied("first", parts("one")...), "first"
+		s.isStored(work)
+		switch how {
+		case "successor":
+			s.outage(work)
+			name = "second"
+		case "away":
+			s.outage(work)
+		default:
+			s.vanish(work)
+		}
+		next := s.submit(name, parts("two")...)
+		s.reports(next, "Progressing", "True WaitingForWindow")
+		s.stays(cm, value, "one")
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.becomes(cm, value, "one")
+		s.delete(cm)
+		s.becomes(cm, value, "one")
+	},
+		Entry("successor", "successor"), Entry("successor with a workload", "successor", deployment("web", "app:1", 1)),
+		Entry("same name", "away"), Entry("restored hub", "restored"), Entry("restored hub with a workload", "restored", deployment("web", "app:1", 1)),
+	)
 
 	It("counts toward the deadline of no carrier and no dependent", func() {
 		work := s.applied("w", closed, label("app", "shop"), cm)

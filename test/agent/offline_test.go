@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"net/http"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -106,6 +107,47 @@ func (s *scene) storedRepairSpecs() {
 		offline(func() { s.delete(cm) })
 		s.becomes(cm, value, "one")
 		s.stays(configMap("added", ""), uid, absent)
+	})
+
+	DescribeTable("restarts no pod by a repair from the store", func(how, strategy string) {
+		web := deployment("web", "", 1)
+		reader := strings.Replace(deployment("web", "app", 1), "name: app,", "name: app, envFrom: [{configMapRef: {name: cm}}],", 1)
+		s.config.OfflineAfter = 0
+		proxy := s.viaProxy()
+		options := label("a", "b")
+		if strategy == "ssa" {
+			options = serverSide("deployments.apps", "force: true")
+		}
+		work := s.applied("w", configMap("cm", "v: one"), reader, options)
+		s.revise(work, configMap("cm", "v: two"), reader, options)
+		s.succeeds(work)
+		s.isStored(work)
+		Expect(s.field(web, "{.spec.template.metadata.annotations}")()).To(ContainSubstring("config-revision"))
+		same := s.unmoved("{.spec.template}", web)
+		if how == "window" {
+			s.revise(work, policy(closedWindow()), configMap("cm", "v: three"), reader, options)
+			s.reports(work, "Progressing", "True WaitingForWindow")
+		} else {
+			s.stop()
+			proxy.Fail(http.StatusServiceUnavailable)
+			s.start()
+		}
+		s.edit("kubectl-edit", web, "{spec: {replicas: 2}}")
+		s.becomes(web, "{.spec.replicas}", "1")
+		same()
+	}, Entry("window", "window", ""), Entry("offline", "offline", ""), Entry("window ssa", "window", "ssa"))
+
+	It("repairs from the store while the hub lists works but not sets", func() {
+		s.allowHubSets()
+		s.config.OfflineAfter = 0
+		proxy := s.viaProxy()
+		work := s.applied("w", configMap("cm", "v: one"))
+		s.isStored(work)
+		s.stop()
+		proxy.Intercept(failing("overridesets", http.StatusServiceUnavailable))
+		s.start()
+		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
+		s.becomes(cm, value, "one")
 	})
 
 	It("keeps a later wave as the last revision had it, with the hub and without", func() {

@@ -28,6 +28,8 @@ func (s *scene) rollbackSpecs() {
 		s.restart()
 	})
 
+	s.rollbackScopeSpecs()
+
 	It("replaces a revision whose pods crash, stays Degraded, and tries only the next one", func() {
 		release := func(image string) []string {
 			return []string{rollsBack(), configMap("cm", "v: "+image), deployment("web", image, 1), configMap("only-"+image, "")}
@@ -104,10 +106,10 @@ func (s *scene) rollbackSpecs() {
 	DescribeTable("is refused once data may have been migrated, also by an earlier revision that failed", func(migration, named string) {
 		work := s.applied("w", rollsBack(), configMap("cm", "v: one"), job("old", "app", ""))
 		s.revise(work, rollsBack(), configMap("cm", "v: two"), job("old", "app", ""), migration, refused())
-		s.reports(work, "RolledBack", "False RollbackRefused", named+" has completed")
+		s.reports(work, "RolledBack", "False RollbackRefused", named+" has run")
 		s.revise(work, rollsBack(), configMap("cm", "v: three"), refused())
 		s.restart()
-		s.reports(work, "RolledBack", "False RollbackRefused", named+" has completed")
+		s.reports(work, "RolledBack", "False RollbackRefused", named+" has run")
 		s.stays(cm, value, "three")
 
 		s.revise(work, rollsBack(), configMap("cm", "v: four"), migration)

@@ -139,6 +139,21 @@ func (s *Store) Healthy(ctx context.Context, owner types.UID) (*Revision, error)
 	return s.load(ctx, owner, true)
 }
 
+// Bequeath returns an AppliedManifestWork's revisions as entries for another work. They lack only their Owner.
+func (s *Store) Bequeath(ctx context.Context, owner types.UID, heir string) (entries []Entry, err error) {
+	for _, healthy := range []bool{true, false} {
+		revision, err := s.load(ctx, owner, healthy)
+		if err != nil {
+			return nil, err
+		}
+		if revision != nil {
+			revision.Work.Name = heir
+			entries = append(entries, Entry{Work: heir, ID: revision.ID, Healthy: healthy, Revision: func() *Revision { return revision }})
+		}
+	}
+	return entries, nil
+}
+
 func (s *Store) load(ctx context.Context, owner types.UID, healthy bool) (revision *Revision, err error) {
 	if entry := s.unwritten(owner, healthy); entry != nil {
 		return entry.Revision(), nil
