@@ -261,6 +261,9 @@ type verdict int
 const (
 	healthy verdict = iota
 	degraded
+	applying
+	waitingForWindow
+	awaitingApproval
 )
 
 // conditions are an agent's, from a spoke whose clock is a day behind.
@@ -271,8 +274,18 @@ func (v verdict) conditions(w *workv1.ManifestWork) []metav1.Condition {
 			ObservedGeneration: w.Generation, LastTransitionTime: metav1.NewTime(time.Now().Add(-24 * time.Hour)),
 		}
 	}
-	if v == degraded {
-		return []metav1.Condition{condition("Applied", "False"), condition("Progressing", "True"), condition("Degraded", "True")}
+	progressing := condition("Progressing", "True")
+	switch v {
+	case degraded:
+		return []metav1.Condition{condition("Applied", "False"), progressing, condition("Degraded", "True")}
+	case applying:
+		return []metav1.Condition{condition("Applied", "True"), progressing}
+	case waitingForWindow:
+		progressing.Reason = "WaitingForWindow"
+		return []metav1.Condition{condition("Applied", "False"), progressing}
+	case awaitingApproval:
+		progressing.Reason = "AwaitingApproval"
+		return []metav1.Condition{condition("Applied", "True"), progressing}
 	}
 	return []metav1.Condition{condition("Applied", "True"), condition("Available", "True"), condition("Progressing", "False")}
 }

@@ -56,6 +56,7 @@ func (s *scene) specs() {
 
 	Describe("placements", s.placementSpecs)
 	Describe("rollouts", s.rolloutSpecs)
+	Describe("windows and approvals", s.gateSpecs)
 	Describe("works", s.workSpecs)
 	Describe("departures", s.departureSpecs)
 	Describe("deleting a set", s.orphanSpecs)

@@ -121,16 +121,18 @@ func (s stage) waitsFor(c *Cluster) bool {
 }
 
 func (p *Placement) setPhase(start []*Cluster) {
+	p.moves = slices.ContainsFunc(p.Blockers, func(c *Cluster) bool {
+		return c.State == Progressing || c.State == WaitingForWindow || !c.Until.IsZero()
+	})
 	// Retrying a refused work is no progress, or the phase would flap with every attempt.
-	moving := slices.ContainsFunc(start, func(c *Cluster) bool { return c.State == Pending }) ||
-		slices.ContainsFunc(p.Blockers, func(c *Cluster) bool { return c.State == Progressing || c.State == Pending || !c.Until.IsZero() })
+	moving := p.moves || slices.ContainsFunc(start, (*Cluster).pending) || slices.ContainsFunc(p.Blockers, (*Cluster).pending)
 	waiting := slices.ContainsFunc(p.Clusters, func(c *Cluster) bool { return c.State == Pending })
 	switch {
 	case len(p.Clusters) == 0:
 		p.Phase = Empty
 	case p.Halt != "":
 		p.Phase = Halted
-	case moving:
+	case moving || slices.ContainsFunc(p.Blockers, (*Cluster).awaitsApproval):
 		p.Phase = Rolling
 	case len(p.Blockers) == 0:
 		p.Phase = Complete

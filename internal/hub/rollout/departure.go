@@ -177,7 +177,7 @@ func countClusters(works []*Work) int {
 	return clusters.Len()
 }
 
-// ApproveCommand is what approves the set's held departures.
-func (s *Set) ApproveCommand() string {
-	return fmt.Sprintf("kubectl bespoke approve %s --namespace %s --removals", s.Name, s.Namespace)
+// ApproveRemovalsCommand is what approves the set's held departures.
+func (s *Set) ApproveRemovalsCommand() string {
+	return s.ApproveCommand() + " --removals"
 }

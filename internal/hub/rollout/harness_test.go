@@ -150,16 +150,21 @@ const (
 	applying   = "Applied Available Progressing"
 	degraded   = "Applied Available Progressing Degraded"
 	notApplied = "!Applied Progressing Degraded"
+
+	awaiting        = "Applied Available Progressing/AwaitingApproval"
+	windowed        = "!Applied/WaitingForWindow Progressing/WaitingForWindow"
+	carrierWindowed = "Applied Progressing/WaitingForWindow"
 )
 
-// report sets works' conditions: "!" makes one False, and "~" stale.
+// report sets works' conditions: "!" makes one False, and "~" stale. A reason may follow a slash.
 func (s *sim) report(verdict, clusters string) {
 	for cluster := range strings.FieldsSeq(clusters) {
 		w := s.works[cluster]
 		w.Status.Conditions = nil
 		for word := range strings.FieldsSeq(verdict) {
+			kind, reason, _ := strings.Cut(strings.TrimLeft(word, "!~"), "/")
 			c := metav1.Condition{
-				Type: strings.TrimLeft(word, "!~"), Status: metav1.ConditionTrue, Message: "says " + cluster,
+				Type: kind, Reason: reason, Status: metav1.ConditionTrue, Message: "says " + cluster,
 				ObservedGeneration: w.Generation, LastTransitionTime: metav1.NewTime(s.now.Add(s.skew)),
 			}
 			if strings.Contains(word, "!") {

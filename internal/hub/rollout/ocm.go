@@ -116,11 +116,15 @@ func (c *Cluster) judgeAsOCM(set *Set, s strategy, now time.Time) {
 	case !c.Current:
 		c.State = Pending
 	case w.ocm.counted:
-		c.judge(w.ocm.health, w.Detail, w.ocm.since, s, now)
+		c.judge(w.ocm.health, w.Explain(), w.ocm.since, s, now)
 	case w.Health == Degraded:
-		c.State, c.Detail, c.inFlight = Failed, w.Detail, true
+		c.State, c.Detail, c.inFlight = Failed, w.Explain(), true
 	default:
 		c.State, c.Detail, c.inFlight = Progressing, w.Detail, true
+	}
+	// OCM reads no reason, so a deadline that runs goes on running at a gate.
+	if c.State == Progressing && w.Gate != "" {
+		c.waitAtGate()
 	}
 }
 
@@ -132,8 +136,9 @@ func (p *Placement) setOCMPhase(s strategy) {
 	pending := slices.ContainsFunc(p.Clusters, (*Cluster).pending)
 	// A failed cluster frees its slot at the deadline, which matters only if another waits for it.
 	moving := slices.ContainsFunc(p.Clusters, func(c *Cluster) bool {
-		return c.State == Progressing || c.State == Soaking || pending && !c.Until.IsZero()
+		return c.State == Progressing || c.State == Soaking || c.State == WaitingForWindow || pending && c.State == Failed && !c.Until.IsZero()
 	})
+	p.moves = moving || len(next) > 0
 	for _, c := range next {
 		c.Detail = "the hub has yet to write its work"
 	}
@@ -142,7 +147,7 @@ func (p *Placement) setOCMPhase(s strategy) {
 	switch {
 	case len(p.Clusters) == 0:
 		p.Phase = Empty
-	case len(next) > 0 || moving && !halted:
+	case len(next) > 0 || !halted && (moving || slices.ContainsFunc(p.Clusters, (*Cluster).awaitsApproval)):
 		p.Phase = Rolling
 	case len(p.Blockers) == 0 && !pending:
 		p.Phase = Complete

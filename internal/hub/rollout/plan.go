@@ -18,6 +18,9 @@ const (
 	// missing. They take no slot and are no failure.
 	Undeliverable State = "Undeliverable"
 	Progressing   State = "Progressing"
+	// AwaitingApproval and WaitingForWindow are for clusters at a Gate. They keep their slots, and are no failure.
+	AwaitingApproval State = State(ApprovalGate)
+	WaitingForWindow State = State(WindowGate)
 	// Soaking clusters are healthy, but not yet for minSuccessTime.
 	Soaking   State = "Soaking"
 	Succeeded State = "Succeeded"
@@ -27,7 +30,7 @@ const (
 
 // States lists every State, the most troubling first.
 func States() []State {
-	return []State{Failed, TimedOut, Undeliverable, Progressing, Soaking, Pending, Succeeded}
+	return []State{Failed, TimedOut, Undeliverable, AwaitingApproval, Progressing, WaitingForWindow, Soaking, Pending, Succeeded}
 }
 
 // Phase is where a rollout stands, for one placement or for all.
@@ -129,6 +132,9 @@ type Placement struct {
 	Clusters []*Cluster
 	// Blockers are the clusters that the rollout waits for, the most troubling first.
 	Blockers []*Cluster
+
+	// moves tells that something is under way which needs no person.
+	moves bool
 }
 
 // Group is a decision group.

@@ -104,9 +104,11 @@ func (p *planner) cluster(name, placement string, s strategy) *Cluster {
 	c.Current = c.Work != nil && c.Work.DeletionTimestamp == nil && p.Set.Current(c.Work, c.Placement)
 
 	switch refusal, refused := p.Refusals[name]; {
+	case c.Current && c.Work.Gate != "":
+		c.waitAtGate()
 	case c.Current:
 		stamp, _ := p.Set.nextStamp(c.Work, p.Now)
-		c.judge(c.Work.Health, c.Work.Detail, stamp.Since, s, p.Now)
+		c.judge(c.Work.Health, c.Work.Explain(), stamp.Since, s, p.Now)
 	case c.Work != nil && c.Work.DeletionTimestamp != nil:
 		c.judge(Applying, "its work "+c.Work.Name+" is still being deleted", c.Work.DeletionTimestamp.Time, s, p.Now)
 	case refused && refusal.Altered:

@@ -30,6 +30,8 @@ type account struct {
 	since   time.Time
 }
 
+func waits(verdict string) bool { return verdict == awaiting || verdict == windowed }
+
 func newModel(t *rapid.T) *model {
 	m := &model{
 		byGroup: rapid.Bool().Draw(t, "by group"), mandatory: rapid.Bool().Draw(t, "mandatory"),
@@ -78,11 +80,11 @@ func (m *model) groups() [][]string {
 
 func (m *model) hear(t *rapid.T) {
 	for _, name := range slices.Sorted(maps.Keys(m.clusters)) {
-		a, verdict := m.clusters[name], rapid.SampledFrom([]string{healthy, healthy, healthy, "", "", applying, degraded, notApplied}).Draw(t, name)
+		a, verdict := m.clusters[name], rapid.SampledFrom([]string{healthy, healthy, healthy, "", "", applying, degraded, notApplied, awaiting, windowed}).Draw(t, name)
 		if verdict == "" || verdict == a.verdict {
 			continue
 		}
-		if verdict == healthy || a.verdict == healthy {
+		if verdict == healthy || a.verdict == healthy || waits(a.verdict) {
 			a.since = m.now
 		}
 		// A second apart, as the agent keeps its transitions.
@@ -100,6 +102,8 @@ func (m *model) tally(names []string) (flying, failed, succeeded int) {
 			continue
 		}
 		switch age := m.now.Sub(a.since); {
+		case waits(a.verdict):
+			flying++
 		case a.verdict == healthy && age >= m.soak:
 			succeeded++
 		case a.verdict != healthy && age >= m.deadline:
@@ -113,6 +117,21 @@ func (m *model) tally(names []string) (flying, failed, succeeded int) {
 	return flying, failed, succeeded
 }
 
+// checkStates has the plan agree with the account on who has failed, and never halt for a wait alone.
+func (m *model) checkStates(t *rapid.T) {
+	failures := 0
+	for _, c := range m.plan.Clusters {
+		_, failed, _ := m.tally([]string{c.Name})
+		if planned := c.State == rollout.Failed || c.State == rollout.TimedOut; planned != (failed == 1) {
+			t.Fatalf("%s, at %v after %+v", c, m.now, m.clusters[c.Name])
+		}
+		failures += failed
+	}
+	if m.plan.Phase == rollout.Halted && failures == 0 && (!m.mandatory || len(m.canaries) > 0) {
+		t.Fatal(m.condition("PlacementRolledOut"))
+	}
+}
+
 func (m *model) check(t *rapid.T) {
 	// TestDepartureProperties is about when the works of clusters that have left go. Here they go at once.
 	for name := range m.works {
@@ -124,6 +143,7 @@ func (m *model) check(t *rapid.T) {
 	if len(m.works) > len(m.canaries)+len(m.others) {
 		t.Fatalf("%d works for %v and %v", len(m.works), m.canaries, m.others)
 	}
+	m.checkStates(t)
 	if len(started) == 0 {
 		return
 	}
@@ -151,7 +171,7 @@ func (m *model) check(t *rapid.T) {
 	}
 }
 
-// Concurrency is never exceeded, nothing starts once failures pass the limit, mandatory groups go first,
+// Concurrency is never exceeded, nothing starts once failures pass the limit, mandatory groups go first, no wait counts toward a deadline,
 // and whatever happened, a fleet that turns healthy completes the rollout.
 func TestProperties(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -55,7 +55,7 @@ func (p *Plan) Status(now time.Time) workv1alpha1.ManifestWorkReplicaSetStatus {
 	for _, planned := range p.Placements {
 		status.PlacementsSummary = append(status.PlacementsSummary, p.placementSummary(planned))
 	}
-	conditions := []metav1.Condition{p.verified(), p.rolledOut(), p.applied()}
+	conditions := append([]metav1.Condition{p.verified(), p.rolledOut(), p.applied()}, p.waiting()...)
 	if refused := slices.DeleteFunc(slices.Clone(p.Clusters), func(c *Cluster) bool { return !c.refused }); len(refused) > 0 {
 		conditions = append(conditions, metav1.Condition{
 			Type: ConditionWorksRefused, Status: metav1.ConditionTrue, Reason: string(p.Phase), Message: truncate(name(refused), maxMessage),
@@ -93,7 +93,7 @@ func (p *Plan) pendingRemovals() (reason, message string) {
 // DescribeHold says why some clusters keep their works, and what to do.
 func (s *Set) DescribeHold(clusters []string) string {
 	return "Over half of the set's clusters left, so these keep their works: " + list(clusters, len(clusters), ", ") +
-		". Have a placement select them again, or delete the works with: " + s.ApproveCommand()
+		". Have a placement select them again, or delete the works with: " + s.ApproveRemovalsCommand()
 }
 
 // Deleting returns the status of a set that waits for its works to go.
@@ -114,7 +114,7 @@ func (s *Set) Deleting(works []*Work, now time.Time) workv1alpha1.ManifestWorkRe
 
 func (s *Set) conditions(now time.Time, changes ...metav1.Condition) []metav1.Condition {
 	conditions := slices.Clone(s.Status.Conditions)
-	for _, kind := range []string{ConditionWorksRefused, ConditionRemovalsPending, ConditionDiffersOnOCM} {
+	for _, kind := range []string{ConditionWaiting, ConditionWorksRefused, ConditionRemovalsPending, ConditionDiffersOnOCM} {
 		if meta.FindStatusCondition(changes, kind) == nil {
 			meta.RemoveStatusCondition(&conditions, kind)
 		}
@@ -264,8 +264,13 @@ func (p *Plan) applied() metav1.Condition {
 // String is the cluster's state and its reason, as in "edge-7 (Failed): …".
 func (c *Cluster) String() string {
 	text := c.Name + " (" + string(c.State)
-	if c.State == Soaking {
-		text += " until " + c.Until.UTC().Format(time.RFC3339)
+	switch until := c.Until.UTC().Format(time.RFC3339); {
+	case c.State == Soaking:
+		text += " until " + until
+	case c.Gated() && !c.Until.IsZero():
+		text += ", which an OCM hub times out at " + until
+	case c.RolledBack():
+		text += ", rolled back"
 	}
 	if c.Detail == "" {
 		return text + ")"

@@ -29,7 +29,9 @@ type Stamp struct {
 	Labels []string `json:"labels,omitempty"`
 	// Healthy identifies the report of success that is soaking or has soaked, if any.
 	Healthy string `json:"healthy,omitempty"`
-	// Since is when, by the hub's clock, the soak began if Healthy is set, and the deadline otherwise.
+	// Waiting tells that the work was last seen at a Gate, so that its deadline starts when it is next seen past that.
+	Waiting bool `json:"waiting,omitempty"`
+	// Since is when, by the hub's clock, the soak began if Healthy is set, the wait if Waiting is, and the deadline otherwise.
 	Since time.Time `json:"since"`
 }
 
@@ -57,6 +59,9 @@ type Work struct {
 	Health Health
 	// Detail is the reason for any Health but Healthy, in the agent's words and of bounded length.
 	Detail string
+	// Gate is set only for a work that is Applying, and Rollback only for one that is Degraded.
+	Gate     Gate
+	Rollback *Rollback
 
 	specDigest   string
 	deleteOption *workv1.DeleteOption
@@ -128,6 +133,7 @@ func (w *Work) judge(conditions []metav1.Condition) {
 		w.Health, w.success = Healthy, fmt.Sprintf("%d/%d", w.Generation, progressing.LastTransitionTime.Unix())
 	}
 	w.Detail = truncate(w.Detail, maxDetail)
+	w.readGates(fresh)
 }
 
 // nextStamp returns the stamp that a work should have, and whether that differs from the one it has.
@@ -147,10 +153,11 @@ func (s *Set) nextStamp(w *Work, now time.Time) (stamp Stamp, changed bool) {
 	if ahead {
 		stamp.Since = now
 	}
-	if stamp.Healthy == w.success {
+	waiting := w.Gate != ""
+	if stamp.Healthy == w.success && stamp.Waiting == waiting {
 		return stamp, w.stamp == nil || ahead
 	}
-	stamp.Healthy = w.success
+	stamp.Healthy, stamp.Waiting = w.success, waiting
 	if w.Health != Healthy {
 		stamp.Since = now
 	} else if seen := noLaterThanNow(w.reported); seen.After(stamp.Since) {

@@ -62,14 +62,14 @@ func (p *placer) noteDepartures(set *rollout.Set, selected sets.Set[string]) {
 	departures := stored.Departures(works, func(w *rollout.Work) bool { return !selected.Has(w.Namespace) }, time.Now())
 	if held := departures.In(rollout.Held); len(held) > 0 {
 		p.note("over half of the clusters of %s leave, so the hub keeps the work on %s until `%s`",
-			source.Name(set), source.Abridge(held.Clusters()), set.ApproveCommand())
+			source.Name(set), source.Abridge(held.Clusters()), set.ApproveRemovalsCommand())
 	}
 	waiting := departures.In(rollout.Waiting)
 	switch {
 	case len(waiting) == 0:
 	case p.partial:
 		p.note("the hub deletes the work of %s on %s after its --departure-grace or, if over half of the clusters leave, after `%s`",
-			source.Name(set), source.Abridge(waiting.Clusters()), set.ApproveCommand())
+			source.Name(set), source.Abridge(waiting.Clusters()), set.ApproveRemovalsCommand())
 	default:
 		p.note("the hub deletes the work of %s on %s after its --departure-grace", source.Name(set), source.Abridge(waiting.Clusters()))
 	}
