@@ -46,9 +46,16 @@ func Leftovers(work *workv1.ManifestWork) (found []Leftover) {
 func ownReasons(conditionType string) []string {
 	switch conditionType {
 	case workv1.WorkProgressing:
-		return []string{workv1.WorkProgressingReasonApplying, workv1.WorkProgressingReasonCompleted, workv1.WorkProgressingReasonFailed, v1alpha1.ReasonWaitingForDependency}
+		return []string{
+			workv1.WorkProgressingReasonApplying, workv1.WorkProgressingReasonCompleted, workv1.WorkProgressingReasonFailed,
+			v1alpha1.ReasonWaitingForDependency, v1alpha1.ReasonWaitingForWindow, v1alpha1.ReasonAwaitingApproval,
+		}
 	case workv1.WorkDegraded:
 		return []string{workv1.WorkProgressingReasonFailed, v1alpha1.ReasonFrozen}
+	case v1alpha1.ConditionRolledBack:
+		return []string{v1alpha1.ReasonRolledBack, v1alpha1.ReasonRollbackRefused}
+	case v1alpha1.ConditionRevisionStored:
+		return []string{v1alpha1.ReasonStoreFailed}
 	case v1alpha1.ConditionConflict:
 		return []string{v1alpha1.ReasonTierTie, v1alpha1.ReasonOutranked}
 	case v1alpha1.ConditionDrifted:

@@ -22,6 +22,8 @@ func TestOnlyBespokesOwnConditionsAreLeftovers(t *testing.T) {
 		"Progressing Applying": 2, "Progressing Completed": 2, "Progressing Failed": 2, "Degraded Failed": 2, "Degraded Frozen": 2,
 		"Conflict TierTie": 2, "Conflict Outranked": 2, "Drifted Contested": 2, "Drifted Paused": 2,
 		"OverridesApplied OverridesApplied": 2, "OverridesApplied OverrideFailed": 2, "OverridesApplied OverrideSetMissing": 2,
+		"Progressing WaitingForWindow": 2, "Progressing AwaitingApproval": 2, "RolledBack RolledBack": 2, "RolledBack RollbackRefused": 2,
+		"RevisionStored StoreFailed": 2, "Approved Approved": 0, "Applied WaitingForWindow": 0,
 		"Progressing ConditionRulesAggregated": 0, "Degraded ConditionRuleEvaluated": 0, "Drifted ConditionRuleExpressionError": 0,
 		"Complete ConditionRulesAggregated": 0, "Applied Applying": 0, "Applied TierTie": 0, "Deleting WorkDeleting": 0,
 		"Degraded SaysAnAddOn": 0, "Audited Failed": 0,
@@ -72,6 +74,7 @@ func TestReviews(t *testing.T) {
 	const (
 		setting = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: shop}, data: {v: one}}"
 		job     = "{apiVersion: batch/v1, kind: Job, metadata: {name: a, namespace: shop}, spec: {ttlSecondsAfterFinished: 0}}"
+		failed  = "status: 'True', reason: Failed, observedGeneration: 2}, {type: Degraded, status: 'True', observedGeneration: 2}, "
 		owned   = "w, labels: {work.open-cluster-management.io/manifestworkreplicaset: default.shop, work.open-cluster-management.io/placementname: p}"
 	)
 	work := func(name, manifests, more string) string {
@@ -96,30 +99,34 @@ func TestReviews(t *testing.T) {
 		return strings.TrimSuffix(work("w, generation: 2", setting, ""), "}\n") + ", status: {conditions: [{type: Progressing, " + progressing + "}]}}\n"
 	}
 	for name, c := range map[string]struct{ objects, problem, warning string }{
-		"a plain work":               {objects: work("w", setting, "")},
-		"a Bundle":                   {objects: work("w", "{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: b}, spec: {manifests: '"+setting+"'}}", ""), problem: "manifest 1 is a Bundle"},
-		"a List":                     {objects: work("w", "{apiVersion: v1, kind: List, items: ["+setting+"]}", ""), problem: "manifest 1 is a List"},
-		"a carried set":              {objects: work("w", setting+","+set("other"), ""), problem: "manifest 2 is an OverrideSet"},
-		"a set on the hub":           {objects: work("w", setting, "") + "---\n" + set("edge"), problem: "patched by s/r"},
-		"one for other clusters":     {objects: work("w", setting, "") + "---\n" + set("other")},
-		"a held work":                {objects: work("w, labels: {bespoke.dev/requires: gone}", setting, ""), problem: "required OverrideSet gone"},
-		"an outranked work":          {objects: work("v, labels: {bespoke.dev/tier: '1'}", strings.Replace(setting, "one", "two", 1), "") + work("w", setting, ""), problem: "held by work v"},
-		"a tie":                      {objects: work("v", strings.Replace(setting, "one", "two", 1), "") + work("w", setting, ""), problem: "held by work v"},
-		"an object shared as it is":  {objects: work("v", setting, "") + work("w", setting, "")},
-		"a needless namespace":       {objects: work("w", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: a, namespace: shop}}", ""), problem: "cluster-scoped"},
-		"one that OCM ignores":       {objects: work("w", "{apiVersion: v1, kind: Namespace, metadata: {name: a, namespace: shop}}", "")},
-		"a mark to keep":             {objects: work("w", annotated("helm.sh/resource-policy: keep"), ""), warning: "marked to keep"},
-		"on an orphaned object":      {objects: work("w", annotated("helm.sh/resource-policy: keep"), "deleteOption: {propagationPolicy: Orphan}")},
-		"a recreation":               {objects: work("w", annotated("bespoke.dev/on-immutable: recreate"), ""), warning: "on-immutable"},
-		"a Job with a TTL":           {objects: work("w", job, ""), warning: "run it again"},
-		"and a rule":                 {objects: work("w", job, config("batch", "jobs", "conditionRules: [{condition: Complete, type: WellKnownConditions}]"))},
-		"a StatefulSet's feedback":   {objects: work("w", "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a, namespace: shop}}", config("apps", "statefulsets", "feedbackRules: [{type: WellKnownStatus}]")), warning: "JSONPaths"},
-		"a progressive rollout":      {objects: work(owned, setting, "") + replicaSet("Progressive"), warning: "stalls"},
-		"with a rule":                {objects: work(owned, setting, config("", "configmaps", "conditionRules: [{condition: Progressing, type: CEL}]")) + replicaSet("Progressive")},
-		"a finished revision":        {objects: reported("status: 'False', reason: Completed, observedGeneration: 2")},
-		"one that fails":             {objects: reported("status: 'True', reason: Failed, observedGeneration: 2"), problem: "volumes included"},
-		"one that is yet to be seen": {objects: reported("status: 'False', reason: Completed, observedGeneration: 1"), problem: "volumes included"},
-		"a rollout to all, together": {objects: work(owned, setting, "") + replicaSet("All")},
+		"a plain work":                {objects: work("w", setting, "")},
+		"a Bundle":                    {objects: work("w", "{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: b}, spec: {manifests: '"+setting+"'}}", ""), problem: "manifest 1 is a Bundle"},
+		"a List":                      {objects: work("w", "{apiVersion: v1, kind: List, items: ["+setting+"]}", ""), problem: "manifest 1 is a List"},
+		"a carried set":               {objects: work("w", setting+","+set("other"), ""), problem: "manifest 2 is an OverrideSet"},
+		"a set on the hub":            {objects: work("w", setting, "") + "---\n" + set("edge"), problem: "patched by s/r"},
+		"one for other clusters":      {objects: work("w", setting, "") + "---\n" + set("other")},
+		"a held work":                 {objects: work("w, labels: {bespoke.dev/requires: gone}", setting, ""), problem: "required OverrideSet gone"},
+		"an outranked work":           {objects: work("v, labels: {bespoke.dev/tier: '1'}", strings.Replace(setting, "one", "two", 1), "") + work("w", setting, ""), problem: "held by work v"},
+		"a tie":                       {objects: work("v", strings.Replace(setting, "one", "two", 1), "") + work("w", setting, ""), problem: "held by work v"},
+		"an object shared as it is":   {objects: work("v", setting, "") + work("w", setting, "")},
+		"a needless namespace":        {objects: work("w", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: a, namespace: shop}}", ""), problem: "cluster-scoped"},
+		"one that OCM ignores":        {objects: work("w", "{apiVersion: v1, kind: Namespace, metadata: {name: a, namespace: shop}}", "")},
+		"a mark to keep":              {objects: work("w", annotated("helm.sh/resource-policy: keep"), ""), warning: "marked to keep"},
+		"on an orphaned object":       {objects: work("w", annotated("helm.sh/resource-policy: keep"), "deleteOption: {propagationPolicy: Orphan}")},
+		"a recreation":                {objects: work("w", annotated("bespoke.dev/on-immutable: recreate"), ""), warning: "on-immutable"},
+		"a Job with a TTL":            {objects: work("w", job, ""), warning: "run it again"},
+		"and a rule":                  {objects: work("w", job, config("batch", "jobs", "conditionRules: [{condition: Complete, type: WellKnownConditions}]"))},
+		"a StatefulSet's feedback":    {objects: work("w", "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a, namespace: shop}}", config("apps", "statefulsets", "feedbackRules: [{type: WellKnownStatus}]")), warning: "JSONPaths"},
+		"a progressive rollout":       {objects: work(owned, setting, "") + replicaSet("Progressive"), warning: "stalls"},
+		"with a rule":                 {objects: work(owned, setting, config("", "configmaps", "conditionRules: [{condition: Progressing, type: CEL}]")) + replicaSet("Progressive")},
+		"a finished revision":         {objects: reported("status: 'False', reason: Completed, observedGeneration: 2")},
+		"one that fails":              {objects: reported("status: 'True', reason: Failed, observedGeneration: 2"), problem: "volumes included"},
+		"one that is yet to be seen":  {objects: reported("status: 'False', reason: Completed, observedGeneration: 1"), problem: "volumes included"},
+		"one that waits for a window": {objects: reported("status: 'True', reason: WaitingForWindow, observedGeneration: 2"), problem: "would apply it at once"},
+		"or for an approval":          {objects: reported("status: 'True', reason: AwaitingApproval, observedGeneration: 2"), problem: "approve it"},
+		"one that was rolled back":    {objects: reported(failed + "{type: RolledBack, status: 'True', observedGeneration: 2"), problem: "the failed one again"},
+		"one that couldn't be":        {objects: reported(failed + "{type: RolledBack, status: 'False', observedGeneration: 2"), problem: "volumes included"},
+		"a rollout to all, together":  {objects: work(owned, setting, "") + replicaSet("All")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

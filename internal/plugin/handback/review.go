@@ -37,10 +37,7 @@ func Reviews(hub *source.Fleet, cluster *preview.Cluster) []Review {
 			r.Problems = append(r.Problems, objectProblems(cluster, w, object)...)
 			r.Warnings = append(r.Warnings, objectWarnings(object, w.Options(object))...)
 		}
-		if unfinished(w.Input.Work) {
-			r.Problems = append(r.Problems, "its revision is unfinished, so it may still own objects that it has dropped, "+
-				"and OCM's agent would delete those, volumes included; wait for Progressing=False, or put back what it dropped and remove what fails")
-		}
+		r.Problems = append(r.Problems, revisionProblems(w.Input.Work)...)
 		if stallsRollout(hub, w.Input.Work) {
 			r.Warnings = append(r.Warnings, "its set rolls out progressively, and stalls at a cluster that reports no Progressing condition; "+
 				"add a condition rule for Progressing, or use the strategy All")
@@ -144,6 +141,21 @@ func objectWarnings(object *render.Object, options manifest.Options) (warnings [
 
 func hasRule(rules []workv1.ConditionRule, conditionType string) bool {
 	return slices.ContainsFunc(rules, func(rule workv1.ConditionRule) bool { return rule.Condition == conditionType })
+}
+
+func revisionProblems(work *workv1.ManifestWork) []string {
+	switch reported := rollout.ReadWork(work); {
+	case reported.Rollback != nil && reported.Rollback.Done:
+		return []string{"its revision was rolled back, and OCM's agent would apply the failed one again at once; revert it on the hub, or correct it"}
+	case reported.Gate == rollout.WindowGate:
+		return []string{"a change waits for a window, and OCM's agent would apply it at once; wait for the window, or revert the change on the hub"}
+	case reported.Gate == rollout.ApprovalGate:
+		return []string{"its revision awaits approval, for which OCM's agent doesn't wait; approve it, or revert it on the hub"}
+	case unfinished(work):
+		return []string{"its revision is unfinished, so it may still own objects that it has dropped, " +
+			"and OCM's agent would delete those, volumes included; wait for Progressing=False, or put back what it dropped and remove what fails"}
+	}
+	return nil
 }
 
 // unfinished reports whether Bespoke has yet to complete the work's present revision, and so may have yet to prune.
