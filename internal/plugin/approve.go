@@ -2,28 +2,41 @@ package plugin
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/util/retry"
+	workv1 "open-cluster-management.io/api/work/v1"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/plugin/progress"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 )
 
-// approval is what approve prints.
-type approval struct {
-	Set string `json:"set"`
-	// Approved are the clusters that lose their works by this approval.
-	Approved []string `json:"approved"`
+// workPrefix makes an argument the name of a ManifestWork, also where a set has that name.
+const workPrefix = "work/"
+
+// approvalReport is what approve prints.
+type approvalReport struct {
+	// By is empty if nothing awaited approval.
+	By       string         `json:"by,omitempty"`
+	Approved []approvedWork `json:"approved"`
+}
+
+type approvedWork struct {
+	Cluster    string `json:"cluster"`
+	Work       string `json:"work"`
+	Generation int64  `json:"generation"`
 }
 
 // approveOptions runs `kubectl bespoke approve`.
@@ -34,80 +47,174 @@ type approveOptions struct {
 
 func (o *approveOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "approve MWRS --removals", Short: "Let the standalone hub delete the works of the clusters that have left a set", Args: cobra.ExactArgs(1),
-		Long: "When over half of a set's clusters leave it, the standalone hub keeps their works. This has it delete them.\n" +
-			"It covers only the clusters that have left by now, which `kubectl bespoke status MWRS` shows.",
-		Example: "  kubectl bespoke approve shop --removals",
+		Use: "approve MWRS|WORK [--cluster NAME | --removals]", Short: "Approve a revision that awaits it, or a set's removals", Args: cobra.ExactArgs(1),
+		Long: "Approve the present generation of each work of a set that awaits approval, in your name. With --cluster, approve\n" +
+			"only that cluster's work of the set or, if it has none, its ManifestWork of that name.\n\n" +
+			"When over half of a set's clusters leave it, the standalone hub keeps their works. --removals has it delete them.\n" +
+			"That covers only the clusters that have left by now, which `kubectl bespoke status MWRS` shows.",
+		Example: "  kubectl bespoke approve shop\n  kubectl bespoke approve shop --cluster dev\n  kubectl bespoke approve shop --removals",
 		RunE: func(command *cobra.Command, args []string) error {
-			if !o.removals {
-				return errors.New("say what to approve: --removals deletes the works of the clusters that have left the set")
+			// An empty name, as from an unset variable, would stand for every cluster.
+			if command.Flags().Changed("cluster") && o.cluster == "" {
+				return errors.New("--cluster is empty; leave it out to approve on every cluster")
 			}
-			return o.approveRemovals(command.Context(), types.NamespacedName{Namespace: o.namespace(), Name: args[0]})
+			if o.removals {
+				return o.approveRemovals(command.Context(), types.NamespacedName{Namespace: o.namespace(), Name: args[0]})
+			}
+			return o.approveRevisions(command.Context(), args[0])
 		},
 		ValidArgsFunction: o.completeSet,
 	}
-	command.Flags().BoolVar(&o.removals, "removals", false, "Approve the deletion of the works that await it")
+	o.addCluster(command, "Approve only on this cluster")
+	command.Flags().BoolVar(&o.removals, "removals", false, "Approve the deletion of the works of the clusters that have left, and no revision")
+	command.MarkFlagsMutuallyExclusive("cluster", "removals")
 	return command
 }
 
-func (o *approveOptions) approveRemovals(ctx context.Context, name types.NamespacedName) error {
-	hub, err := o.readHub(ctx, source.Scope{Namespace: name.Namespace, Works: rollout.OwnerLabel + "=" + rollout.Owner(name.Namespace, name.Name)})
-	if err != nil {
-		return err
-	}
-	set := hub.ReplicaSets[name]
-	if set == nil {
-		return noRollout(hub, name.Namespace, name.Name)
-	}
-	departures, err := progress.Departures(hub, set, time.Now())
-	if err != nil {
-		return fmt.Errorf("nothing was approved for %s: %w", name, err)
-	}
-	held := departures.In(rollout.Held).Clusters()
-	if len(held) > 0 {
-		if err := o.writeApproval(ctx, name, departures.Approval()); err != nil {
-			return fmt.Errorf("approve the removals of %s: %w", name, err)
-		}
-	}
-	if o.output != "" {
-		return o.emit(approval{Set: name.String(), Approved: held})
-	}
-	o.printApproval(name, departures)
-	return nil
-}
-
-// writeApproval needs no precondition: the value names each departure, and fits no other.
-func (o *approveOptions) writeApproval(ctx context.Context, set types.NamespacedName, value string) error {
+func (o *approveOptions) approveRevisions(ctx context.Context, name string) error {
 	config, err := o.hubConfig()
 	if err != nil {
 		return err
 	}
-	client, err := dynamic.NewForConfig(config)
+	client, err := kube.NewClient(config, config.Timeout)
 	if err != nil {
 		return err
 	}
-	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {Annotations: map[string]string{rollout.ApprovalAnnotation: value}}})
+	subject, works, err := o.findWorks(ctx, client, name)
 	if err != nil {
 		return err
 	}
-	sets := client.Resource(schema.GroupVersion(workv1alpha1.GroupVersion).WithResource("manifestworkreplicasets")).Namespace(set.Namespace)
-	_, err = sets.Patch(ctx, set.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	report, awaiting := approvalReport{Approved: []approvedWork{}}, progress.AwaitingApproval(works)
+	if len(awaiting) > 0 {
+		if report.By, err = whoAmI(ctx, client); err != nil {
+			return fmt.Errorf("nothing was approved, since the hub didn't say who you are: %w", err)
+		}
+	}
+	var failures []string
+	for _, work := range awaiting {
+		if err := approveWork(ctx, client, work, report.By); err != nil {
+			o.printNotes(fmt.Sprintf("%s is not approved: %v", source.Name(work), err))
+			failures = append(failures, work.Namespace)
+			continue
+		}
+		report.Approved = append(report.Approved, approvedWork{work.Namespace, work.Name, work.Generation})
+	}
+	switch {
+	case o.output != "":
+		err = o.emit(report)
+	case len(awaiting) == 0:
+		o.printIdle(subject, works)
+	case len(report.Approved) > 0:
+		fmt.Fprintln(o.Out, plain("Approved as "+report.By+":"))
+		for _, work := range report.Approved {
+			fmt.Fprintf(o.Out, "  %s/%s, generation %d\n", work.Cluster, plain(work.Work), work.Generation)
+		}
+	}
+	if len(failures) > 0 {
+		return fmt.Errorf("%s was not approved on %s", subject, source.Abridge(failures))
+	}
 	return err
 }
 
-func (o *approveOptions) printApproval(set types.NamespacedName, departures rollout.Departures) {
-	if held := departures.In(rollout.Held); len(held) > 0 {
-		fmt.Fprintf(o.Out, "Approved. The hub deletes these works of %s:\n", set)
-		for _, d := range held {
-			fmt.Fprintf(o.Out, "  %s/%s\n", d.Work.Namespace, d.Work.Name)
+func worksOn(client *kube.Client, cluster string) kube.Collection {
+	return client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"), cluster)
+}
+
+// findWorks reads as little as it can, so that rights in one cluster's namespace are enough to approve there.
+func (o *approveOptions) findWorks(ctx context.Context, client *kube.Client, name string) (subject string, works []*workv1.ManifestWork, err error) {
+	name, onlyWork := strings.CutPrefix(name, workPrefix)
+	set := types.NamespacedName{Namespace: o.namespace(), Name: name}
+	if name == "" || onlyWork && o.cluster == "" {
+		return "", nil, errors.New("name a ManifestWorkReplicaSet, or a ManifestWork and its --cluster")
+	}
+	if !onlyWork {
+		works, err = kube.List[*workv1.ManifestWork](ctx, worksOn(client, o.cluster), kube.ListOptions{LabelSelector: rollout.OwnerLabel + "=" + rollout.Owner(set.Namespace, set.Name)})
+		if err != nil {
+			return "", nil, fmt.Errorf("read the hub's manifestworks: %w", err)
 		}
-		return
 	}
-	fmt.Fprintf(o.Out, "Nothing to approve: no removal of %s awaits approval.\n", set)
-	if approved := departures.In(rollout.Approved); len(approved) > 0 {
-		fmt.Fprintf(o.Out, "Approved already: %s.\n", source.Abridge(approved.Clusters()))
+	switch {
+	case len(works) > 0:
+		return set.String(), works, nil
+	case o.cluster == "":
+		_, err := client.Collection(schema.GroupVersion(workv1alpha1.GroupVersion).WithResource("manifestworkreplicasets"), set.Namespace).Get(name).Do(ctx)
+		if apierrors.IsNotFound(err) {
+			return "", nil, fmt.Errorf("namespace %s has no ManifestWorkReplicaSet %s; choose another with --namespace or, for a ManifestWork, give its --cluster", set.Namespace, name)
+		}
+		if err != nil {
+			return "", nil, fmt.Errorf("no work belongs to %s, and that set can't be read: %w", set, err)
+		}
+		return set.String(), nil, nil
 	}
-	if waiting := departures.In(rollout.Waiting); len(waiting) > 0 {
-		fmt.Fprintf(o.Out, "Removed without approval when the grace period ends: %s.\n", source.Abridge(waiting.Clusters()))
+	work, err := getWork(ctx, worksOn(client, o.cluster), name)
+	if kube.Gone(err) && !onlyWork {
+		return "", nil, fmt.Errorf("cluster %s has no work of the set %s, and no ManifestWork %s", o.cluster, set, name)
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("read the work %s of cluster %s: %w", name, o.cluster, err)
+	}
+	return "work " + name, []*workv1.ManifestWork{work}, nil
+}
+
+func getWork(ctx context.Context, works kube.Collection, name string) (*workv1.ManifestWork, error) {
+	body, err := works.Get(name).Do(ctx)
+	if err != nil {
+		return nil, err
+	}
+	work := new(workv1.ManifestWork)
+	return work, json.Unmarshal(body, work)
+}
+
+// whoAmI returns the user's name as the hub knows it, which no kubeconfig can tell.
+func whoAmI(ctx context.Context, client *kube.Client) (string, error) {
+	review := authenticationv1.SelfSubjectReview{TypeMeta: metav1.TypeMeta{APIVersion: authenticationv1.SchemeGroupVersion.String(), Kind: "SelfSubjectReview"}}
+	body, err := client.Collection(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews"), "").Create(review).Do(ctx)
+	if apierrors.IsNotFound(err) {
+		return "a user whom the hub can't name (it serves no SelfSubjectReview)", nil
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &review)
+	}
+	return review.Status.UserInfo.Username, err
+}
+
+// approveWork writes only to a work that is as it was read. The agent may write other parts of the status
+// meanwhile, so a conflict is retried for as long as the work awaits approval of what was seen.
+func approveWork(ctx context.Context, client *kube.Client, seen *workv1.ManifestWork, user string) error {
+	works, latest := worksOn(client, seen.Namespace), seen
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		if latest == nil {
+			if latest, err = getWork(ctx, works, seen.Name); err != nil {
+				return err
+			}
+		}
+		var patch struct {
+			Metadata kube.Metadata `json:"metadata"`
+			Status   struct {
+				Conditions []metav1.Condition `json:"conditions"`
+			} `json:"status"`
+		}
+		patch.Metadata = kube.Unchanged(latest)
+		patch.Status.Conditions, err = progress.Approve(seen, latest, user, metav1.Now())
+		if err != nil {
+			return err
+		}
+		latest = nil
+		_, err = works.Patch(seen.Name, types.MergePatchType, patch, "status").Param("fieldManager", fieldManager).Do(ctx)
+		return err
+	})
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("an approval takes the right to patch manifestworks/status in namespace %s: %w", seen.Namespace, err)
+	}
+	return err
+}
+
+func (o *approveOptions) printIdle(subject string, works []*workv1.ManifestWork) {
+	if o.cluster != "" {
+		subject += " on " + o.cluster
+	}
+	fmt.Fprintln(o.Out, plain("Nothing to approve: no revision of "+subject+" awaits approval."))
+	for _, remark := range progress.WhyNoneAwaits(works) {
+		fmt.Fprintln(o.Out, plain(remark))
 	}
 }

@@ -17,6 +17,9 @@ import (
 
 const watchInterval = time.Second
 
+// exitNeedsApproval lets a pipeline tell a manual gate from a failure. It isn't 2, which is an error to diff.
+const exitNeedsApproval exitError = 3
+
 // statusOptions runs `kubectl bespoke status`.
 type statusOptions struct {
 	*session
@@ -32,7 +35,7 @@ func (o *statusOptions) command() *cobra.Command {
 		},
 		ValidArgsFunction: o.completeSet,
 	}
-	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "Follow until rolled out (exit 0) or unable to go on (exit 1)")
+	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "Follow until rolled out (exit 0), unable to go on (exit 1) or in need of an approval (exit 3)")
 	return command
 }
 
@@ -71,6 +74,8 @@ func (o *statusOptions) run(ctx context.Context, name string) error {
 			return nil
 		case progress.Stopped:
 			return exitError(1)
+		case progress.NeedsApproval:
+			return exitNeedsApproval
 		}
 		// A large hub is asked less often.
 		if !daemon.Pause(ctx, max(watchInterval, 4*time.Since(began))) {

@@ -38,10 +38,14 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 	if wholeFleet {
 		lines = append(lines, fmt.Sprintf("%d clusters, %d degraded works", status.Clusters, len(status.Degraded)))
 		lines = append(lines, o.listed(status.Degraded)...)
+		lines = append(lines, o.waitLines(status.Waiting)...)
 	}
 	for _, r := range status.Rollouts {
 		colour := cmp.Or(map[rollout.Phase]int{rollout.Complete: green, rollout.Halted: red}[r.Phase], yellow)
 		heading := plain(r.Name) + ": " + o.paint(colour, string(r.Phase))
+		if r.NeedsApproval {
+			heading += ", " + o.paint(yellow, "and needs an approval to go on")
+		}
 		if len(r.AwaitingApproval) > 0 {
 			heading += ", " + o.paint(red, "but removals await approval")
 		}
@@ -50,6 +54,9 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 			lines = append(lines, fmt.Sprintf("  %-24.24s [%s] %d/%d", plain(g.Name), o.bar(g), g.Succeeded, g.Total))
 		}
 		lines = append(lines, o.listed(r.Blockers)...)
+		if r.ApproveWith != "" {
+			lines = append(lines, o.listed([]string{"To approve: " + r.ApproveWith})...)
+		}
 		if len(r.StaleLabels) > 0 {
 			lines = append(lines, o.listed([]string{"An OCM hub sends the set's new labels only with the next change of the template: " + source.Abridge(r.StaleLabels)})...)
 		}
@@ -58,6 +65,17 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 		}
 	}
 	return lines
+}
+
+func (o *statusOptions) waitLines(waits []progress.Wait) []string {
+	if len(waits) == 0 {
+		return nil
+	}
+	var items []string
+	for _, wait := range waits {
+		items = append(items, fmt.Sprintf("%s/%s (%s): %s", wait.Cluster, wait.Work, wait.For, wait.Message))
+	}
+	return append([]string{fmt.Sprintf("%d waiting works of no set", len(waits))}, o.listed(items)...)
 }
 
 // bar rounds so that one cluster of thousands still shows.

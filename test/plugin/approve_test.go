@@ -49,14 +49,14 @@ func (s *scene) approveSpecs() {
 		Expect(s.works(ctx)).To(HaveLen(3))
 	})
 
-	It("refuses without --removals, for a misspelt set, and while a placement is missing", func(ctx SpecContext) {
+	It("approves none without --removals, and refuses for a misspelt set and while a placement is missing", func(ctx SpecContext) {
 		s.apply(ctx, typo)
 		awaitHold(ctx)
 		refuses := func(args, why string) {
 			GinkgoHelper()
 			Expect(s.run(ctx, "", args)).To(And(HaveField("Code", 1), HaveField("Out", ""), HaveField("Err", ContainSubstring(why))))
 		}
-		refuses("approve shop", "say what to approve: --removals")
+		Expect(s.run(ctx, "", "approve shop").Out).To(And(HavePrefix("Nothing to approve"), HaveSuffix("removals take --removals: a, b, c.\n")))
 		refuses("approve shpo --removals", "has no ManifestWorkReplicaSet shpo; it has shop")
 		s.apply(ctx, shop("{name: p}, {name: q}", "v1"))
 		refuses("approve shop --removals", "placement q doesn't exist")

@@ -97,6 +97,16 @@ var _ = Describe("The plugin, on an OCM hub", Ordered, ContinueOnFailure, func()
 			HaveField("Out", And(HavePrefix("shop: Complete"), ContainSubstring("next change of the template: a, b, c")))))
 	}, NodeTimeout(15*time.Second))
 
+	It("asks for an approval, says when OCM times it out, and approves also after that", func(ctx SpecContext) {
+		deploy(ctx, "maxConcurrency: 1, progressDeadline: 1h")
+		deliver(ctx, "a", awaiting)
+		Expect(s.run(ctx, "", "status shop --watch")).To(And(HaveField("Code", 3), HaveField("Out", ContainSubstring("a (AwaitingApproval, which an OCM hub times out at 20"))))
+		deploy(ctx, "maxConcurrency: 1, progressDeadline: 1s")
+		Eventually(ctx, s.run).WithArguments("", "status shop").Should(HaveField("Out", And(ContainSubstring("a (TimedOut)"), ContainSubstring("To approve: "))))
+		Expect(s.run(ctx, "", "approve shop")).To(And(HaveField("Code", 0), HaveField("Out", HaveSuffix("a/shopx7k2p, generation 1\n"))))
+		Expect(s.approvals(ctx)).To(HaveKey("a"))
+	}, NodeTimeout(time.Minute))
+
 	It("works for a user who may not list OverrideSets", func(ctx SpecContext) {
 		deploy(ctx, "maxConcurrency: 1")
 		deliver(ctx, "a", healthy)

@@ -1,6 +1,7 @@
 package plugin_test
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -15,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// report gives a cluster's works an agent's conditions, where "!" makes one False.
+// report gives a cluster's works an agent's conditions, where "!" makes one False and a reason may follow a slash.
 func (s *scene) report(ctx context.Context, cluster, conditions string) {
 	GinkgoHelper()
 	for _, w := range s.works(ctx) {
@@ -24,7 +25,8 @@ func (s *scene) report(ctx context.Context, cluster, conditions string) {
 		}
 		before := w.DeepCopy()
 		for word := range strings.FieldsSeq(conditions) {
-			c := metav1.Condition{Type: word, Status: metav1.ConditionTrue, Reason: "Simulated", Message: "the pod says no", ObservedGeneration: w.Generation}
+			word, reason, _ := strings.Cut(word, "/")
+			c := metav1.Condition{Type: word, Status: metav1.ConditionTrue, Reason: cmp.Or(reason, "Simulated"), Message: "the pod says no", ObservedGeneration: w.Generation}
 			if kind, isFalse := strings.CutPrefix(word, "!"); isFalse {
 				c.Type, c.Status = kind, metav1.ConditionFalse
 			}

@@ -31,6 +31,7 @@ func (s *scene) specs() {
 
 	Describe("a change of placement", s.placementSpecs)
 	Describe("status", s.statusSpecs)
+	Describe("windows, approvals and rollbacks", s.gateSpecs)
 	Describe("an approval of removals", s.approveSpecs)
 	Describe("a set that its cluster may not read", s.setSpecs)
 	Describe("a chart", s.chartSpecs)

@@ -93,6 +93,7 @@ func Fleet(ctx context.Context, renderer *Renderer, hub, change *source.Fleet, o
 		return nil, err
 	}
 	result.noteUnknownBystanders()
+	result.noteTimedApprovals(l.fleet)
 	return result, nil
 }
 

@@ -22,7 +22,9 @@ import (
 type Fleet struct {
 	Clusters int `json:"clusters"`
 	// Degraded are the works that say so, as "CLUSTER/WORK: reason".
-	Degraded []string  `json:"degraded,omitempty"`
+	Degraded []string `json:"degraded,omitempty"`
+	// Waiting are the works of no set that wait for an approval or a window.
+	Waiting  []Wait    `json:"waiting,omitempty"`
 	Rollouts []Rollout `json:"rollouts"`
 }
 
@@ -32,6 +34,14 @@ type Rollout struct {
 	Phase    rollout.Phase `json:"phase"`
 	Groups   []Group       `json:"groups"`
 	Blockers []string      `json:"blockers,omitempty"`
+	// Waiting are the works of this revision that wait for an approval or a window.
+	Waiting []Wait `json:"waiting,omitempty"`
+	// ApproveWith is the command that gives the approvals, if any is awaited.
+	ApproveWith string `json:"approveWith,omitempty"`
+	// NeedsApproval tells that nothing else moves the rollout on.
+	NeedsApproval bool `json:"needsApproval,omitempty"`
+	// RolledBack are the clusters whose agents have replaced this revision by their last healthy one.
+	RolledBack []string `json:"rolledBack,omitempty"`
 	// Leaving are the clusters that have left, and keep their works for the grace period.
 	Leaving []string `json:"leaving,omitempty"`
 	// AwaitingApproval are those that keep their works until somebody approves the removals.
@@ -45,7 +55,7 @@ type Rollout struct {
 	obstacles []string
 	// holdExpected tells that so many clusters have left that the standalone hub is about to ask for approval.
 	holdExpected bool
-	// lags are the signs that an OCM hub has yet to see the latest change.
+	// lags are the signs that the hub has yet to see the latest change.
 	lags []string
 }
 
@@ -66,7 +76,10 @@ func Read(hub *source.Fleet, only string, now time.Time) Fleet {
 		work, owner := rollout.ReadWork(object), object.Labels[rollout.OwnerLabel]
 		works[owner] = append(works[owner], work)
 		if work.Health == rollout.Degraded {
-			fleet.Degraded = append(fleet.Degraded, fmt.Sprintf("%s/%s: %s", work.Namespace, work.Name, work.Detail))
+			fleet.Degraded = append(fleet.Degraded, fmt.Sprintf("%s/%s: %s", work.Namespace, work.Name, work.Explain()))
+		}
+		if work.Gate != "" && owner == "" && work.DeletionTimestamp == nil {
+			fleet.Waiting = append(fleet.Waiting, waitOf(work))
 		}
 	}
 	for _, set := range hub.ReplicaSets.Sorted() {
@@ -80,6 +93,7 @@ func Read(hub *source.Fleet, only string, now time.Time) Fleet {
 			if drivenByOCM(set) {
 				r.addOCM(hub, planned, now)
 			}
+			r.addGates(planned)
 			fleet.Rollouts = append(fleet.Rollouts, r)
 		}
 	}
@@ -133,7 +147,7 @@ func count(placement string, g rollout.Group) Group {
 		switch cluster.State {
 		case rollout.Succeeded:
 			counts.Succeeded++
-		case rollout.Progressing, rollout.Soaking:
+		case rollout.Progressing, rollout.Soaking, rollout.AwaitingApproval, rollout.WaitingForWindow:
 			counts.Underway++
 		case rollout.Failed, rollout.TimedOut:
 			counts.Failed++

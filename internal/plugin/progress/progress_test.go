@@ -24,11 +24,13 @@ import (
 // scene is a set of generation 2, whose placement p selects cluster a.
 type scene struct {
 	strategy, status string
-	// health is the work's: "", "Succeeded" or "Failed".
+	// health is the work's: "", "Succeeded", "Failed", "AwaitingApproval" or "WaitingForWindow".
 	health                     string
 	missing, undecided, doomed bool
 	// joined adds a cluster that the decisions lack.
 	joined bool
+	// unwritten adds a cluster to the decisions that has no work.
+	unwritten bool
 	// departed are clusters that have left, and departure is the annotation on their works.
 	departed, departure string
 }
@@ -43,8 +45,12 @@ func (s scene) hub(g Gomega) *source.Fleet {
 	p := &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
 	p.Spec.DecisionStrategy.GroupStrategy.DecisionGroups = []clusterv1beta1.DecisionGroup{{GroupName: "empty"}}
 	p.Spec.DecisionStrategy.GroupStrategy.DecisionGroups[0].ClusterSelector.LabelSelector.MatchLabels = map[string]string{"ring": "none"}
+	clusters := []string{"a"}
+	if s.unwritten {
+		clusters = append(clusters, "b")
+	}
 	layout := placement.NewLayout(p, placement.Outcome{
-		Selection: placement.Selection{Groups: []placement.Group{{Clusters: []string{"a"}}}},
+		Selection: placement.Selection{Groups: []placement.Group{{Clusters: clusters}}},
 		Satisfied: metav1.Condition{Type: clusterv1beta1.PlacementConditionSatisfied},
 	}, nil)
 	if !s.undecided {
@@ -66,7 +72,13 @@ func (s scene) hub(g Gomega) *source.Fleet {
 	if s.health != "" {
 		work := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Labels: rollout.ReadSet(set).WorkLabels("p")}, Spec: set.Spec.ManifestWorkTemplate}
 		work.Status.Conditions = []metav1.Condition{{Type: "Applied", Status: "True"}, {Type: "Progressing", Status: "False"}}
-		if s.health == "Failed" {
+		switch s.health {
+		case "AwaitingApproval":
+			work.Status.Conditions[1] = metav1.Condition{Type: "Progressing", Status: "True", Reason: s.health}
+		case "WaitingForWindow":
+			work.Status.Conditions[0].Status = "False"
+			work.Status.Conditions[1] = metav1.Condition{Type: "Progressing", Status: "True", Reason: s.health, Message: "Waiting for the window that opens at 2026-01-03T02:00:00+01:00"}
+		case "Failed":
 			work.Status.Conditions = []metav1.Condition{{Type: "Degraded", Status: "True", Message: "it crashes"}}
 		}
 		hub.Works = source.Index[workv1.ManifestWork]{types.NamespacedName{Namespace: "a"}: work}
@@ -101,6 +113,7 @@ func TestVerdicts(t *testing.T) {
 		waiting  = progress.Waiting
 		done     = progress.Done
 		stopped  = progress.Stopped
+		asks     = progress.NeedsApproval
 	)
 	current := func(kind, reason, generation string) string {
 		return "conditions: [{type: " + kind + ", reason: " + reason + ", observedGeneration: " + generation + ", message: so says the hub}]"
@@ -114,6 +127,10 @@ func TestVerdicts(t *testing.T) {
 		"under way":                    {scene{}, rollout.Rolling, "", waiting, waiting},
 		"complete":                     {scene{health: "Succeeded"}, rollout.Complete, "", done, done},
 		"a failed cluster":             {scene{health: "Failed"}, rollout.Halted, "a (Failed): it crashes", stopped, stopped},
+		"an approval":                  {scene{health: "AwaitingApproval"}, rollout.Rolling, "a (AwaitingApproval)", asks, asks},
+		"one under OCM":                {scene{health: "AwaitingApproval", status: ocm}, rollout.Rolling, "a (AwaitingApproval)", asks, asks},
+		"a window":                     {scene{health: "WaitingForWindow"}, rollout.Rolling, "opens at 2026-01-03T02:00:00+01:00", waiting, waiting},
+		"a window under OCM":           {scene{health: "WaitingForWindow", status: ocm}, rollout.Rolling, "a (WaitingForWindow)", waiting, waiting},
 		"an undecided placement":       {scene{undecided: true}, rollout.Unverified, "not decided yet", waiting, waiting},
 		"a missing placement":          {scene{missing: true}, rollout.Unverified, "doesn't exist", waiting, stopped},
 		"a refused strategy":           {scene{strategy: misspelt}, rollout.Unverified, "canray", waiting, stopped},

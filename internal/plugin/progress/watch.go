@@ -23,6 +23,8 @@ const (
 	Done
 	// Stopped means that some rollout can't go on.
 	Stopped
+	// NeedsApproval means that every rollout is complete or goes on only once somebody approves its revision.
+	NeedsApproval
 )
 
 // Watch judges one reading of a hub after another. The zero value is ready.
@@ -56,8 +58,11 @@ func (w *Watch) Judge(fleet Fleet, now time.Time) Verdict {
 				return Stopped
 			}
 		}
-		if r.Phase != rollout.Complete || len(r.obstacles) > 0 || r.holdExpected {
+		switch {
+		case r.Phase != rollout.Complete && !r.NeedsApproval || len(r.obstacles) > 0 || r.holdExpected:
 			verdict = Waiting
+		case r.NeedsApproval && verdict == Done:
+			verdict = NeedsApproval
 		}
 	}
 	return verdict
