@@ -66,6 +66,7 @@ func soak(ctx context.Context, o options) {
 	world := newWorld(ctx, f, random)
 	slips := newSlips(world)
 	witness := watch(ctx, f, world)
+	releases := newReleases(ctx, f, world, witness)
 	await := func(checks ...func(Gomega)) {
 		GinkgoHelper()
 		Eventually(func(g Gomega) {
@@ -81,14 +82,22 @@ func soak(ctx context.Context, o options) {
 		GinkgoHelper()
 		world.mend()
 		slips.mend()
-		await(world.expectConverged, slips.expectAdopted)
+		await(world.expectConverged, slips.expectAdopted, releases.expectSettled)
 	}
 	change := func() {
 		world.change()
 		if random.IntN(2) == 0 {
 			slips.next()
 		}
+		if random.IntN(4) == 0 {
+			releases.next()
+		}
 	}
+	settle()
+	reboot := reboot{rig: rig, releases: releases, settle: settle, await: await}
+
+	By("without a fault: a bad release")
+	releases.send(true)
 	settle()
 
 	// Among faults, one slip often overtakes another before the agent has seen it.
@@ -104,7 +113,7 @@ func soak(ctx context.Context, o options) {
 	for i := range o.faults {
 		// The last faults spare the processes, so that a leak would have somewhere to show.
 		if closing := i >= o.faults*3/4; len(deck) == 0 || i == o.faults*3/4 {
-			deck = rig.shuffledFaults(!closing)
+			deck = rig.shuffledFaults(!closing, reboot.fault())
 		}
 		next := deck[0]
 		deck = deck[1:]
@@ -120,6 +129,7 @@ func soak(ctx context.Context, o options) {
 	By("deleting every work")
 	world.clear()
 	slips.clear()
+	releases.clear()
 	await(world.expectConverged)
 	Eventually(rig.leaderUsage).Should(And(
 		HaveField("Goroutines", BeNumerically("<=", atRest.Goroutines+goroutineSlack)),
@@ -128,6 +138,7 @@ func soak(ctx context.Context, o options) {
 	Expect(witness.violations()).To(BeEmpty())
 	Expect(rig.logs()).NotTo(Or(ContainSubstring("panic"), ContainSubstring("DATA RACE")))
 	AddReportEntry("faults", injected)
+	AddReportEntry("rollbacks", releases.rollbacks())
 	AddReportEntry("slips", slips.made)
 	AddReportEntry("agent before and after", fmt.Sprintf("%+v %+v", atRest, must(rig.leaderUsage())))
 }

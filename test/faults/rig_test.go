@@ -66,7 +66,7 @@ type fault struct {
 	run  func(change func())
 }
 
-func (r *rig) shuffledFaults(hitProcesses bool) []fault {
+func (r *rig) shuffledFaults(hitProcesses bool, reboot fault) []fault {
 	var faults []fault
 	for _, link := range []string{"hub", "spoke"} {
 		faults = append(faults,
@@ -90,7 +90,7 @@ func (r *rig) shuffledFaults(hitProcesses bool) []fault {
 	for _, f := range []fault{
 		r.onLeader("kill the leader", (*fleet.Agent).Kill), r.onLeader("kill the leader", (*fleet.Agent).Kill),
 		r.onLeader("hand the lead over", func(leader *fleet.Agent) { Expect(leader.Stop()).To(BeZero()) }),
-		r.onServer("hub", r.fleet.Hub.Restart), r.onServer("spoke", r.restartSpoke),
+		r.onServer("hub", r.fleet.Hub.Restart), r.onServer("spoke", r.restartSpoke), reboot,
 	} {
 		at := r.random.IntN(10)
 		faults = append(faults[:at:at], append([]fault{f}, faults[at:]...)...)

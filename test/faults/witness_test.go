@@ -125,7 +125,7 @@ func (w *witness) carrierSuccess(work *workv1.ManifestWork) {
 }
 
 func (w *witness) status(work *workv1.ManifestWork) {
-	if !succeeded(work) {
+	if !succeeded(work) || work.Name == guarded {
 		return
 	}
 	if work.Name == carrier {

@@ -248,7 +248,9 @@ func (w *world) expectConverged(g Gomega) {
 		}
 		want["appliedWork "+a.name] = fmt.Sprint(5+len(kept), " objects")
 	}
-	maps.DeleteFunc(got, func(name, _ string) bool { return strings.Contains(name, " "+stackPrefix) })
+	maps.DeleteFunc(got, func(name, _ string) bool {
+		return strings.Contains(name, " "+stackPrefix) || strings.HasSuffix(name, " "+guarded)
+	})
 	g.Expect(got).To(Equal(want))
 	for _, a := range w.apps {
 		a.patched = true
