@@ -11,6 +11,7 @@ import (
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/plugin"
 )
 
@@ -43,29 +44,41 @@ func (d *demo) goodRelease(ctx context.Context) error {
 	return d.awaitReleased(ctx)
 }
 
-func (d *demo) badImage(ctx context.Context) error {
-	d.out.heading("A bad image stops at the canary, and a revert heals it")
-	if err := d.patchShop(ctx, "bad-image.yaml"); err != nil {
+func (d *demo) badOverride(ctx context.Context) error {
+	d.out.heading("A bad override for the whole fleet stops at the canary")
+	if err := d.apply(ctx, "bad-override.yaml"); err != nil {
 		return err
 	}
-	if err := d.awaitHalt(ctx, shopName, "nginx:unpullable"); err != nil {
+	if err := d.awaitHalt(ctx, "mirror", image().is("unpullable.example.com/library/"+releasedImage)); err != nil {
 		return err
 	}
-	if err := d.patchShop(ctx, "release.yaml"); err != nil {
+	if err := d.delete(ctx, "bad-override.yaml"); err != nil {
 		return err
 	}
 	return d.awaitReleased(ctx)
 }
 
-func (d *demo) badOverride(ctx context.Context) error {
-	d.out.heading("So does a bad override for the whole fleet")
-	if err := d.apply(ctx, "bad-override.yaml"); err != nil {
+func (d *demo) badImage(ctx context.Context) error {
+	d.out.heading("So does a bad image")
+	if err := d.patchShop(ctx, "bad-image.yaml"); err != nil {
 		return err
 	}
-	if err := d.awaitHalt(ctx, "mirror", "unpullable.example.com/library/"+releasedImage); err != nil {
+	return d.awaitHalt(ctx, shopName, image().is("nginx:unpullable"))
+}
+
+// rollBack starts from the halt that badImage leaves, which saves waiting for the image to fail again.
+func (d *demo) rollBack(ctx context.Context) error {
+	d.out.heading("With a rollback policy the canary heals itself, and the rollout stays halted until a revert")
+	if err := d.patchShop(ctx, "rollback.yaml"); err != nil {
 		return err
 	}
-	if err := d.delete(ctx, "bad-override.yaml"); err != nil {
+	if err := d.awaitRollout(ctx, shopName, "the canary to be healthy on its last good revision", "runs in its place. It is healthy"); err != nil {
+		return err
+	}
+	if err := d.awaitHalt(ctx, shopName, image().is(releasedImage), pods().is("1/1"), status(v1alpha1.ConditionRolledBack).is("True")); err != nil {
+		return err
+	}
+	if err := d.patchShop(ctx, "release.yaml"); err != nil {
 		return err
 	}
 	return d.awaitReleased(ctx)
@@ -92,15 +105,15 @@ func (d *demo) awaitRollout(ctx context.Context, name, what, text string) error 
 	return err
 }
 
-// awaitHalt checks that only the canary got the bad image, and that production is serving.
-func (d *demo) awaitHalt(ctx context.Context, set, badImage string) error {
+// awaitHalt checks that only the canary has failed, and that production is serving.
+func (d *demo) awaitHalt(ctx context.Context, set string, onCanary ...expectation) error {
 	if err := d.awaitRollout(ctx, set, "the rollout to halt", "halted: 1 failed in mandatory group canary"); err != nil {
 		return err
 	}
 	if err := d.kubectl(ctx, "status", set); err != nil {
 		return err
 	}
-	canary, err := d.awaitShop(ctx, dev, "the canary's shop to say so too", image().is(badImage), status(workv1.WorkDegraded).is("True"))
+	canary, err := d.awaitShop(ctx, dev, "the canary's shop to say so too", append(onCanary, status(workv1.WorkDegraded).is("True"))...)
 	if err != nil {
 		return err
 	}
