@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -60,7 +61,7 @@ func (s *site) rolloutStatus(ctx context.Context) (string, error) {
 }
 
 func (s *site) rolloutSpecs() {
-	It("halts a rollout at the canary for a setting that its pods can't start with", func(ctx SpecContext) {
+	It("rolls the canary back from a setting that its pods can't start with, and the rollout stays halted", func(ctx SpecContext) {
 		must(s.Hub.Register(ctx, "production", nil))
 		s.applyToHub(ctx, `{apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSetBinding,
  metadata: {name: global, namespace: default}, spec: {clusterSet: global}}`)
@@ -74,10 +75,18 @@ func (s *site) rolloutSpecs() {
 		Eventually(ctx, s.settingsInProduction).Should(ContainSubstring(`"MODE":"good"`))
 		old := s.awaitPods(ctx, "settings", 1)
 
-		s.rollOut(ctx, configured("settings", "crash"))
-		Eventually(ctx, s.rolloutStatus).Should(And(ContainSubstring("is halted"), ContainSubstring(clusterName+" (Failed)")))
+		s.rollOut(ctx, append(configured("settings", "crash"), `{apiVersion: bespoke.dev/v1alpha1, kind: WorkPolicy, metadata: {name: policy}, spec: {rollback: OnFailure}}`))
+		Eventually(ctx, s.podsIn("settings")).Should(ConsistOf(old[0], And(HaveField("Ready", false), HaveField("Restarts", Not(BeZero())))))
+		Eventually(ctx, func(ctx context.Context) (string, error) {
+			if pods, err := s.podsIn("settings")(ctx); err == nil && !slices.Contains(pods, old[0]) {
+				return "", StopTrying("the old pod has stopped serving").Attach("pods", pods)
+			}
+			return s.rolloutStatus(ctx)
+		}).Should(And(ContainSubstring("is halted"), ContainSubstring(clusterName+" (Failed, rolled back)"), ContainSubstring("It is healthy")))
+		Eventually(ctx, s.podsIn("settings")).Should(Equal(old))
+		Expect(s.kubectl(ctx, "", "get", "configmap/settings", "--namespace=settings", "--output=jsonpath={.data.MODE}")).To(Equal("good"))
+		Expect(s.rolloutStatus(ctx)).To(ContainSubstring("is halted"))
 		Expect(s.settingsInProduction(ctx)).To(ContainSubstring(`"MODE":"good"`))
-		Expect(s.podsIn("settings")(ctx)).To(ConsistOf(old[0], HaveField("Ready", false)))
 
 		s.rollOut(ctx, configured("settings", "corrected"))
 		Eventually(ctx, s.settingsInProduction).Should(ContainSubstring(`"MODE":"corrected"`))
