@@ -18,7 +18,7 @@ import (
 const watchInterval = time.Second
 
 // exitNeedsApproval lets a pipeline tell a manual gate from a failure. It isn't 2, which is an error to diff.
-const exitNeedsApproval exitError = 3
+const exitNeedsApproval = 3
 
 // statusOptions runs `kubectl bespoke status`.
 type statusOptions struct {
@@ -75,7 +75,7 @@ func (o *statusOptions) run(ctx context.Context, name string) error {
 		case progress.Stopped:
 			return exitError(1)
 		case progress.NeedsApproval:
-			return exitNeedsApproval
+			return exitError(exitNeedsApproval)
 		}
 		// A large hub is asked less often.
 		if !daemon.Pause(ctx, max(watchInterval, 4*time.Since(began))) {

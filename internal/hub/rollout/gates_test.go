@@ -147,7 +147,11 @@ func TestOCMTimesOutOnlyAWaitThatIsApplied(t *testing.T) {
 		for _, text := range want {
 			plan := rollout.ObserveOCM(s.input())
 			g.Expect(plan.Placements[0].Blockers).To(ConsistOf(HaveField("String()", HavePrefix(text))))
-			g.Expect(plan.Phase == rollout.Halted).To(Equal(strings.Contains(text, "TimedOut")))
+			phase := rollout.Rolling
+			if strings.Contains(text, "TimedOut") {
+				phase = rollout.Halted
+			}
+			g.Expect(plan.Phase).To(Equal(phase))
 			s.wait(10 * time.Minute)
 		}
 	}
