@@ -61,7 +61,7 @@ func (s *site) rolloutStatus(ctx context.Context) (string, error) {
 }
 
 func (s *site) rolloutSpecs() {
-	It("rolls the canary back from a setting that its pods can't start with, and the rollout stays halted", func(ctx SpecContext) {
+	It("rolls the canary back from a release and a setting that its pods can't start with, and the rollout stays halted", func(ctx SpecContext) {
 		must(s.Hub.Register(ctx, "production", nil))
 		s.applyToHub(ctx, `{apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSetBinding,
  metadata: {name: global, namespace: default}, spec: {clusterSet: global}}`)
@@ -71,19 +71,27 @@ func (s *site) rolloutSpecs() {
 		Expect(s.Run(context.WithoutCancel(ctx), func(context.Context) error { return nil }, filepath.Join(s.Root, "bin", "hub"),
 			"--kubeconfig="+s.Hub.Kubeconfig, "--disable-leader-election", "--listen="+must(fleet.FreeAddress()))).To(Succeed())
 
-		s.rollOut(ctx, configured("settings", "good"))
+		// One release has both faults, so that the suite waits for one verdict.
+		s.rollOut(ctx, slices.Concat(configured("settings", "good"), app("release", workloadImage, "serve")))
 		Eventually(ctx, s.settingsInProduction).Should(ContainSubstring(`"MODE":"good"`))
-		old := s.awaitPods(ctx, "settings", 1)
+		old, released := s.awaitPods(ctx, "settings", 1), s.awaitPods(ctx, "release", 1)
 
-		s.rollOut(ctx, append(configured("settings", "crash"), `{apiVersion: bespoke.dev/v1alpha1, kind: WorkPolicy, metadata: {name: policy}, spec: {rollback: OnFailure}}`))
-		Eventually(ctx, s.podsIn("settings")).Should(ConsistOf(old[0], And(HaveField("Ready", false), HaveField("Restarts", Not(BeZero())))))
+		const policy = `{apiVersion: bespoke.dev/v1alpha1, kind: WorkPolicy, metadata: {name: policy}, spec: {rollback: OnFailure}}`
+		s.rollOut(ctx, slices.Concat(configured("settings", "crash"), app("release", workloadImage, "crash"), []string{policy}))
+		crashing := And(HaveField("Ready", false), HaveField("Restarts", Not(BeZero())))
+		Eventually(ctx, s.podsIn("settings")).Should(ConsistOf(old[0], crashing))
+		Eventually(ctx, s.podsIn("release")).Should(ConsistOf(released[0], crashing))
 		Eventually(ctx, func(ctx context.Context) (string, error) {
-			if pods, err := s.podsIn("settings")(ctx); err == nil && !slices.Contains(pods, old[0]) {
-				return "", StopTrying("the old pod has stopped serving").Attach("pods", pods)
+			for _, namespace := range []string{"settings", "release"} {
+				if pods, err := s.podsIn(namespace)(ctx); err == nil && !slices.ContainsFunc(pods, func(pod podState) bool { return pod.Ready }) {
+					return "", StopTrying("no pod serves in "+namespace).Attach("pods", pods)
+				}
 			}
 			return s.rolloutStatus(ctx)
 		}).Should(And(ContainSubstring("is halted"), ContainSubstring(clusterName+" (Failed, rolled back)"), ContainSubstring("It is healthy")))
-		Eventually(ctx, s.podsIn("settings")).Should(Equal(old))
+		Eventually(ctx, s.podsIn("release")).Should(Equal(released))
+		// The pods that read the restored setting are rolled, since any of them may have started with the bad one.
+		old = s.awaitPods(ctx, "settings", 1)
 		Expect(s.kubectl(ctx, "", "get", "configmap/settings", "--namespace=settings", "--output=jsonpath={.data.MODE}")).To(Equal("good"))
 		Expect(s.rolloutStatus(ctx)).To(ContainSubstring("is halted"))
 		Expect(s.settingsInProduction(ctx)).To(ContainSubstring(`"MODE":"good"`))
