@@ -39,7 +39,7 @@ func run(ctx context.Context, keep bool) (err error) {
 	defer func() { err = errors.Join(err, d.tearDown()) }()
 
 	for _, act := range []func(context.Context) error{
-		d.setUp, d.tailor, d.overrideOnHub, d.handOver, d.goodRelease, d.badOverride, d.badImage, d.rollBack,
+		d.setUp, d.tailor, d.overrideOnHub, d.handOver, d.goodRelease, d.badImage, d.badOverride, d.rollBack,
 	} {
 		if err := act(ctx); err != nil {
 			return fmt.Errorf("%w%s", err, d.logs())

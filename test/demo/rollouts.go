@@ -44,8 +44,22 @@ func (d *demo) goodRelease(ctx context.Context) error {
 	return d.awaitReleased(ctx)
 }
 
+func (d *demo) badImage(ctx context.Context) error {
+	d.out.heading("A bad image stops at the canary, and a revert heals it")
+	if err := d.patchShop(ctx, "bad-image.yaml"); err != nil {
+		return err
+	}
+	if err := d.awaitHalt(ctx, shopName, image().is("nginx:unpullable")); err != nil {
+		return err
+	}
+	if err := d.patchShop(ctx, "release.yaml"); err != nil {
+		return err
+	}
+	return d.awaitReleased(ctx)
+}
+
 func (d *demo) badOverride(ctx context.Context) error {
-	d.out.heading("A bad override for the whole fleet stops at the canary")
+	d.out.heading("So does a bad override for the whole fleet")
 	if err := d.apply(ctx, "bad-override.yaml"); err != nil {
 		return err
 	}
@@ -58,19 +72,12 @@ func (d *demo) badOverride(ctx context.Context) error {
 	return d.awaitReleased(ctx)
 }
 
-func (d *demo) badImage(ctx context.Context) error {
-	d.out.heading("So does a bad image")
-	if err := d.patchShop(ctx, "bad-image.yaml"); err != nil {
-		return err
-	}
-	return d.awaitHalt(ctx, shopName, image().is("nginx:unpullable"))
-}
-
-// rollBack starts from the halt that badImage leaves, which saves waiting for the image to fail again.
 func (d *demo) rollBack(ctx context.Context) error {
 	d.out.heading("With a rollback policy the canary heals itself, and the rollout stays halted until a revert")
-	if err := d.patchShop(ctx, "rollback.yaml"); err != nil {
-		return err
+	for _, example := range []string{"rollback.yaml", "bad-image.yaml"} {
+		if err := d.patchShop(ctx, example); err != nil {
+			return err
+		}
 	}
 	if err := d.awaitRollout(ctx, shopName, "the canary to be healthy on its last good revision", "runs in its place. It is healthy"); err != nil {
 		return err
