@@ -34,6 +34,8 @@ type Pull struct {
 type Render struct {
 	// Release has its Archive.
 	Release bundle.Release `json:"release"`
+	// Work is the name of the work, which tells its objects from those that another work has written.
+	Work string `json:"work,omitempty"`
 	// Revision is .Release.Revision; 1 is an install, and a higher one an upgrade. With FirstRender it is a default.
 	Revision int `json:"revision"`
 	// FirstRender says that the work has never applied this release, which Helm itself may have installed.

@@ -17,6 +17,7 @@ type history struct {
 	cluster    *cluster
 	previous   func() storedObjects
 	regenerate map[string]int64
+	work       string
 }
 
 // past is an object as the cluster has it, and as the last render left it. Either may be nil.
@@ -42,6 +43,12 @@ func (p past) latest() fields {
 		return p.live
 	}
 	return p.previous
+}
+
+// isForeign reports whether another work has written a live object.
+func (h *history) isForeign(live fields) bool {
+	owner := live.annotation(v1alpha1.OwnerWorkKey)
+	return h.work != "" && owner != "" && owner != h.work
 }
 
 // followed returns the number in regenerate that an object's values have followed.
@@ -99,6 +106,9 @@ func (h *history) markGenerated(o *object, lookedUp bool, fromLookup []string) e
 	if err != nil {
 		return err
 	}
+	if !h.isDue(p) {
+		o.carryOver(p.latest())
+	}
 	data, live := o.secretData(), p.live.secretData()
 	var generated []string
 	for _, key := range sortedKeys(data) {
@@ -119,6 +129,22 @@ func (h *history) markGenerated(o *object, lookedUp bool, fromLookup []string) e
 	return nil
 }
 
+// carryOver adds the generated keys that the chart no longer states, since a slip in the values may be the cause.
+func (o *object) carryOver(old fields) {
+	stated, values := o.secretData(), old.secretData()
+	for _, key := range old.generatedKeys() {
+		_, isStated := stated[key]
+		if value, exists := values[key]; exists && !isStated && o.table("data")[key] == nil {
+			o.set(encode(value), "data", key)
+			o.marks.Random = append(o.marks.Random, child("/data", key))
+		}
+	}
+}
+
+func (f fields) generatedKeys() []string {
+	return strings.FieldsFunc(f.annotation(v1alpha1.GeneratedKeysKey), func(r rune) bool { return r == ',' })
+}
+
 // coversKey reports whether one of the pointers leads to a Secret's key or to what contains it.
 func coversKey(pointers []string, key string) bool {
 	return slices.ContainsFunc(pointers, func(pointer string) bool {
@@ -128,5 +154,5 @@ func coversKey(pointers []string, key string) bool {
 
 func (f fields) hasGenerated(key, value string) bool {
 	old, has := f.secretData()[key]
-	return has && old == value && slices.Contains(strings.Split(f.annotation(v1alpha1.GeneratedKeysKey), ","), key)
+	return has && old == value && slices.Contains(f.generatedKeys(), key)
 }

@@ -1,10 +1,12 @@
 package chart
 
 import (
-	"encoding/base64"
 	"maps"
 	"slices"
+	"strings"
 	"unicode/utf8"
+
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
 
 // randomField is a field that differs between two renders of the same input.
@@ -13,7 +15,7 @@ type randomField struct {
 	object *object
 	// fresh is its value if it is to have a new one.
 	fresh any
-	// pattern is nil if the tokens don't explain the field.
+	// pattern is nil if the field isn't text.
 	pattern *pattern
 	// located has the old text of each of the pattern's tokens, or "".
 	located []string
@@ -21,6 +23,12 @@ type randomField struct {
 	restIsNew bool
 	// stale are the tokens whose old text was found, and must go.
 	stale []*token
+	// foreign says that another work has written the field's object.
+	foreign bool
+	// replaced is the field's value in the last render, if the other work has generated the live one.
+	replaced any
+	// superseded are hashes of strings that another work has replaced.
+	superseded []*token
 }
 
 // renderFunc renders the first render's input again.
@@ -35,78 +43,47 @@ func (h *history) keepRandom(objects []*object, first *recorder, render renderFu
 	}
 	seconds = counterparts(objects, seconds)
 	tokens := withNames(tokensOf(second), objects, seconds)
+	derived := newDerivedTokens(tokens)
 	var all []*randomField
 	for i, o := range objects {
 		if seconds[i] == nil {
 			continue
 		}
-		found, err := h.randomFields(o, seconds[i], tokens)
+		found, err := h.randomFields(o, seconds[i], derived)
 		if err != nil {
 			return err
 		}
 		all = append(all, found...)
 	}
 	// Every field is read before any is written, since a new field may come before the one that has its string.
+	// Those of other works come first, as this work's copies must follow them.
+	replayer := replayer{objects: objects, fields: all, tokens: tokens, first: first, render: render}
 	for _, field := range all {
-		field.learn()
+		if field.foreign {
+			field.learn()
+			field.supersede()
+		}
+	}
+	replayer.supersedeHashes()
+	for _, field := range all {
+		if !field.foreign {
+			field.learn()
+		}
 	}
 	if slices.ContainsFunc(all, (*randomField).needsFresh) {
-		deriveFromKept(all, objects, tokens, first, render)
+		replayer.deriveFromKept()
 	}
 	for _, field := range all {
-		field.set(field.value(tokens))
+		value, asWritten := field.value()
+		field.set(value)
+		if !asWritten {
+			field.object.markOutdated(field.pointer)
+		}
 	}
 	for _, o := range objects {
 		o.moveBinaryData()
 	}
 	return nil
-}
-
-// deriveFromKept renders with the kept strings in place of the fresh ones, so that a new hash or certificate belongs to
-// the password or issuer that stays. If the chart can't use those strings, the fresh values remain.
-func deriveFromKept(all []*randomField, objects []*object, tokens []*token, first *recorder, render renderFunc) {
-	third, plain := &recorder{first: first, replay: true, kept: map[string]string{}}, map[string]*token{}
-	for _, t := range tokens {
-		plain[t.plain.first] = t.plain
-		if t.plain.kept != "" {
-			third.kept[t.plain.first] = t.plain.kept
-		}
-	}
-	if len(third.kept) == 0 {
-		return
-	}
-	thirds, err := render(third)
-	if err != nil {
-		return
-	}
-	for _, d := range third.draws {
-		if d.earlier == nil {
-			continue
-		}
-		for i, text := range d.earlier.texts() {
-			if t := plain[text]; t != nil {
-				t.redrawn = d.texts()[i]
-			}
-		}
-	}
-	type place struct {
-		object  *object
-		pointer string
-	}
-	derived := map[place]any{}
-	for i, other := range counterparts(objects, thirds) {
-		if other == nil || other.identity() != objects[i].identity() {
-			continue
-		}
-		for _, d := range differences(objects[i].fields, other.fields, nil) {
-			derived[place{objects[i], d.pointer}] = d.second
-		}
-	}
-	for _, field := range all {
-		if value := derived[place{field.object, field.pointer}]; value != nil {
-			field.fresh = value
-		}
-	}
 }
 
 // withNames adds the random names of objects, and renews the strings in them.
@@ -127,11 +104,14 @@ func (p *pattern) renew() {
 	}
 	for _, t := range p.tokens {
 		t.family.renewed = true
+		for _, inner := range t.contains {
+			inner.family.renewed = true
+		}
 	}
 }
 
 // randomFields marks an object's random fields, and returns them. Those that are due have no old value.
-func (h *history) randomFields(o, second *object, tokens []*token) ([]*randomField, error) {
+func (h *history) randomFields(o, second *object, tokens *derivedTokens) ([]*randomField, error) {
 	if len(differences(o.fields, second.fields, nil)) == 0 {
 		return nil, nil
 	}
@@ -150,9 +130,12 @@ func (h *history) randomFields(o, second *object, tokens []*token) ([]*randomFie
 		if d.old == nil {
 			d.old = earlier[i].old
 		}
-		field := &randomField{difference: d, object: o, fresh: d.first}
+		field := &randomField{difference: d, object: o, fresh: d.first, foreign: h.isForeign(p.live)}
+		if field.foreign && slices.ContainsFunc(p.live.generatedKeys(), func(key string) bool { return coversKey([]string{d.pointer}, key) }) {
+			field.replaced = earlier[i].old
+		}
 		if first, second, are := d.texts(); are {
-			field.pattern = patternOf(first, second, tokens)
+			field.pattern = tokens.patternOf(first, second)
 		}
 		if due {
 			field.old = nil
@@ -183,7 +166,7 @@ func (f *randomField) learn() {
 	for i, t := range f.pattern.tokens {
 		switch {
 		case f.located[i] == "":
-		case t.isStale(f.located[i]):
+		case t.isStale(f.located[i]), f.isSuperseded(t):
 			f.located[i], f.stale = "", append(f.stale, t)
 		default:
 			t.learn(f.located[i])
@@ -191,44 +174,66 @@ func (f *randomField) learn() {
 	}
 }
 
+// supersede marks the strings of the last render that another work has generated otherwise.
+func (f *randomField) supersede() {
+	replaced, isText := f.replaced.(string)
+	if !isText || f.pattern == nil {
+		return
+	}
+	before, _ := f.pattern.locate(replaced)
+	for i, t := range f.pattern.tokens {
+		if before[i] != "" && f.located[i] != "" && before[i] != f.located[i] {
+			t.family.superseded = true
+			t.plain.leads = true
+		}
+	}
+}
+
+// isSuperseded reports whether the field has a copy of a string that another work has replaced, or something made from it.
+func (f *randomField) isSuperseded(t *token) bool {
+	return !f.foreign && (t.plain.leads || t.family.superseded && t.plain.derived || slices.Contains(f.superseded, t))
+}
+
 func (f *randomField) needsFresh() bool {
 	if f.pattern == nil {
 		return f.old == nil && f.first != nil
 	}
-	return slices.ContainsFunc(f.pattern.tokens, func(t *token) bool { return t.known() == "" && !isRenewed(t) })
+	return len(f.superseded) > 0 || slices.ContainsFunc(f.pattern.tokens, func(t *token) bool { return t.known() == "" && !isRenewed(t) })
 }
 
-// value returns what the field is to be. In doubt that is its old value.
-func (f *randomField) value(tokens []*token) any {
-	if f.pattern == nil {
-		return f.unexplainedValue(tokens)
+// value returns what the field is to be, and whether that has the chart's constants. In doubt it is the old value.
+func (f *randomField) value() (value any, asWritten bool) {
+	switch {
+	case f.pattern == nil && f.old == nil:
+		return f.fresh, true
+	case f.pattern == nil:
+		return f.old, true
 	}
-	texts, sure := slices.Clone(f.located), true
+	texts, sure, asWritten := slices.Clone(f.located), true, true
 	for i, t := range f.pattern.tokens {
-		if texts[i] == "" {
+		// A checksum elsewhere may have kept the old text of a superseded hash.
+		if texts[i] == "" && !slices.Contains(f.superseded, t) {
 			texts[i] = t.known()
 		}
 		if texts[i] == "" {
 			texts[i], sure = t.fresh(), sure && (f.restIsNew || slices.Contains(f.stale, t))
 		}
+		asWritten = asWritten && !t.hasOtherConstants(texts[i])
 	}
 	if sure || slices.ContainsFunc(f.pattern.tokens, isRenewed) {
-		return f.pattern.fill(texts)
+		return f.pattern.fill(texts), asWritten
 	}
-	return f.old
+	return f.old, strings.TrimSpace(strings.Join(f.pattern.constants, "")) == ""
 }
 
-func (f *randomField) unexplainedValue(tokens []*token) any {
-	first, second, _ := f.texts()
-	plainFirst, _ := base64.StdEncoding.DecodeString(first)
-	plainSecond, _ := base64.StdEncoding.DecodeString(second)
-	if f.old == nil || slices.ContainsFunc(within(tokens, first+string(plainFirst), second+string(plainSecond)), isRenewed) {
-		return f.fresh
-	}
-	return f.old
-}
+func isRenewed(t *token) bool { return t.family.renewed || slices.ContainsFunc(t.contains, isRenewed) }
 
-func isRenewed(t *token) bool { return t.family.renewed }
+// markOutdated notes a field that lacks a change, so that the agent keeps the work from success.
+func (o *object) markOutdated(pointer string) {
+	if o.annotation(v1alpha1.OutdatedFieldKey) == "" {
+		o.set(pointer, "metadata", "annotations", v1alpha1.OutdatedFieldKey)
+	}
+}
 
 // withBothData returns a Secret with each key under data and under stringData, as a manifest may use either.
 func withBothData(old fields) fields {

@@ -170,8 +170,7 @@ func (p *pattern) search(old string) []string {
 }
 
 func (p *pattern) candidates(i int, old string) []candidate {
-	// A shorter string is too easily met by chance, so it needs context on both sides.
-	const distinctLength = 8
+	// A string below distinctLength needs context on both sides.
 	before, after, constants := p.constants[i], p.constants[i+1], strings.Join(p.constants, "\x00")
 	// The field's start and end are those of a line, too.
 	if i == 0 {

@@ -120,7 +120,7 @@ func newJob(request engine.Render, cluster *cluster) (*job, error) {
 		Name: release.Name, Namespace: release.Namespace, Revision: revision, IsInstall: revision == 1, IsUpgrade: revision > 1,
 	}}
 	j.history = &history{
-		cluster: cluster, regenerate: release.Regenerate,
+		cluster: cluster, regenerate: release.Regenerate, work: request.Work,
 		previous: sync.OnceValue(func() storedObjects { return unpack(request.Previous) }),
 	}
 	j.lookups = &lookups{

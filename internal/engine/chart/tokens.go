@@ -32,11 +32,20 @@ type token struct {
 	kept string
 	// redrawn is its text when drawn from kept strings, as a new certificate is from a kept issuer.
 	redrawn string
+	// derived strings are drawn with other random ones as arguments.
+	derived bool
+	// observed ones are known only from comparing renders, and may contain drawn ones.
+	observed bool
+	contains []*token
+	// leads says that kept is another work's text, which has replaced this work's.
+	leads bool
 }
 
 type family struct {
 	// renewed strings take their fresh text everywhere.
 	renewed bool
+	// superseded says that one of the strings leads, so that those derived from it must be made again.
+	superseded bool
 }
 
 func (f *family) absorb(other *family, tokens []*token) {
@@ -55,10 +64,11 @@ func tokensOf(second *recorder) []*token {
 		if d.earlier == nil {
 			continue
 		}
-		own := &family{}
+		own, derived := &family{}, false
 		for _, arg := range texts(d.earlier.args) {
 			if source := byText[arg]; source != nil {
 				own.absorb(source.family, all)
+				derived = true
 			}
 		}
 		firsts, seconds := d.earlier.texts(), d.texts()
@@ -68,7 +78,7 @@ func tokensOf(second *recorder) []*token {
 			if repeated || first == seconds[i] || first == "" || seconds[i] == "" {
 				continue
 			}
-			plain := &token{first: first, second: seconds[i], shape: shapeOf(d.function, first), family: own, fits: d.fits()}
+			plain := &token{first: first, second: seconds[i], shape: shapeOf(d.function, first), family: own, fits: d.fits(), derived: derived}
 			plain.plain, byText[first] = plain, plain
 			all = append(all, plain.spellings()...)
 		}
@@ -143,6 +153,9 @@ func nameToken(first, second string) *token {
 }
 
 const (
+	// distinctLength is that of a string which is not met by chance.
+	distinctLength = 8
+
 	base64Class = `[A-Za-z0-9+/=]`
 	pemStart    = "-----BEGIN "
 	bcryptShape = `\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}`
@@ -194,8 +207,8 @@ func (t *token) lengthAt(text string) int {
 
 // isStale reports whether an old text of the token must give way to the fresh one.
 func (t *token) isStale(old string) bool {
-	if t.family.renewed || t.plain.fits == nil {
-		return t.family.renewed
+	if isRenewed(t) || t.plain.fits == nil {
+		return isRenewed(t)
 	}
 	if decoded, err := base64.StdEncoding.DecodeString(old); t.encoded && err == nil {
 		old = string(decoded)
