@@ -86,7 +86,7 @@ func (a *Agent) sync(ctx context.Context, work *workv1.ManifestWork, previous *i
 			return err
 		}
 		a.announceSkipped(pending.Saved, sequence.skipped)
-		if report.WaitsForRender {
+		if a.followsGenerated(plan, report) || report.WaitsForRender {
 			return pending.Save(ctx)
 		}
 		judgement = sequence.describe(judgeInput(plan, work, report, ofTargets))
@@ -120,6 +120,7 @@ func (a *Agent) open(ctx context.Context, work *workv1.ManifestWork, plan *plann
 	pending := a.inventory.Open(work, previous)
 	pending.Record.Health = inventory.Health(health.Begin(health.Memory(pending.Record.Health), plan.Revision, work.Status, a.clock.Now()))
 	if plan.Writes() {
+		subject.SeenGenerated = a.fetcher.Seen(work.Name, plan.Rendered.Expansions)
 		subject.Predecessors = a.predecessorsOf(work)
 		pending.Record.Selectors = plan.Selectors
 		a.noteDeleteHooks(plan, pending)

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 
+	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/planner"
@@ -29,6 +30,16 @@ func (a *Agent) rendersAgain(ctx context.Context, planned planner.Work, dependen
 		a.fetcher.Release(planned.Name)
 	}
 	return outdated
+}
+
+// followsGenerated has a work's charts rendered again if the cluster has generated values that they haven't seen.
+func (a *Agent) followsGenerated(plan *planner.Plan, report apply.Report) bool {
+	if len(report.OtherGenerated) == 0 {
+		return false
+	}
+	a.fetcher.RenderAgain(plan.Work.Name, plan.Rendered, report.OtherGenerated)
+	a.planner.FetchedChanged(plan.Work.Name)
+	return true
 }
 
 // noteCharts records the charts of a revision that has started, so that they aren't rendered again.

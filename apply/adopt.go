@@ -44,10 +44,11 @@ func hasWorkOwner(live *unstructured.Unstructured) bool {
 
 // announceAdoption says what taking an object over has changed. An object of OCM's agent that stays as it
 // was gets no event, or replacing that agent would make one for every object.
-func (w writer) announceAdoption(before, after *unstructured.Unstructured) {
+func (w writer) announceAdoption(t *target, before *unstructured.Unstructured) {
+	after, filter := t.Live, pathFilterSince(t, before)
 	changed := "none of its content"
 	if paths := fields.Changed(before, after); len(paths) > 0 {
-		changed = abridge(paths)
+		changed = abridge(filter.all(paths))
 	} else if hasWorkOwner(before) {
 		return
 	}

@@ -56,6 +56,8 @@ type Work struct {
 	Rendered *render.Result
 	// Revision stands for Rendered, as the planner names it.
 	Revision string
+	// SeenGenerated is what earlier passes reported as OtherGenerated, as far as Rendered was made after that.
+	SeenGenerated map[manifest.Key]string
 	// Stage says which of the rendered objects have their turn.
 	Stage order.Stage
 	// Listed are the objects that the manifests of a held or deleted work name.
@@ -87,6 +89,9 @@ type Report struct {
 	// WaitsForRender says that an object waits for another work's render, which is not worth reporting. The
 	// ledger wakes the work when that has ended.
 	WaitsForRender bool
+	// OtherGenerated has a digest for each live object with generated values that its chart's render hasn't seen. The
+	// pass has ended early, and the chart must be rendered again.
+	OtherGenerated map[manifest.Key]string
 	// Blockers say what keeps a release from ending.
 	Blockers []string
 	// Left has a sentence about each object that was left on the cluster.

@@ -161,11 +161,11 @@ func foldStringData(secret map[string]any) error {
 		value := texts[key]
 		text, isText := value.(string)
 		if !isText && value != nil {
-			return plainError(fmt.Sprintf("stringData.%s must be a string", key))
+			return secretKeyError{key, "must be a string"}
 		}
 		encoded := base64.StdEncoding.EncodeToString([]byte(text))
 		if other, stated := data[key]; stated && other != encoded {
-			return plainError(fmt.Sprintf("data.%s and stringData.%s disagree", key, key))
+			return secretKeyError{key, "and the same key in data disagree"}
 		}
 		data[key] = encoded
 	}

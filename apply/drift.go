@@ -76,7 +76,8 @@ func (w writer) reportRepairLimit(t *target) {
 	w.assess(t.Key, health.Assessment{State: health.Progressing, Message: t.Drift.Message})
 }
 
-func describeRepair(before *unstructured.Unstructured, difference fields.Difference) string {
+func describeRepair(t *target, before *unstructured.Unstructured, difference fields.Difference) string {
+	difference.Path = pathFilterSince(t, before).stated(difference.Path)
 	switch {
 	case before == nil:
 		return "created the object again"

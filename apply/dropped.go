@@ -101,7 +101,7 @@ func (c fieldCheck) check(ctx context.Context, t *target, wrote bool) error {
 	// The server may have learnt a field since the last write, even if that was a moment ago.
 	learnt := len(paths) == 0 && (!wrote || !builtIn) || len(paths) < len(before)
 	if len(paths) == 0 && wrote && builtIn && t.options.Strategy == workv1.UpdateStrategyTypeUpdate {
-		c.event(t.Live, corev1.EventTypeWarning, "FieldRemoved", "Work %s states %s, but admission or a disabled feature gate removed it", c.work.Name, missing)
+		c.event(t.Live, corev1.EventTypeWarning, "FieldRemoved", "Work %s states %s, but admission or a disabled feature gate removed it", c.work.Name, pathFilterOf(t).stated(missing))
 	}
 	if !learnt || c.pending.State(t.Key).Accepted == "" {
 		return nil
@@ -124,10 +124,11 @@ func (c fieldCheck) report(t *target) {
 		return
 	}
 	c.Requeue.Within(max(d.Due.Sub(c.Clock.Now()), shortestBackoff))
-	detail := "the server doesn't know " + abridge(d.paths) + "; its CRD may just have changed"
+	paths := pathFilterOf(t).all(d.paths)
+	detail := "the server doesn't know " + abridge(paths) + "; its CRD may just have changed"
 	switch {
 	case len(d.paths) > 0 && c.pending.State(t.Key).Unknown:
-		t.Dropped = d.paths
+		t.Dropped = paths
 		return
 	case d.err != nil:
 		detail = "it lacks a stated field, and the server can't be asked why: " + explain(t, d.err)

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-openapi/jsonpointer"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,6 +30,11 @@ const longestCause = 300
 type plainError string
 
 func (e plainError) Error() string { return string(e) }
+
+// secretKeyError is about a key of a Secret's stringData.
+type secretKeyError struct{ key, problem string }
+
+func (e secretKeyError) Error() string { return "stringData." + e.key + " " + e.problem }
 
 // annotatedError is an error with a remark of the agent's.
 type annotatedError struct {
@@ -76,7 +80,7 @@ func explain(t *target, err error) string {
 		want, _ := parse(t.rendered)
 		secrets = append(secrets, want, t.Live)
 	}
-	return maskRandom(describe(t.Key, err, secrets...), t.rendered)
+	return maskRandom(describeWith(pathFilterOf(t), t.Key, err, secrets), t.rendered)
 }
 
 // maskRandom hides what a chart has generated, since it may put a password into any object.
@@ -88,10 +92,8 @@ func maskRandom(text string, object *render.Object) string {
 	_ = json.Unmarshal(object.JSON, &content) // it was rendered
 	generated := map[string]any{}
 	for _, pointer := range object.Marks.Random {
-		if parsed, err := jsonpointer.New(pointer); err == nil {
-			if value, _, err := parsed.Get(content); err == nil {
-				generated[pointer] = value
-			}
+		if value := valueAt(content, pointer); value != nil {
+			generated[pointer] = value
 		}
 	}
 	return mask(text, []*unstructured.Unstructured{{Object: map[string]any{"stringData": generated}}})
@@ -100,18 +102,30 @@ func maskRandom(text string, object *render.Object) string {
 // describe gives an error about an object as it may be shown. For a Secret, or an object with values from one, it leaves out whatever the
 // server, a webhook or an expression may have built from the values, in whichever encoding.
 func describe(key manifest.Key, err error, versions ...*unstructured.Unstructured) string {
+	if slices.ContainsFunc(versions, manifest.IsSensitive) {
+		return describeWith(whollySensitive(), key, err, versions)
+	}
+	return describeWith(pathFilter{}, key, err, versions)
+}
+
+func describeWith(paths pathFilter, key manifest.Key, err error, versions []*unstructured.Unstructured) string {
 	secret := key.Is("secrets") || slices.ContainsFunc(versions, manifest.IsSensitive)
 	status, fromServer := errors.AsType[*apierrors.StatusError](err)
 	selector, ignoring := errors.AsType[*ignore.Error](err)
 	switch {
 	case apierrors.IsInvalid(err) && blamesFields(err):
-		return describeCauses(status.ErrStatus.Details.Causes, secret)
+		return describeCauses(status.ErrStatus.Details.Causes, secret, paths)
+	case len(paths.sensitive) > 0 && apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
+		return describeConflicts(status.ErrStatus.Details.Causes, paths)
 	case !secret, executor.Denied(err):
 		return err.Error()
 	case ignoring:
 		return fmt.Sprintf("ignoreFields %q can't be used (the cause is withheld, as it may quote the Secret)", selector.Selector)
 	case fromServer && mayQuote(err):
 		return fmt.Sprintf("the server answered %d %s (its message is withheld, as it may quote the Secret)", status.ErrStatus.Code, status.ErrStatus.Reason)
+	}
+	if invalid, is := errors.AsType[secretKeyError](err); is {
+		return paths.stated("stringData."+invalid.key) + " " + invalid.problem
 	}
 	if _, plain := errors.AsType[plainError](err); plain {
 		return err.Error()
@@ -131,7 +145,7 @@ func plainFailure(err error) bool {
 	return network || byRights || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || errors.Is(err, spoke.ErrNotServed)
 }
 
-func describeCauses(causes []metav1.StatusCause, secret bool) string {
+func describeCauses(causes []metav1.StatusCause, secret bool, paths pathFilter) string {
 	parts := make([]string, len(causes))
 	for i, cause := range causes {
 		text := []rune(cause.Message)
@@ -140,9 +154,18 @@ func describeCauses(causes []metav1.StatusCause, secret bool) string {
 		} else if len(text) > longestCause {
 			text = slices.Concat(text[:longestCause/3], []rune(" … "), text[len(text)-2*longestCause/3:])
 		}
-		parts[i] = strings.TrimPrefix(cause.Field+": "+string(text), ": ")
+		parts[i] = strings.TrimPrefix(paths.refused(cause.Field)+": "+string(text), ": ")
 	}
 	return "invalid: " + strings.Join(parts, "; ")
+}
+
+// describeConflicts stands in for the server's message, which has whole paths. A cause's own message names only the manager.
+func describeConflicts(causes []metav1.StatusCause, paths pathFilter) string {
+	parts := make([]string, len(causes))
+	for i, cause := range causes {
+		parts[i] = cause.Message + ": " + paths.stated(cause.Field)
+	}
+	return "Apply failed: " + abridge(slices.Compact(parts))
 }
 
 // mask replaces the values of the given versions of a Secret.

@@ -219,7 +219,7 @@ func (h hookRunner) firstDropped(ctx context.Context, t *target) (string, error)
 	if len(paths) == 0 {
 		return "", err
 	}
-	return fmt.Sprintf("%.200s", paths[0]), nil
+	return fmt.Sprintf("%.200s", pathFilterOf(t).stated(paths[0])), nil
 }
 
 // reportDropped keeps a work from success for as long as it lists a hook that ran without one of its fields.

@@ -47,6 +47,8 @@ type pass struct {
 	schemas map[manifest.Key]string
 	// progressed is set once the pass has written something that a failed object may have lacked.
 	progressed bool
+	// regenerates says that the work asks for newer generated values than another work has written.
+	regenerates bool
 	// selectorTime is how long ignoreFields selectors have run.
 	selectorTime time.Duration
 }
@@ -91,6 +93,9 @@ func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.Pendi
 	p.authorizer().checkAll(ctx)
 	p.recordNew(ctx)
 	p.recordClaims()
+	if (generatedCheck{p}).checkAll(ctx) {
+		return p.end(), ctx.Err()
+	}
 	p.pools = findPoolMoves(ctx, p)
 	restarter{p}.findPending(ctx)
 	if err := pending.Save(ctx); err != nil {
@@ -101,7 +106,11 @@ func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.Pendi
 		if err := objects.sync(ctx, t); err != nil {
 			return Report{}, err
 		}
+		if len(p.OtherGenerated) > 0 {
+			return p.end(), ctx.Err()
+		}
 		objects.unmarkLeft(ctx, t)
+		generatedCheck{p}.report(t)
 		restarter{p}.report(t)
 		fieldCheck{p}.report(t)
 		hookRunner{p}.reportDropped(t)

@@ -99,7 +99,7 @@ func (r *recreator) checkPolicy(repair bool) error {
 		return err
 	}
 	return plainError(fmt.Sprintf("a new claim size recreates it, which would restart its pods without what other writers added: "+
-		"set the annotation %s to %s, or state %s", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, abridge(added)))
+		"set the annotation %s to %s, or state %s", v1alpha1.OnImmutableKey, v1alpha1.OnImmutableRecreate, abridge(pathFilterOf(t).all(added))))
 }
 
 // checkDeletion returns nil if deleting the object loses nothing, is allowed, and a new one can be created.

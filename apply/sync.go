@@ -124,6 +124,9 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 		}
 		return nil
 	}
+	if generatedCheck(s).check(t, t.Live) {
+		return nil
+	}
 	if s.waitsForRender(ctx, t.Key, t.Live) {
 		s.WaitsForRender = true
 		t.wait("it changes hands once every work is rendered")

@@ -188,13 +188,13 @@ func (w writer) write(ctx context.Context, t *target, change *change, repair boo
 	previous, winner := ownerWorkOf(before), ownerWorkOf(live)
 	switch {
 	case adopts:
-		w.announceAdoption(before, live)
+		w.announceAdoption(t, before)
 	case previous != "" && previous != winner:
 		w.event(live, corev1.EventTypeNormal, "Handover", "Work %s took over from work %s", winner, previous)
 	case repair:
 		t.memory.repairs.record(w.Clock.Now())
 		w.Repairs++
-		w.event(live, corev1.EventTypeNormal, "DriftRepaired", "Work %s %s", w.work.Name, describeRepair(before, change.Difference))
+		w.event(live, corev1.EventTypeNormal, "DriftRepaired", "Work %s %s", w.work.Name, describeRepair(t, before, change.Difference))
 	}
 	return nil
 }

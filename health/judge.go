@@ -144,7 +144,7 @@ func (j *Judge) start(in Input) *pass {
 func (p *pass) read(rows []*row) {
 	for _, r := range rows {
 		if r.object != nil && r.object.exists() {
-			r.reading = p.catalog.Read(r.object.Live, p.Now)
+			r.reading = p.catalog.Read(withoutQuotes(r.object.Live), p.Now)
 		}
 	}
 }

@@ -95,7 +95,7 @@ func (a *assessor) claim(o *Object, reading kinds.Reading) Assessment {
 	if result != nil && result.Err != nil {
 		// The event that says why the claim waits may come soon, so the next probe does too.
 		schedule.shortest /= 8
-		reading.Detail += "; " + result.Err.Error()
+		reading.Detail += "; " + o.probeFailure(result.Err)
 	}
 	schedule.deadlines = []time.Time{a.deadline()}
 	a.requestProbe(schedule)
@@ -196,9 +196,9 @@ func (a *assessor) withPods(r *row, schedule *probeSchedule, reading kinds.Readi
 		if last, degraded := a.wasDegraded(r); degraded && state != Degraded {
 			return last
 		}
-		reading.Detail += "; " + result.Err.Error()
+		reading.Detail += "; " + r.object.probeFailure(result.Err)
 	case pod != nil && (pod.Severity >= kinds.Unschedulable || state == Degraded || !a.Now.Before(a.deadline())):
-		reading.Detail += "; pod " + pod.Name + ": " + pod.Detail
+		reading.Detail += "; pod " + pod.Name + ": " + r.object.podDetail(pod)
 	}
 	return r.object.assessment(state, reading.Detail)
 }

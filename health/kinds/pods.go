@@ -35,6 +35,8 @@ type PodProblem struct {
 	Created  time.Time
 	Severity Severity
 	Detail   string
+	// Reason is Detail without anything that the pod's spec states.
+	Reason string
 	// Starting says that the pod has never been ready, and nothing shows that it won't be.
 	Starting bool
 }
@@ -52,16 +54,19 @@ func Diagnose(pod *corev1.Pod, now time.Time) *PodProblem {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodRunning && ready.Status == corev1.ConditionTrue {
 		return nil
 	}
-	problem := &PodProblem{Name: pod.Name, Created: pod.CreationTimestamp.Time, Severity: Unready, Detail: "it is not ready", Starting: true}
+	problem := &PodProblem{Name: pod.Name, Created: pod.CreationTimestamp.Time, Severity: Unready, Starting: true}
+	problem.Detail, problem.Reason = "it is not ready", "it is not ready"
 	containers := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	if pod.Status.Phase == corev1.PodFailed {
 		problem.Severity, problem.Starting, problem.Detail = Ended, false, joinDetail("it failed", failure(pod, containers))
+		problem.Reason = joinDetail("it failed", pod.Status.Reason)
 		return problem
 	}
 	for i := range containers {
 		container := &containers[i]
-		if cause := stuck(container, now); cause != "" {
-			problem.Severity, problem.Starting, problem.Detail = Stuck, false, "container "+container.Name+": "+cause
+		if reason, detail := stuck(container, now); reason != "" {
+			problem.Severity, problem.Starting, problem.Detail = Stuck, false, "container "+container.Name+": "+joinDetail(reason, detail)
+			problem.Reason = reason
 			return problem
 		}
 		running := container.State.Running
@@ -69,26 +74,27 @@ func Diagnose(pod *corev1.Pod, now time.Time) *PodProblem {
 			problem.Starting = false
 		}
 		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "" && waiting.Reason != "PodInitializing" {
-			problem.Detail = "container " + container.Name + ": " + waiting.Reason
+			problem.Detail, problem.Reason = "container "+container.Name+": "+waiting.Reason, waiting.Reason
 		}
 	}
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		problem.Severity, problem.Detail = Unschedulable, joinDetail(scheduled.Reason, scheduled.Message)
+		problem.Reason = cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable)
 	}
 	return problem
 }
 
 // stuck says what keeps a container from running, if that won't pass by itself. What a container or its
 // runtime wrote is left out, since it can hold the values of Secrets.
-func stuck(container *corev1.ContainerStatus, now time.Time) string {
+func stuck(container *corev1.ContainerStatus, now time.Time) (reason, detail string) {
 	last := container.LastTerminationState.Terminated
 	if waiting := container.State.Waiting; waiting != nil {
 		switch waiting.Reason {
 		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError",
 			"RegistryUnavailable", "SignatureValidationFailed", "CreateContainerConfigError":
-			return joinDetail(waiting.Reason, waiting.Message)
+			return waiting.Reason, waiting.Message
 		case "CrashLoopBackOff", "CreateContainerError", "RunContainerError":
-			return joinDetail(waiting.Reason, exit(last))
+			return waiting.Reason, exit(last)
 		}
 	}
 	// Between back-offs a looping container is running, or has just ended.
@@ -96,9 +102,9 @@ func stuck(container *corev1.ContainerStatus, now time.Time) string {
 		last = ended
 	}
 	if !container.Ready && container.RestartCount >= 2 && exit(last) != "" && now.Sub(last.FinishedAt.Time) < crashMemory {
-		return joinDetail("CrashLoopBackOff", exit(last))
+		return "CrashLoopBackOff", exit(last)
 	}
-	return ""
+	return "", ""
 }
 
 func exit(state *corev1.ContainerStateTerminated) string {

@@ -40,6 +40,8 @@ type request struct {
 	source  bundle.Source
 	applied *bundle.Expansion
 	retry   bool
+	// again says that no stored expansion will do, since the cluster has other generated values.
+	again bool
 }
 
 type outcome struct {
@@ -86,12 +88,12 @@ func (e *expander) expand(ctx context.Context, r request) (out outcome, err erro
 		}
 		out.applied = expansionIn(revision, r.work, key)
 	}
-	if out.applied != nil && out.applied.Digest == digest {
+	if out.applied != nil && out.applied.Digest == digest && !r.again {
 		out.expansion = out.applied
 		return out, nil
 	}
 	layer, err := e.pull(ctx, r)
-	if err != nil && appliedWork != nil {
+	if err != nil && appliedWork != nil && !r.again {
 		// Going back to the last healthy revision needs no registry, unless that would bring back replaced passwords.
 		revision, _ := e.Revisions.Healthy(ctx, appliedWork.UID) // the pull's failure is the one to report
 		if healthy := expansionIn(revision, r.work, key); healthy != nil && healthy.Digest == digest && (out.applied == nil || out.applied.Regenerated <= healthy.Regenerated) {
@@ -176,7 +178,7 @@ func (e *expander) render(ctx context.Context, r request, archive []byte, applie
 	if appliedWork != nil {
 		record = appliedWork.Record
 	}
-	render := engine.Render{Release: *r.source.Release, Capabilities: capabilities, Previous: applied}
+	render := engine.Render{Release: *r.source.Release, Work: r.work.Name, Capabilities: capabilities, Previous: applied}
 	render.Release.Archive = archive
 	// By the record, a chart that is rendered again without the store sees the same release.
 	last, recorded := record.Releases[r.source.Key()]

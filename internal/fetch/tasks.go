@@ -13,6 +13,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/bundle"
 	"github.com/bespoke-agent/bespoke/internal/engine"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/panics"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/requeue"
@@ -28,6 +29,10 @@ type task struct {
 	digest string
 	// applied is the last expansion that the work has begun to apply under the source's key, if that is at hand.
 	applied *bundle.Expansion
+	// seen has the live generated values that the chart is rendered again for, as RenderAgain was given them.
+	seen map[manifest.Key]string
+	// outdated says that the result predates some of those.
+	outdated bool
 
 	// began is when the last attempt did. While that runs, cancel is set. The first one closes done.
 	began  time.Time
@@ -105,13 +110,16 @@ func (f *Fetcher) taskFor(work *workv1.ManifestWork, source bundle.Source) *task
 	state, digest := f.stateOf(work), source.Digest()
 	last := state.tasks[source.Key()]
 	// Another registry or pull secret matters only until the artifact is there.
-	if last != nil && last.digest == digest && (last.result.Expansion != nil || reflect.DeepEqual(last.source.OCI, source.OCI)) {
+	if last != nil && last.digest == digest && !last.outdated && (last.result.Expansion != nil || reflect.DeepEqual(last.source.OCI, source.OCI)) {
 		return last
 	}
 	t := &task{source: source, digest: digest, done: make(chan struct{})}
 	if last != nil {
 		last.stop()
 		t.applied = last.applied
+		if last.digest == digest {
+			t.seen = last.seen
+		}
 	}
 	state.tasks[source.Key()] = t
 	f.start(work, t)
@@ -122,7 +130,7 @@ func (f *Fetcher) taskFor(work *workv1.ManifestWork, source bundle.Source) *task
 func (f *Fetcher) start(work *workv1.ManifestWork, t *task) {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.began, t.cancel = time.Now(), cancel
-	request := request{work: work, source: t.source, applied: t.applied, retry: t.result.Err != nil}
+	request := request{work: work, source: t.source, applied: t.applied, retry: t.result.Err != nil, again: t.seen != nil}
 	f.running.Go(func() {
 		defer cancel()
 		var outcome outcome
@@ -180,7 +188,7 @@ func (f *Fetcher) tend(work *workv1.ManifestWork, failures map[string]string, he
 		return !asked
 	})
 	for _, t := range state.tasks {
-		now[t.digest] = failureOf(t.current())
+		now[t.digest], changed = failureOf(t.current()), changed || t.outdated
 		switch wait := time.Until(t.backoff.Due); {
 		case t.result.Err == nil || t.cancel != nil:
 		case wait > 0:

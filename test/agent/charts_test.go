@@ -212,6 +212,30 @@ func (s *scene) chartSpecs() {
 		s.reports(work, "Degraded", "True", "host is needed")
 	})
 
+	DescribeTable("keeps a Secret's value out of what a chart's object causes", func(template, message string) {
+		s.config.Health.Patience = 500 * time.Millisecond
+		s.restart()
+		s.create(secret("db", "password: "+localSecret))
+		work := s.submit("w", helmBundle(chartFiles(s.expand(template)), ""), overrideSet("s", readsDB, helmValues("login", `greeting: "${{ values.db.password }}"`)))
+		s.reports(work, "Degraded", "True", message)
+		s.keepsSecret(localSecret)
+	},
+		Entry("as part of an image", deployment("web", "unpullable:{{ .Values.greeting }}", 1), "ImagePull"),
+		Entry("as a dropped field", chartObject("ConfigMap", "shop", `{{ .Values.greeting }}: x`), "dropped * as unknown"),
+		Entry("as an invalid key", chartObject("ConfigMap", "shop", `data: {"{{ .Values.greeting }}!": x}`), "data.*: FieldValueInvalid"),
+		Entry("as a key that is no string", chartObject("Secret", "shop", `stringData: {"{{ .Values.greeting }}": 1}`), "stringData.* must be a string"),
+	)
+
+	It("keeps a key that comes from a Secret out of the events of an adoption and a repair", func() {
+		s.create(secret("db", "password: "+localSecret))
+		s.create(cm)
+		s.applied("w", helmBundle(chartFiles(chartObject("ConfigMap", "shop", `data: {"{{ .Values.greeting }}": x}`)), ""),
+			overrideSet("s", readsDB, helmValues("login", `greeting: "${{ values.db.password }}"`)))
+		s.edit("kubectl-edit", cm, "{data: {"+localSecret+": edited}}")
+		Eventually(s.events).Should(ContainElements(HavePrefix("Adopted"), HavePrefix("DriftRepaired")))
+		s.keepsSecret(localSecret)
+	})
+
 	It("keeps a generated value out of the server's refusal of any object", func() {
 		service := chartObject("Service", "web", `spec: {type: "x{{ randAlphaNum 20 }}", ports: [{port: 80}]}`)
 		s.reports(s.submit("w", helmBundle(chartFiles(service), "")), "Degraded", "True", `spec.type: Unsupported value: "***"`)

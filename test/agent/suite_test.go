@@ -76,6 +76,7 @@ func (s *scene) specs() {
 	Describe("with overrides", s.overrideSpecs)
 	Describe("with values of the spoke", s.valueSpecs)
 	Describe("with charts", s.chartSpecs)
+	Describe("with generated values", s.generatedSpecs)
 	Describe("with artifacts", s.artifactSpecs)
 	Describe("storing revisions", s.storeSpecs)
 	Describe("repairing from the store", s.storedRepairSpecs)

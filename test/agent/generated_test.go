@@ -1,0 +1,94 @@
+package agent_test
+
+import (
+	"encoding/base64"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+// plainValue returns a key of a live Secret.
+func (s *scene) plainValue(object, key string) func() string {
+	return func() string {
+		return string(must(base64.StdEncoding.DecodeString(s.field(object, "{.data."+key+"}")())))
+	}
+}
+
+func (s *scene) generatedSpecs() {
+	login := secret("login", "")
+
+	It("keeps a generated key that a slip in the values drops from its Secret", func() {
+		files := chartFiles(chartObject("Secret", "login", `stringData: { {{ if ne .Values.greeting "slip" }}password: "{{ randAlphaNum 20 }}", {{ end }}user: u}`))
+		work := s.applied("w", helmBundle(files, ""))
+		same := s.unmoved(password, login)
+		for _, fields := range []string{values("greeting: slip"), ""} {
+			s.revise(work, helmBundle(files, fields))
+			s.succeeds(work)
+			same()
+		}
+		s.revise(work, helmBundle(files, values("greeting: slip")+", regenerate: {login: 1}"))
+		s.becomes(login, data, `{"user":"dQ=="}`)
+	})
+
+	It("applies a changed value beside a hashed random string", func() {
+		files := chartFiles(chartObject("Secret", "login", "stringData:\n  config: |\n    cookie: {{ randAlphaNum 32 | sha256sum }}\n    host: {{ .Values.greeting }}"))
+		work := s.applied("w", helmBundle(files, values("greeting: one")))
+		first := s.plainValue(login, "config")()
+		s.revise(work, helmBundle(files, values("greeting: two")))
+		s.succeeds(work)
+		Expect(s.plainValue(login, "config")()).To(Equal(strings.Replace(first, "host: one", "host: two", 1)))
+	})
+
+	It("fails while a field keeps old text for the sake of its generated part", func() {
+		s.create(secret("login", "url: 'db://u:chosen@old'"))
+		files := chartFiles(chartObject("Secret", "login", `stringData: {url: "db://u:{{ randAlphaNum 20 }}@{{ .Values.greeting }}"}`))
+		work := s.applied("w", helmBundle(files, values("greeting: old")))
+		s.revise(work, helmBundle(files, values("greeting: new")))
+		s.reports(work, "Degraded", "True", "stringData.url", "helm.regenerate")
+		Expect(s.plainValue(login, "url")()).To(Equal("db://u:chosen@old"))
+		s.revise(work, helmBundle(files, values("greeting: new")+", regenerate: {login: 1}"))
+		s.succeeds(work)
+		Expect(s.plainValue(login, "url")()).To(MatchRegexp(`^db://u:\w{20}@new$`))
+	})
+
+	Describe("in two works with the same release", func() {
+		web, copied := workload("Deployment", "web", "app:1", ""), secret("copy", "")
+		files := chartFiles(`{{ $password := randAlphaNum 20 }}{{ range until 1000 }}{{ range until 1000 }}{{ end }}{{ end }}` + "\n" + strings.Join([]string{
+			chartObject("Secret", "login", `stringData: {password: "{{ $password }}", user: "{{ .Values.greeting }}"}`),
+			`{{ if eq .Values.greeting "default" }}` + "\n" + chartObject("Secret", "copy", `stringData: {url: "u:{{ $password }}@db"}`) + "{{ end }}",
+			strings.NewReplacer("$ns", "'{{ .Release.Namespace }}'",
+				"template: {metadata: {", `template: {metadata: {annotations: {sum: "{{ sha256sum $password }}"}, `).Replace(web),
+		}, "\n---\n"))
+		special := func(fields string) []string {
+			return []string{tier(1), helmBundle(files, values("greeting: special")+fields)}
+		}
+
+		DescribeTable("keeps the password, its copies and the pods when the objects change hands", func(regenerate bool) {
+			s.stop()
+			base, winner := s.submit("base", helmBundle(files, "")), s.submit("special", special("")...)
+			s.start()
+			s.succeeds(winner)
+			s.succeeds(base)
+			if regenerate {
+				s.revise(winner, special(", regenerate: {login: 1}")...)
+				s.succeeds(winner)
+			}
+			samePassword, sameTemplate := s.unmoved(password, login), s.unmoved("{.spec.template}", web)
+			Eventually(s.plainValue(copied, "url")).Should(Equal("u:" + s.plainValue(login, "password")() + "@db"))
+			s.remove(winner)
+			s.becomes(login, "{.data.user}", encoded("default"))
+			s.becomes(web, note("owner-work"), base.Name)
+			s.succeeds(base)
+			samePassword()
+			sameTemplate()
+		}, Entry("after both reached a new cluster together", false), Entry("after the winner regenerated it", true))
+
+		It("brings its password back after a plain manifest had another", func() {
+			s.applied("base", helmBundle(files, ""))
+			first := s.field(login, password)()
+			s.remove(s.applied("slip", tier(1), secret("login", "password: other")))
+			s.becomes(login, password, first)
+		})
+	})
+}
