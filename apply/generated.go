@@ -138,7 +138,7 @@ func (c generatedCheck) report(t *target) {
 	}
 	path := strings.NewReplacer("/", ".", "~1", "/", "~0", "~").Replace(strings.TrimPrefix(pointer, "/"))
 	c.assess(t.Key, health.Assessment{State: health.Degraded, Message: fmt.Sprintf(
-		"%s: %.200s keeps its old text, since the generated part can't be told from the rest; undo the change, "+
-			"state that part in the values, or have it generated anew with a higher number for %s in helm.regenerate",
+		"%s: %.200s keeps its old text, since the new one might lose what was generated; undo the change, "+
+			"state the generated part in the values, or have it generated anew with a higher number for %s in helm.regenerate",
 		t.Key, pathFilterOf(t).stated(path), t.Key.Name)})
 }

@@ -221,10 +221,20 @@ func (s *scene) chartSpecs() {
 		s.keepsSecret(localSecret)
 	},
 		Entry("as part of an image", deployment("web", "unpullable:{{ .Values.greeting }}", 1), "ImagePull"),
+		Entry("as a wave", chartObject("ConfigMap", "shop", `  annotations: {bespoke.dev/wave: "{{ .Values.greeting }}"}`), "wave"),
 		Entry("as a dropped field", chartObject("ConfigMap", "shop", `{{ .Values.greeting }}: x`), "dropped * as unknown"),
 		Entry("as an invalid key", chartObject("ConfigMap", "shop", `data: {"{{ .Values.greeting }}!": x}`), "data.*: FieldValueInvalid"),
 		Entry("as a key that is no string", chartObject("Secret", "shop", `stringData: {"{{ .Values.greeting }}": 1}`), "stringData.* must be a string"),
 	)
+
+	It("keeps a key that comes from a Secret out of a conflict between field managers", func() {
+		s.create(secret("db", "password: "+localSecret))
+		s.create(configMap("shop", localSecret+": theirs"))
+		work := s.submit("w", helmBundle(chartFiles(chartObject("ConfigMap", "shop", `data: {"{{ .Values.greeting }}": x}`)), ""),
+			overrideSet("s", readsDB, helmValues("login", `greeting: "${{ values.db.password }}"`)), configured("configmaps", "updateStrategy: {type: ServerSideApply}"))
+		s.reports(work, "Degraded", "True", "conflict with", ".data.*")
+		s.keepsSecret(localSecret)
+	})
 
 	It("keeps a key that comes from a Secret out of the events of an adoption and a repair", func() {
 		s.create(secret("db", "password: "+localSecret))

@@ -53,9 +53,10 @@ func (s *scene) generatedSpecs() {
 	})
 
 	Describe("in two works with the same release", func() {
-		web, copied := workload("Deployment", "web", "app:1", ""), secret("copy", "")
+		web, copied := strings.Replace(workload("Deployment", "web", "app:1", ""), "image:", "envFrom: [{secretRef: {name: settings}}], image:", 1), secret("copy", "")
 		files := chartFiles(`{{ $password := randAlphaNum 20 }}{{ range until 1000 }}{{ range until 1000 }}{{ end }}{{ end }}` + "\n" + strings.Join([]string{
 			chartObject("Secret", "login", `stringData: {password: "{{ $password }}", user: "{{ .Values.greeting }}"}`),
+			chartObject("Secret", "settings", `stringData: {PASSWORD: "{{ $password }}"}`),
 			`{{ if eq .Values.greeting "default" }}` + "\n" + chartObject("Secret", "copy", `stringData: {url: "u:{{ $password }}@db"}`) + "{{ end }}",
 			strings.NewReplacer("$ns", "'{{ .Release.Namespace }}'",
 				"template: {metadata: {", `template: {metadata: {annotations: {sum: "{{ sha256sum $password }}"}, `).Replace(web),

@@ -129,14 +129,20 @@ func (h *history) markGenerated(o *object, lookedUp bool, fromLookup []string) e
 	return nil
 }
 
-// carryOver adds the generated keys that the chart no longer states, since a slip in the values may be the cause.
+// carryOver adds the generated keys that the chart no longer states or leaves empty, since a slip in the values may be the cause.
 func (o *object) carryOver(old fields) {
 	stated, values := o.secretData(), old.secretData()
 	for _, key := range old.generatedKeys() {
-		_, isStated := stated[key]
-		if value, exists := values[key]; exists && !isStated && o.table("data")[key] == nil {
-			o.set(encode(value), "data", key)
-			o.marks.Random = append(o.marks.Random, child("/data", key))
+		text, isStated := stated[key]
+		// Malformed data is left for the server to refuse.
+		if values[key] == "" || text != "" || o.text("data", key) != "" {
+			continue
+		}
+		delete(o.table("stringData"), key)
+		o.set(encode(values[key]), "data", key)
+		o.marks.Random = append(o.marks.Random, child("/data", key))
+		if isStated {
+			o.markOutdated(child("/data", key))
 		}
 	}
 }

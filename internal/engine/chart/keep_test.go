@@ -86,6 +86,17 @@ func TestAGeneratedKeyOutlastsItsTemplate(t *testing.T) {
 	}
 }
 
+func TestAGeneratedKeyIsNotEmptied(t *testing.T) {
+	for _, form := range []string{`stringData: {password: "%s"}`, `data: {password: "%s"}`, `data: {password: %s }`} {
+		s := newSite(t, templates(manifest("Secret", "db", fmt.Sprintf(form, "{{ if .Values.auth }}{{ randAlpha 12 | b64enc }}{{ end }}"))))
+		first := s.values("auth: true").apply()
+		slip := s.values("auht: true").apply()
+		s.Expect(slip.data(db, "password")).To(Equal(first.data(db, "password")), form)
+		s.Expect(slip.annotation(v1alpha1.OutdatedFieldKey)).To(Equal("/data/password"), form)
+		s.Expect(s.values("auth: true").render().lines).To(Equal(first.lines), form)
+	}
+}
+
 func TestCopiesFollowWhatAnotherWorkGenerated(t *testing.T) {
 	for name, c := range map[string]struct {
 		owner, generatedKeys string
