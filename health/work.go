@@ -124,6 +124,9 @@ func (w *workWriter) workProgress(overall Assessment) []metav1.Condition {
 	case last == nil || isFuture(last.LastTransitionTime.Time, w.Now):
 	case w.reported == nil:
 		moment = max(moment, last.LastTransitionTime.Unix()+1)
+	case last.Reason == v1alpha1.ReasonWaitingForWindow && reason != last.Reason:
+		// An OCM hub runs its deadline from this time, as soon as the work is Applied.
+		moment = max(moment, last.LastTransitionTime.Unix())
 	case last.Status == progressing.Status && last.LastTransitionTime.Unix() >= w.Memory.Earliest:
 		moment = last.LastTransitionTime.Unix()
 	default:

@@ -80,6 +80,19 @@ func (s *scene) windowSpecs() {
 		s.becomes(cm, value, "two")
 	})
 
+	It("dates Progressing from the window's opening, since an OCM hub runs its deadline from that", func() {
+		work := s.applied("w", configMap("cm", "v: one"))
+		s.revise(work, policy(closedWindow()), configMap("cm", "v: two"), balancer("lb"))
+		s.reports(work, "Progressing", waiting)
+		since := func() time.Time {
+			return meta.FindStatusCondition(s.latest(work).Status.Conditions, "Progressing").LastTransitionTime.Time
+		}
+		began := since()
+		at(12 * time.Hour)
+		s.reports(work, "Progressing", "True Applying")
+		Expect(since()).To(BeTemporally(">", began.Add(time.Hour)))
+	})
+
 	It("goes by the windows of the incoming revision, and doesn't wait with one that changes no object", func() {
 		work := s.applied("w", configMap("cm", "v: one"))
 		s.revise(work, closed, configMap("cm", "v: one"))
