@@ -35,7 +35,7 @@ linters:
         # Decisions are functions of their inputs, so that the plugin can make them offline.
         pure:
           files: ["**/internal/render/**", "**/internal/tier/**", "**/apply/fields/**", "**/apply/ignore/**", "**/apply/prune/**",
-            "**/apply/statefulset/**", "**/apply/restart/**", "**/internal/order/**", "**/internal/window/**", "**/internal/rollback/**", "**/internal/bundle/**", "**/health/**", "**/internal/manifest/**", "**/internal/expression/**", "**/internal/jsonpath/**",
+            "**/apply/statefulset/**", "**/apply/restart/**", "**/internal/order/**", "**/internal/window/**", "**/internal/rollback/**", "**/internal/bundle/**", "**/internal/livediff/**", "**/health/**", "**/internal/manifest/**", "**/internal/expression/**", "**/internal/jsonpath/**",
             "**/hub/placement/**", "**/hub/rollout/**", "**/plugin/preview/**", "**/plugin/progress/**", "**/plugin/handback/**", "!$test"]
           deny:
           - {pkg: k8s.io/client-go/applyconfigurations, desc: &pure a pure package imports no client}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -100,10 +101,16 @@ type Agent struct {
 	metrics   *metrics
 	outcomes  *outcomes
 	activity  activity
+	// dependents wakes works.
+	dependents *wake.Index
+	// dryRun is set for the copy that makes a preview.
+	dryRun bool
 	// planning is set once the hub has answered and the planner has started. Until then, passes repair from the store.
 	planning atomic.Bool
 	// setsDue is signalled when the hub's sets may need a new status.
 	setsDue chan struct{}
+	// previewsDue is signalled when a request for a preview has arrived.
+	previewsDue chan struct{}
 	// broadcaster sends what events records.
 	broadcaster record.EventBroadcaster
 
@@ -141,6 +148,8 @@ type workState struct {
 	// earlier is set while the work is repaired from the store, and lastHealthy once a revision has failed.
 	earlier     *earlierRevisions
 	lastHealthy *lastHealthy
+	// assumptions are what a dry run has taken for granted.
+	assumptions sets.Set[string]
 }
 
 // New wires an agent. It sends no request.
@@ -154,10 +163,11 @@ func New(config Config) (a *Agent, err error) {
 			workqueue.TypedRateLimitingQueueConfig[string]{Name: "works"}),
 	}
 	dependents := wake.NewIndex(a.queue.Add)
+	a.dependents, a.previewsDue = dependents, make(chan struct{}, 1)
 	workChanged := func(name string) { a.planner.WorkChanged(name) }
 	a.events = a.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "bespoke"})
 	if a.hub, err = hubclient.New(a.log, config.Hub, config.ClusterName, hubclient.Handlers{
-		Work: workChanged, View: func() { a.planner.HubChanged() }, Connected: a.connectionChanged,
+		Work: workChanged, Preview: a.previewRequested, View: func() { a.planner.HubChanged() }, Connected: a.connectionChanged,
 	}); err != nil {
 		return nil, err
 	}
@@ -189,18 +199,26 @@ func New(config Config) (a *Agent, err error) {
 		return nil, err
 	}
 	a.claims = tier.NewLedger(dependents)
-	a.planner = planner.New(planner.Config{
-		Limits:      planner.Limits{RestoreGrace: min(config.EvictionGrace, time.Hour), RenderBudget: config.RenderBudget, Memory: config.RenderMemory},
-		ClusterName: config.ClusterName, Render: config.Render, Fetcher: a.fetcher, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.inventory, Claims: a.claims,
-		Dependents: dependents, Published: a.setsChanged, Panicked: a.logPanic,
-	})
+	a.planner, a.applier = planner.New(a.plannerConfig()), a.newApplier()
 	a.outcomes = &outcomes{dependents: dependents, byWork: map[string]*outcome{}}
-	a.applier = apply.New(apply.Config{
-		Spoke: a.objects, Kinds: a.kinds, Inventory: a.inventory, Executors: a.executors, Claims: a.claims,
-		Events: a.events, Clock: a.clock, DataGrace: config.DataGrace,
-	})
 	a.metrics, err = newMetrics(config.Metrics, a)
 	return a, err
+}
+
+func (a *Agent) plannerConfig() planner.Config {
+	config := a.config
+	return planner.Config{
+		Limits:      planner.Limits{RestoreGrace: min(config.EvictionGrace, time.Hour), RenderBudget: config.RenderBudget, Memory: config.RenderMemory},
+		ClusterName: config.ClusterName, Render: config.Render, Fetcher: a.fetcher, Hub: a.hub, Kinds: a.kinds, Objects: a.objects, Inventory: a.inventory, Claims: a.claims,
+		Dependents: a.dependents, Published: a.setsChanged, Panicked: a.logPanic,
+	}
+}
+
+func (a *Agent) newApplier() *apply.Applier {
+	return apply.New(apply.Config{
+		Spoke: a.objects, Kinds: a.kinds, Inventory: a.inventory, Executors: a.executors, Claims: a.claims,
+		Events: a.events, Clock: a.clock, DataGrace: a.config.DataGrace,
+	})
 }
 
 // Run works until the context ends, and returns once nothing more will be written.
@@ -259,6 +277,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.log.Info("Applying works", "cluster", a.config.ClusterName, "works", len(a.hub.Works()))
 	running.Go(func() { a.reportSets(ctx) })
 	startPasses()
+	running.Go(func() { a.answerPreviews(ctx) })
 	<-ctx.Done()
 	return nil
 }
@@ -327,7 +346,9 @@ func (a *Agent) forget(name string) {
 	for _, appliedWork := range a.inventory.With(name, true) {
 		remaining = append(remaining, appliedWork.UID)
 	}
-	a.revisions.Forget(name, remaining)
+	if !a.dryRun {
+		a.revisions.Forget(name, remaining)
+	}
 	a.outcomes.publish(name, nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -84,7 +84,7 @@ func (a *Agent) predecessorsOf(work *workv1.ManifestWork) []*inventory.AppliedWo
 // too, which would otherwise go with them.
 func (a *Agent) inherit(ctx context.Context, subject apply.Work, pending *inventory.PendingUpdate) error {
 	last := pending.Inherit(subject.Predecessors)
-	if last == nil {
+	if last == nil || a.dryRun {
 		return nil
 	}
 	entries, err := a.revisions.Bequeath(ctx, last.UID, subject.Name)

@@ -45,6 +45,12 @@ type outcome struct {
 	permitted []manifest.Key
 }
 
+func (t *outcomes) copy(dependents *wake.Index) *outcomes {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return &outcomes{dependents: dependents, byWork: maps.Clone(t.byWork)}
+}
+
 // outcomeOf also strikes a carrier from the record of an object that is healthy again without it.
 func outcomeOf(plan *planner.Plan, pending *inventory.PendingUpdate, report apply.Report, verdict health.Verdict, wait *health.Wait) *outcome {
 	result := &outcome{plan: plan, permitted: report.Permitted, assessments: map[string][]health.Assessment{}}

@@ -27,7 +27,7 @@ func hasStarted(plan *planner.Plan, pending *inventory.PendingUpdate) bool {
 
 // storeRevision has a revision that has started kept on the spoke. It sends no request.
 func (a *Agent) storeRevision(work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate, healthy bool, next *requeue.Schedule) {
-	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil {
+	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil || a.dryRun {
 		return
 	}
 	state := a.stateOf(work.Name)

@@ -145,7 +145,7 @@ func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, stat
 	}
 	state, applied := a.stateOf(work.Name), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
 	allowed, first := state.statusWrites.Allow(), applied == nil || applied.ObservedGeneration != work.Generation
-	if !allowed && !first {
+	if !allowed && !first && !a.dryRun {
 		next.Within(time.Duration((1 - state.statusWrites.Tokens()) * float64(statusInterval)))
 		return nil
 	}

@@ -31,6 +31,10 @@ func (a *Agent) awaitWindow(ctx context.Context, subject apply.Work, pending *in
 	if !changes || err != nil {
 		return nil, err
 	}
+	if a.dryRun {
+		a.assume(subject.Name, "this waits for the window that opens at "+opens.Format(time.RFC3339))
+		return nil, nil
+	}
 	next.Within(min(opens.Sub(a.clock.Now()), clockCheck))
 	return &health.Wait{Reason: v1alpha1.ReasonWaitingForWindow, Paused: true, Message: "Waiting for the window that opens at " + opens.Format(time.RFC3339)}, nil
 }

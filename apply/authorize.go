@@ -127,7 +127,11 @@ func (a authorizer) checkGrants(ctx context.Context, t *target) error {
 		if err != nil {
 			return err
 		}
-		return a.Executors.MayGrant(ctx, a.work.Spec.Executor, t.ref, object)
+		err = a.Executors.MayGrant(ctx, a.work.Spec.Executor, t.ref, object)
+		if _, lacks := a.Spoke.Overlay().Lacks(t.Key.Namespace, err); lacks {
+			return nil
+		}
+		return err
 	})
 }
 

@@ -83,7 +83,7 @@ func (c fieldCheck) check(ctx context.Context, t *target, wrote bool) error {
 	}
 	d.paths = paths
 	builtIn := fields.BuiltIn(t.Key.Group)
-	settled := builtIn || d.Failures >= schemaChecks
+	settled := builtIn || c.dryRun() || d.Failures >= schemaChecks
 	if settled {
 		d.Due = now.Add(upgradeCheck)
 	}

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/ignore"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/executor"
@@ -54,6 +54,9 @@ func (t *target) fail(err error) {
 	if _, ignoring := errors.AsType[*ignore.Error](err); ignoring {
 		t.Reason = workv1.AppliedManifestSSAIgnoreFieldError
 	}
+	if _, refused := errors.AsType[takeoverError](err); refused {
+		t.Reason, t.mayExist = v1alpha1.ReasonTakeoverRefused, false
+	}
 }
 
 // passing reports whether an error says more about the moment than about the manifest. What is awaited has a time
@@ -72,7 +75,7 @@ func explain(t *target, err error) string {
 	if annotated, ok := errors.AsType[annotatedError](err); ok {
 		return explain(t, annotated.error) + "; " + annotated.remark
 	}
-	if t.rendered.Err != nil {
+	if _, refused := errors.AsType[takeoverError](err); refused || t.rendered.Err != nil {
 		return err.Error()
 	}
 	var secrets []*unstructured.Unstructured
@@ -85,16 +88,9 @@ func explain(t *target, err error) string {
 
 // maskRandom hides what a chart has generated, since it may put a password into any object.
 func maskRandom(text string, object *render.Object) string {
-	if object.Marks == nil || len(object.Marks.Random) == 0 {
+	generated := generatedIn(object)
+	if len(generated) == 0 {
 		return text
-	}
-	var content any
-	_ = json.Unmarshal(object.JSON, &content) // it was rendered
-	generated := map[string]any{}
-	for _, pointer := range object.Marks.Random {
-		if value := valueAt(content, pointer); value != nil {
-			generated[pointer] = value
-		}
 	}
 	return mask(text, []*unstructured.Unstructured{{Object: map[string]any{"stringData": generated}}})
 }
@@ -113,7 +109,7 @@ func describeWith(paths pathFilter, key manifest.Key, err error, versions []*uns
 	status, fromServer := errors.AsType[*apierrors.StatusError](err)
 	selector, ignoring := errors.AsType[*ignore.Error](err)
 	switch {
-	case apierrors.IsInvalid(err) && blamesFields(err):
+	case apierrors.IsInvalid(err) && spoke.BlamesFields(err):
 		return describeCauses(status.ErrStatus.Details.Causes, secret, paths)
 	case len(paths.sensitive) > 0 && apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		return describeConflicts(status.ErrStatus.Details.Causes, paths)
@@ -202,15 +198,4 @@ func mask(text string, versions []*unstructured.Unstructured) string {
 func mayQuote(err error) bool {
 	byAdmission := strings.Contains(err.Error(), "denied")
 	return byAdmission || !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) && !apierrors.IsConflict(err)
-}
-
-// blamesFields tells the server's own validation from an admission policy, which may refuse any update
-// as invalid, and which recreating would get around.
-func blamesFields(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || status.ErrStatus.Details == nil || strings.HasPrefix(status.ErrStatus.Message, "admission webhook") {
-		return false
-	}
-	causes := status.ErrStatus.Details.Causes
-	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return cause.Field == "" })
 }

@@ -102,7 +102,7 @@ func (r *releaser) progress() prune.Revision {
 		switch {
 		case t.Outcome.Blocks() || t.Outcome == health.Deferred:
 			revision.Unapplied = cmp.Or(revision.Unapplied, t.Name())
-		case !t.claimed || t.Outcome != health.Applied || !prune.RollsPods(t.Key):
+		case !t.claimed || t.Outcome != health.Applied || !prune.RollsPods(t.Key) || t.Unproven:
 		// A pool that waits for its turn to shrink has yet to get this revision's template.
 		case t.ReadErr != nil || r.pools.shrinks(t) || r.ObjectAssessments[t.Key].State != health.Healthy || t.Live != nil && prune.MayHaveOldPods(t.Key, t.Live):
 			revision.Rolling = cmp.Or(revision.Rolling, t.Key.String())

@@ -23,7 +23,7 @@ func (h hookRunner) clearWay(ctx context.Context, t *target) (stays string, err 
 	ownRun := ownerWorkOf(t.Live) == h.work.Name
 	switch {
 	case t.Key.RunsToCompletion() && hasWorkOwner(t.Live) && !ownRun && !ownedBy(t.Live, h.pending.Saved) &&
-		outcomeOf(t.Key, t.Live).Outcome == inventory.HookStarted && h.Inventory.Latest(ownerWorkOf(t.Live)) != nil:
+		h.outcomeOf(t.Key, t.Live).Outcome == inventory.HookStarted && h.Inventory.Latest(ownerWorkOf(t.Live)) != nil:
 		t.wait("work %s is running a hook of that name", ownerWorkOf(t.Live))
 		return "", nil
 	case t.Live.GetDeletionTimestamp() != nil:
@@ -51,7 +51,7 @@ func (h hookRunner) stopSuperseded(ctx context.Context, next *target) (stopped b
 		if t.Live, err = h.Spoke.Get(ctx, t.ref); err != nil {
 			return false, err
 		}
-		if !hasMark(t.Live, run) || outcomeOf(key, t.Live).Ended() {
+		if !hasMark(t.Live, run) || h.outcomeOf(key, t.Live).Ended() {
 			continue
 		}
 		stays, err := h.delete(ctx, t)
@@ -71,7 +71,7 @@ func (h hookRunner) remove(ctx context.Context, t *target) error {
 	run, stays := h.pending.State(t.Key).Hook, ""
 	t.skip("a hook that has run")
 	// Argo CD's hooks of one wave run together, and one that fails doesn't end the others.
-	ours := run.Serial == h.work.Stage.Serial && hasMark(t.Live, run) && outcomeOf(t.Key, t.Live).Ended()
+	ours := run.Serial == h.work.Stage.Serial && hasMark(t.Live, run) && h.outcomeOf(t.Key, t.Live).Ended()
 	if ours {
 		var err error
 		if stays, err = h.delete(ctx, t); err != nil {

@@ -69,7 +69,7 @@ func (h hookRunner) rest(t *target) {
 		return
 	}
 	t.Outcome, t.Message = health.Applied, ""
-	h.reportRun(t, outcomeOf(t.Key, t.Live))
+	h.reportRun(t, h.outcomeOf(t.Key, t.Live))
 }
 
 // converge does a hook's part of the present step.
@@ -117,6 +117,10 @@ func (h hookRunner) record(t *target, run inventory.HookRun) {
 
 // start clears the way for a hook and writes it. It reports false if that has to wait, or won't happen.
 func (h hookRunner) start(ctx context.Context, t *target, run inventory.HookRun) (started bool, err error) {
+	if err := h.checkTakeover(ctx, t); err != nil {
+		t.fail(err)
+		return false, nil
+	}
 	if t.Live != nil {
 		stays, err := h.clearWay(ctx, t)
 		if err != nil || t.Live != nil && stays == "" {
@@ -184,7 +188,7 @@ func (h hookRunner) follow(ctx context.Context, t *target, run inventory.HookRun
 		}
 		ended := inventory.HookRun{Outcome: inventory.HookStarted}
 		if hasMark(last, run) {
-			ended = outcomeOf(t.Key, last)
+			ended = h.outcomeOf(t.Key, last)
 		}
 		if !ended.Ended() && !hasMark(t.Live, run) {
 			ended = inventory.HookRun{Outcome: inventory.HookFailed, Reason: "it was deleted before it was seen to end"}
@@ -243,7 +247,7 @@ func (h hookRunner) reportRun(t *target, run inventory.HookRun) {
 }
 
 // outcomeOf takes the creation of anything but a Job or Pod for its success.
-func outcomeOf(key manifest.Key, live *unstructured.Unstructured) inventory.HookRun {
+func (h hookRunner) outcomeOf(key manifest.Key, live *unstructured.Unstructured) inventory.HookRun {
 	finished, failed, reason := true, false, ""
 	if key.Is("jobs.batch") {
 		finished, failed, reason = health.JobOutcome(live)
@@ -255,7 +259,7 @@ func outcomeOf(key manifest.Key, live *unstructured.Unstructured) inventory.Hook
 	switch {
 	case failed:
 		return inventory.HookRun{Outcome: inventory.HookFailed, Reason: fmt.Sprintf("%.100s", reason)}
-	case finished:
+	case finished || h.Spoke.Overlay().Unproven(key):
 		return inventory.HookRun{Outcome: inventory.HookSucceeded}
 	}
 	return inventory.HookRun{Outcome: inventory.HookStarted}

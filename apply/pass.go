@@ -109,6 +109,7 @@ func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.Pendi
 		if len(p.OtherGenerated) > 0 {
 			return p.end(), ctx.Err()
 		}
+		t.Unproven = a.Spoke.Overlay().Unproven(t.Key)
 		objects.unmarkLeft(ctx, t)
 		generatedCheck{p}.report(t)
 		restarter{p}.report(t)
@@ -136,6 +137,10 @@ func (a *Applier) newPass(work Work, pending *inventory.PendingUpdate) *pass {
 		owners: ownership{a.Spoke, a.Inventory, pending}, jobs: jobHistory{a.Spoke, a.Inventory, pending},
 	}
 }
+
+// dryRun reports whether the pass's writes are only tried. Nothing comes of those, so it waits for no pod, and takes what it
+// starts to succeed.
+func (a *Applier) dryRun() bool { return a.Spoke.Overlay() != nil }
 
 // begin returns a pass over the objects that the work renders.
 func (a *Applier) begin(work Work, pending *inventory.PendingUpdate) *pass {
@@ -242,7 +247,7 @@ func (p *pass) recordNew(ctx context.Context) {
 func (p *pass) recordResult(t *target) {
 	switch {
 	case t.rendered.Err != nil:
-	case t.Live != nil && !t.Remembered:
+	case t.Live != nil && !t.Remembered && t.Reason != v1alpha1.ReasonTakeoverRefused:
 		p.pending.Items[t.Key] = inventory.Item{Version: t.ref.Version, UID: t.Live.GetUID()}
 		if t.rendered.Keep == manifest.KeepNever && (t.claimed || t.role == order.Create) && t.Outcome == health.Applied {
 			p.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Keep = manifest.KeepNever })

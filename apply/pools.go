@@ -151,7 +151,7 @@ func (m *poolMoves) awaitedBy(key manifest.Key) string {
 	var names []string
 	for _, t := range f.members {
 		awaited := m.pending.State(t.Key).Growing || isStatefulSet(key) && t.Key != key && !m.shrinks(t) && t.Outcome != health.Outranked
-		if awaited && (t.Outcome != health.Applied || !health.RolledOut(t.Live)) {
+		if awaited && (t.Outcome != health.Applied || !t.Unproven && !health.RolledOut(t.Live)) {
 			names = append(names, t.Key.String())
 		}
 	}

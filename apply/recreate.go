@@ -13,6 +13,7 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/apply/statefulset"
 	"github.com/bespoke-agent/bespoke/internal/inspect"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // recreator answers an update that the server found invalid. If the manifest allows it, and is valid as
@@ -31,7 +32,7 @@ type recreator struct {
 
 // recreate returns errStale once it has deleted the object, and otherwise why it hasn't.
 func recreate(ctx context.Context, p *pass, t *target, update *change, cause error, repair bool) error {
-	if !blamesFields(cause) || t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly {
+	if !spoke.BlamesFields(cause) || t.options.Strategy == workv1.UpdateStrategyTypeCreateOnly {
 		return cause
 	}
 	r, err := newRecreator(ctx, p, t, cause)

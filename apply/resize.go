@@ -71,7 +71,7 @@ func (r resizer) await(ctx context.Context, t *target) {
 		return
 	}
 	assessment := r.progress(ctx, t)
-	if assessment.State == health.Healthy {
+	if assessment.State == health.Healthy || r.dryRun() {
 		r.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Resizing = nil })
 		return
 	}

@@ -51,7 +51,7 @@ func shrinkFirst(ctx context.Context, p *pass, t *target, strategy strategy) (wa
 	case want < has:
 		assessment, err = s.shrinkTo(ctx, want, asksToDeleteClaims(t))
 		t.Live = s.live
-	case want == has && change.revised && statefulset.HasSurplus(s.set) && s.set.Status.ReadyReplicas >= has:
+	case want == has && change.revised && statefulset.HasSurplus(s.set) && s.set.Status.ReadyReplicas >= has && !p.dryRun():
 		// A pool with a pod that isn't ready is written at once, since the revision may be the cure.
 		assessment.Message = t.Key.String() + " gets the rest of the revision once " + statefulset.SettlesOnce(s.set)
 	default:
@@ -86,7 +86,7 @@ func (s *shrinker) shrinkTo(ctx context.Context, want int32, mayDeleteClaims boo
 		return health.Assessment{}, err
 	}
 	if waitsFor == "" {
-		if statefulset.Stalled(s.set) {
+		if statefulset.Stalled(s.set) || s.dryRun() {
 			next = want
 		}
 		if err := s.scale(ctx, next, want); err != nil {
@@ -104,7 +104,7 @@ func (s *shrinker) waitsFor(ctx context.Context) (string, error) {
 	if pools := s.pools.awaitedBy(s.ref.Key); pools != "" {
 		return pools, nil
 	}
-	if !statefulset.Stalled(s.set) {
+	if !statefulset.Stalled(s.set) && !s.dryRun() {
 		waitsFor, err := s.waitsForPods(ctx)
 		if err != nil || waitsFor != "" {
 			return waitsFor, err
@@ -190,7 +190,7 @@ func (s *shrinker) retire(ctx context.Context) (health.Assessment, bool, error) 
 	case statefulset.Replicas(s.set) == 0:
 		waitsFor := statefulset.SettlesOnce(s.set)
 		waiting.Message = s.ref.String() + " goes once " + waitsFor
-		return waiting, waitsFor != "", nil
+		return waiting, waitsFor != "" && !s.dryRun(), nil
 	}
 	assessment, err := s.shrinkTo(ctx, 0, false)
 	return assessment, true, err

@@ -77,10 +77,16 @@ func differs(t *target) bool {
 	return err != nil || difference.Body != ""
 }
 
-// LostWorkload names a workload that the work renders and another work has, or returns "".
+// LostWorkload names a workload that the work renders and that another work has or its policy refuses, or returns "".
 func (a *Applier) LostWorkload(ctx context.Context, work Work, pending *inventory.PendingUpdate) (string, error) {
-	workloads, err := surveyor{a.begin(work, pending)}.look(ctx, func(key manifest.Key) bool { return prune.RollsPods(key) && a.Claims.Contested(key) })
+	s := surveyor{a.begin(work, pending)}
+	workloads, err := s.look(ctx, func(key manifest.Key) bool {
+		return prune.RollsPods(key) && (a.Claims.Contested(key) || s.limitsTakeover())
+	})
 	for _, t := range workloads {
+		if s.checkTakeover(ctx, t) != nil {
+			return "the takeover of " + t.Key.String() + " is refused", nil
+		}
 		if winner, loses := a.Claims.WouldLose(work.Name, t.Key, contentOn(t.Key, t.Live)); loses {
 			return fmt.Sprintf("work %s has %s", winner, t.Key), nil
 		}

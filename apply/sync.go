@@ -159,6 +159,10 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 		t.wait("it is terminating%s, and is restored once it is gone", prune.Finalizers(t.Live))
 		return nil
 	}
+	if err := s.checkTakeover(ctx, t); err != nil {
+		t.fail(err)
+		return nil
+	}
 	return s.write(ctx, t, guessed)
 }
 

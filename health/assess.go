@@ -83,6 +83,9 @@ func (p *pass) untouched() Assessment {
 // observe judges an object by what is on the cluster.
 func (a *assessor) observe(r *row) Assessment {
 	o := r.object
+	if o.exists() && o.Unproven {
+		return Assessment{}
+	}
 	if o.exists() {
 		return a.byRules(r, r.reading)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -208,6 +209,11 @@ func (w *rowWriter) entryApplied(r *row, yields []*Object) metav1.Condition {
 		return w.stampApplied(r, metav1.ConditionFalse, reason, Summarize(blocked))
 	}
 	return w.stampApplied(r, metav1.ConditionTrue, workv1.AppliedManifestComplete, cmp.Or(r.entry.Note, manifestApplied))
+}
+
+// StandsForOthers reports whether an entry of a status is a consumed manifest's, such as a Bundle's or a List's.
+func StandsForOthers(entry workv1.ManifestCondition) bool {
+	return entry.ResourceMeta.Group == v1alpha1.GroupName || entry.ResourceMeta.Name == "" && strings.HasSuffix(entry.ResourceMeta.Kind, "List")
 }
 
 func entryAvailable(yields []*Object) metav1.Condition {

@@ -136,6 +136,8 @@ type Object struct {
 	ReadErr error
 	// Remembered says that Live is a finished Job that its TTL removed, rebuilt from its recorded outcome.
 	Remembered bool
+	// Unproven says that Live is the result of a dry run, which is taken to become healthy.
+	Unproven bool
 	// HasStatus says that the object's resource has a status subresource.
 	HasStatus bool
 	// Probe is the result of the latest ProbeRequest about this object.

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -20,6 +21,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/kube"
+	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
@@ -27,6 +29,8 @@ import (
 // Handlers are told what changed on the hub.
 type Handlers struct {
 	Work func(name string)
+	// Preview is called when a request for a preview arrives or changes.
+	Preview func()
 	// View is called when the sets or the ManagedCluster change, or become readable or unreadable, and
 	// when Following changes.
 	View func()
@@ -42,6 +46,8 @@ type Hub struct {
 	clusterName                    string
 	worksAPI, setsAPI, clustersAPI kube.Collection
 
+	// dryRun says that the mirrors are copies, which take the writes in the hub's place.
+	dryRun    bool
 	connected atomic.Bool
 	works     *mirror.Mirror[*workv1.ManifestWork]
 	sets      *mirror.Mirror[*Set]
@@ -84,7 +90,14 @@ func New(log logr.Logger, config *rest.Config, clusterName string, on Handlers) 
 	wasAway := false
 	h.works = mirror.New(mirror.Config[*workv1.ManifestWork]{
 		Client: client.REST, Path: h.worksAPI.Path(), Decode: decodeWork,
-		Changed: func(name types.NamespacedName) { on.Work(name.Name) }, WatchChanged: on.View,
+		WatchChanged: on.View,
+		Changed: func(name types.NamespacedName) {
+			if work, _ := h.works.Get(name); work != nil && livediff.IsRequest(work) {
+				on.Preview()
+			} else {
+				on.Work(name.Name)
+			}
+		},
 		Synced: logged("manifestworks", func() {
 			connected := h.works.Err() == nil
 			if connected && wasAway {
@@ -148,17 +161,29 @@ func (h *Hub) RetryReads() {
 // Connected is true while the works are being followed.
 func (h *Hub) Connected() bool { return h.connected.Load() }
 
+// Err says why the works aren't being followed.
+func (h *Hub) Err() error { return h.works.Err() }
+
 // Following is true while the works are complete and current. It is false while they are listed again,
 // too briefly to count as a lost connection.
 func (h *Hub) Following() bool { return h.Connected() && h.works.Watching() }
 
 // Works returns the cluster's works as last seen. They must not be changed.
-func (h *Hub) Works() []*workv1.ManifestWork { return h.works.List() }
+func (h *Hub) Works() []*workv1.ManifestWork {
+	return slices.DeleteFunc(h.works.List(), livediff.IsRequest)
+}
+
+// PreviewRequests returns the works that only ask for a preview. No other method knows of them.
+func (h *Hub) PreviewRequests() []*workv1.ManifestWork {
+	return slices.DeleteFunc(h.works.List(), func(work *workv1.ManifestWork) bool { return !livediff.IsRequest(work) })
+}
 
 // Work returns a work as last seen, or nil. It must not be changed.
 func (h *Hub) Work(name string) *workv1.ManifestWork {
-	work, _ := h.works.Get(h.inNamespace(name))
-	return work
+	if work, _ := h.works.Get(h.inNamespace(name)); work != nil && !livediff.IsRequest(work) {
+		return work
+	}
+	return nil
 }
 
 // WorkOfSet returns the newest work that a ManifestWorkReplicaSet has here and isn't deleting, or nil.

@@ -43,6 +43,11 @@ func (h *Hub) RemoveFinalizer(ctx context.Context, work *workv1.ManifestWork) er
 }
 
 func (h *Hub) setFinalizers(ctx context.Context, work *workv1.ManifestWork, finalizers []string) (*workv1.ManifestWork, error) {
+	if h.dryRun {
+		next := *work
+		next.Finalizers = finalizers
+		return h.keep(&next), nil
+	}
 	var patch struct {
 		Metadata kube.Metadata `json:"metadata"`
 	}
@@ -57,6 +62,11 @@ func (h *Hub) setFinalizers(ctx context.Context, work *workv1.ManifestWork, fina
 
 // WriteStatus replaces the work's status, and returns the work as it is then.
 func (h *Hub) WriteStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus) (*workv1.ManifestWork, error) {
+	if h.dryRun {
+		next := *work
+		next.Status = status
+		return h.keep(&next), nil
+	}
 	// The API's types omit empty lists, which in a merge patch would keep the old ones.
 	var patch struct {
 		Metadata kube.Metadata `json:"metadata"`

@@ -97,6 +97,8 @@ const (
 	ReasonContested = "Contested"
 	// ReasonPaused means that PausedUntilKey suspends writes to the object.
 	ReasonPaused = "Paused"
+	// ReasonTakeoverRefused means that the object exists, and that the work's policy keeps the work from adopting it.
+	ReasonTakeoverRefused = "TakeoverRefused"
 	// ReasonFrozen means that the work changed after it was Complete.
 	ReasonFrozen = "Frozen"
 	// ReasonWaitingForDependency means that a revision has yet to start, since a work that it depends on isn't ready.

@@ -20,6 +20,7 @@ const (
 	OverrideSetKind = "OverrideSet"
 	BundleKind      = "Bundle"
 	WorkPolicyKind  = "WorkPolicy"
+	PreviewKind     = "Preview"
 )
 
 // GroupVersion returns the API's group and version.

@@ -19,6 +19,8 @@ type WorkPolicySpec struct {
 	DependsOn []Dependency `json:"dependsOn,omitempty"`
 	// Tests runs the work's test hooks once the rest is healthy. A failure makes the work Degraded.
 	Tests bool `json:"tests,omitempty"`
+	// Takeover says what becomes of an object that exists, and that no work has applied. The default is Merge.
+	Takeover TakeoverPolicy `json:"takeover,omitempty"`
 	// Rollback says what becomes of a revision that fails without ever having been healthy. The default is Never.
 	Rollback RollbackPolicy `json:"rollback,omitempty"`
 	// Approval says whether a healthy revision waits for a person before it counts as a success. The default is None.
@@ -26,6 +28,9 @@ type WorkPolicySpec struct {
 	// Windows are the times in which a change to an installed work may start. Without any, it starts at once.
 	Windows []Window `json:"windows,omitempty"`
 }
+
+// TakeoverPolicy is Merge, IfIdentical or Never.
+type TakeoverPolicy string
 
 // RollbackPolicy is Never or OnFailure.
 type RollbackPolicy string
@@ -35,6 +40,11 @@ type ApprovalPolicy string
 
 // The policies.
 const (
+	// TakeoverMerge adopts the object, and TakeoverIfIdentical does so only if no stated field differs.
+	TakeoverMerge       TakeoverPolicy = "Merge"
+	TakeoverIfIdentical TakeoverPolicy = "IfIdentical"
+	TakeoverNever       TakeoverPolicy = "Never"
+
 	RollbackNever RollbackPolicy = "Never"
 	// RollbackOnFailure replaces the revision with the last healthy one.
 	RollbackOnFailure RollbackPolicy = "OnFailure"

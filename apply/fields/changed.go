@@ -12,10 +12,30 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
 
-// Changed returns the paths at which two versions of an object differ in their body, labels, finalizers
-// or annotations other than the agent's. A path names keys and indexes, and never a value.
-func Changed(before, after *unstructured.Unstructured) []string {
+// Change is a place at which two versions of an object differ. A version that lacks it has nil.
+type Change struct {
+	// Path names keys and indexes, and never a value.
+	Path          string
+	Before, After any
+}
+
+// Changes returns where two versions of an object differ in their body, labels, finalizers or annotations other
+// than the agent's.
+func Changes(before, after *unstructured.Unstructured) []Change {
 	return differences(contentOf(before), contentOf(after), "")
+}
+
+// Changed returns the paths of the Changes.
+func Changed(before, after *unstructured.Unstructured) (paths []string) {
+	for _, change := range Changes(before, after) {
+		paths = append(paths, change.Path)
+	}
+	return paths
+}
+
+// SameBody reports whether two versions of an object differ at most in their metadata and status.
+func SameBody(before, after *unstructured.Unstructured) bool {
+	return len(differences(bodyOf(before.Object), bodyOf(after.Object), "")) == 0
 }
 
 func contentOf(object *unstructured.Unstructured) map[string]any {
@@ -27,29 +47,31 @@ func contentOf(object *unstructured.Unstructured) map[string]any {
 	return content
 }
 
-func differences(before, after any, path string) []string {
-	var paths []string
+func differences(before, after any, path string) []Change {
+	var changes []Change
 	beforeMap, _ := before.(map[string]any)
 	afterMap, _ := after.(map[string]any)
 	beforeList, _ := before.([]any)
 	afterList, _ := after.([]any)
 	switch {
+	case !isMapOrNil(before) && len(afterMap) > 0, !isMapOrNil(after) && len(beforeMap) > 0:
+		changes = append(changes, Change{path, before, after})
 	case len(beforeMap)+len(afterMap) > 0:
 		names := slices.AppendSeq(slices.Collect(maps.Keys(beforeMap)), maps.Keys(afterMap))
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {
-			paths = append(paths, differences(beforeMap[name], afterMap[name], path+"."+name)...)
+			changes = append(changes, differences(beforeMap[name], afterMap[name], path+"."+name)...)
 		}
 	case len(beforeList) > 0 && len(beforeList) == len(afterList):
 		for i := range beforeList {
-			paths = append(paths, differences(beforeList[i], afterList[i], fmt.Sprintf("%s[%d]", path, i))...)
+			changes = append(changes, differences(beforeList[i], afterList[i], fmt.Sprintf("%s[%d]", path, i))...)
 		}
 	case isMapOrNil(before) && isMapOrNil(after):
 		// An empty map and none at all have the same content.
 	case !reflect.DeepEqual(before, after):
-		paths = append(paths, path)
+		changes = append(changes, Change{path, before, after})
 	}
-	return paths
+	return changes
 }
 
 func isMapOrNil(value any) bool {

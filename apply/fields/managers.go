@@ -19,6 +19,12 @@ func (e entry) ours() bool {
 	return e.Subresource == "" && (strings.HasPrefix(e.Manager, workv1.DefaultFieldManager) || e.Manager == "work" || e.singleton)
 }
 
+// HasWorkManager reports whether a work agent has written one of an object's fields.
+func HasWorkManager(live *unstructured.Unstructured) bool {
+	entries, _ := entriesOf(live) // without readable entries, nothing is known to be ours
+	return slices.ContainsFunc(entries, entry.ours)
+}
+
 // wroteWorkOwner reports whether the fields include an owner reference to an AppliedManifestWork, which
 // only a work agent writes.
 func wroteWorkOwner(set *fieldpath.Set, live *unstructured.Unstructured) bool {

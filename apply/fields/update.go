@@ -94,6 +94,16 @@ func Compare(want, live *unstructured.Unstructured) (Difference, error) {
 	return difference, nil
 }
 
+// Differing returns the paths of the stated fields that a live object lacks, or has with another value.
+func Differing(want, live *unstructured.Unstructured) (paths []string, err error) {
+	entries, err := entriesOf(live)
+	_, _, mismatches := mergeAsStored(want, live, ownership{others: fieldsOf(entries, func(entry) bool { return true })}, false)
+	for _, difference := range mismatches {
+		paths = append(paths, difference.path.String())
+	}
+	return paths, err
+}
+
 // Covers reports whether a live object has every value that a manifest states, exactly as stated.
 func Covers(want, live *unstructured.Unstructured) bool {
 	return new(merger).covers(want.Object, live.Object)
@@ -112,20 +122,26 @@ func compare(want, live *unstructured.Unstructured, entries []entry, reverted fu
 			s.others.below = s.others.below.Union(e.set)
 		}
 	}
-	merged, m := merge(want.Object, live, s, len(entries) == 0)
-	compared := m
-	if len(m.mismatches) > 0 {
-		if stored, builtIn := asStored(want); builtIn {
-			_, compared = merge(stored, live, s, len(entries) == 0)
-		}
-	}
-	inBody := slices.DeleteFunc(slices.Clone(compared.mismatches), func(d mismatch) bool { return d.path[0].Equals(field("metadata")) })
-	difference := Difference{Fingerprint: fingerprint(compared.mismatches), Body: fingerprint(inBody)}
-	if len(compared.mismatches) > 0 {
-		path := compared.mismatches[0].path
+	merged, m, mismatches := mergeAsStored(want, live, s, len(entries) == 0)
+	inBody := slices.DeleteFunc(slices.Clone(mismatches), func(d mismatch) bool { return d.path[0].Equals(field("metadata")) })
+	difference := Difference{Fingerprint: fingerprint(mismatches), Body: fingerprint(inBody)}
+	if len(mismatches) > 0 {
+		path := mismatches[0].path
 		difference.Path, difference.Writer = path.String(), writerOf(entries, path)
 	}
 	return merged, m, difference
+}
+
+// mergeAsStored leaves out the mismatches that are only in how a value is spelled.
+func mergeAsStored(want, live *unstructured.Unstructured, s ownership, untracked bool) (*unstructured.Unstructured, *merger, []mismatch) {
+	merged, m := merge(want.Object, live, s, untracked)
+	compared := m
+	if len(m.mismatches) > 0 {
+		if stored, builtIn := asStored(want); builtIn {
+			_, compared = merge(stored, live, s, untracked)
+		}
+	}
+	return merged, m, compared.mismatches
 }
 
 func merge(want map[string]any, live *unstructured.Unstructured, s ownership, untracked bool) (*unstructured.Unstructured, *merger) {

@@ -39,6 +39,7 @@ type flags struct {
 	spokeBurst, hubBurst                   int
 	renderMemory                           resource.QuantityValue
 	gates                                  map[string]bool
+	dryRun                                 bool
 }
 
 func (f *flags) define(set *pflag.FlagSet) {
@@ -47,6 +48,7 @@ func (f *flags) define(set *pflag.FlagSet) {
 	set.StringVar(&f.agent.ClusterName, "spoke-cluster-name", "", "This cluster's name on the hub (required)")
 	set.StringVar(&f.agent.ClusterName, "cluster-name", "", "Same as --spoke-cluster-name")
 	set.StringVar(&f.agent.AgentID, "agent-id", "", "Marks the AppliedManifestWorks that this agent may evict (default: the hub's hash)")
+	set.BoolVar(&f.dryRun, "dry-run", false, "Print what the agent would do to the cluster, write nothing, and exit")
 	set.StringVar(&f.driver, "workload-source-driver", "kube", "How works are pulled; only kube is supported")
 	set.StringVar(&f.hubKubeconfig, "workload-source-config", "/spoke/hub-kubeconfig/kubeconfig", "Kubeconfig of the hub")
 	set.StringVar(&f.spokeKubeconfig, "spoke-kubeconfig", "", "Kubeconfig of the managed cluster, if the agent runs elsewhere (default: --kubeconfig)")
@@ -96,7 +98,7 @@ func (f *flags) config(set *pflag.FlagSet) (config agent.Config, home *rest.Conf
 			return config, nil, err
 		}
 	}
-	if config.Spoke == nil || !f.DisableElection {
+	if config.Spoke == nil || !f.DisableElection && !f.dryRun {
 		if home, err = daemon.LoadKubeconfig("--kubeconfig", f.Kubeconfig); err != nil {
 			return config, nil, err
 		}

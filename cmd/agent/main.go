@@ -59,6 +59,10 @@ func run(command *cobra.Command, f *flags) error {
 	if err != nil {
 		return err
 	}
+	if f.dryRun {
+		config.Namespace = f.Namespace
+		return dryRun(command, config)
+	}
 	return daemon.Run(command.Context(), log, &f.Options, home, daemon.Program{
 		Lease: workLease,
 		Rival: singleton,

@@ -93,6 +93,17 @@ func New(config Config) (*Fetcher, error) {
 	return f, nil
 }
 
+// DryRun returns a Fetcher that reads what a dry run has made of the cluster. It shares this one's slots for charts and
+// pulls, and waits for those as long as it is told.
+func (f *Fetcher) DryRun(kinds *spoke.Kinds, objects *spoke.Objects, store *inventory.Store, wait time.Duration) *Fetcher {
+	config := f.config
+	config.Kinds, config.Objects, config.Inventory, config.Wake = kinds, objects, store, func(string) {}
+	config.Wait, config.Patience = wait, 0
+	dry := &Fetcher{config: config, works: map[string]*workState{}, cluster: &cluster{client: f.cluster.client, kinds: kinds, executors: config.Executors}}
+	dry.expander = &expander{Config: config, cluster: dry.cluster, renders: f.expander.renders, pulls: f.expander.pulls}
+	return dry
+}
+
 // Stop ends all pulls and renders, and returns once they have. Nothing may be fetched afterwards.
 func (f *Fetcher) Stop() {
 	f.mu.Lock()

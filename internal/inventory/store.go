@@ -62,6 +62,8 @@ type Store struct {
 	clock    clock.PassiveClock
 	api      kube.Collection
 	mirror   *mirror.Mirror[*AppliedWork]
+	// dryRun says that the mirror is a copy, which takes the writes in the server's place.
+	dryRun bool
 	// formerIDs are those that the agent had while the hub had other addresses.
 	formerIDs atomic.Pointer[[]string]
 
@@ -243,6 +245,11 @@ func (s *Store) decode(raw []byte, previous *AppliedWork) (*AppliedWork, error) 
 			appliedWork.Record.Objects[IDOf(key)] = &ObjectState{Standing: Wins}
 		}
 	}
+	s.index(appliedWork)
+	return appliedWork, nil
+}
+
+func (s *Store) index(appliedWork *AppliedWork) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(appliedWork.Record.DependsOn) > 0 {
@@ -254,13 +261,15 @@ func (s *Store) decode(raw []byte, previous *AppliedWork) (*AppliedWork, error) 
 	if work := appliedWork.Spec.ManifestWorkName; !slices.Contains(s.names[work], appliedWork.Name) {
 		s.names[work], s.works[appliedWork.Name] = append(s.names[work], appliedWork.Name), work
 	}
-	return appliedWork, nil
 }
 
 // Delete starts the deletion of an AppliedManifestWork, and returns the AppliedManifestWork if it lingers.
 func (s *Store) Delete(ctx context.Context, appliedWork *AppliedWork) (*AppliedWork, error) {
 	if appliedWork.DeletionTimestamp != nil {
 		return appliedWork, nil
+	}
+	if s.dryRun {
+		return s.keep(appliedWork, func(next *AppliedWork) { next.DeletionTimestamp = new(metav1.NewTime(s.clock.Now())) }), nil
 	}
 	sent := s.mirror.Now()
 	raw, err := s.api.Delete(appliedWork.Name, appliedWork, nil).Do(ctx)
@@ -277,6 +286,10 @@ func (s *Store) Delete(ctx context.Context, appliedWork *AppliedWork) (*AppliedW
 
 // Finish removes the finalizer of an AppliedManifestWork that is being deleted.
 func (s *Store) Finish(ctx context.Context, appliedWork *AppliedWork) error {
+	if s.dryRun {
+		s.Hide(appliedWork)
+		return nil
+	}
 	others := slices.DeleteFunc(slices.Clone(appliedWork.Finalizers), func(f string) bool { return f == workv1.AppliedManifestWorkFinalizer })
 	if len(others) == len(appliedWork.Finalizers) {
 		return nil

@@ -174,6 +174,10 @@ func (d *PendingUpdate) save(ctx context.Context) error {
 		return &RefusedError{fmt.Errorf("the work's inventory, with the objects that it has yet to prune, would pass the limit of %d KiB; "+
 			"shorten their names, split the work, or drop objects in a revision of their own", maxInventoryBytes>>10)}
 	}
+	if d.store.dryRun {
+		d.Saved = d.keepItems()
+		return nil
+	}
 	status := &statusPatch{AppliedResources: listOf(d.Items), EvictionStartTime: d.EvictionStart}
 	appliedWork, err := d.store.patch(ctx, d.Saved, patch{Status: status}, "status")
 	if err != nil {
@@ -187,6 +191,9 @@ func (d *PendingUpdate) saveRecord(ctx context.Context) error {
 	text, err := d.Record.encode()
 	if err != nil {
 		return err
+	}
+	if d.store.dryRun {
+		return d.keepRecord(text)
 	}
 	annotations := map[string]string{RecordKey: text}
 	var appliedWork *AppliedWork

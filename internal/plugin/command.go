@@ -64,7 +64,7 @@ func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions
 	root.PersistentFlags().StringVarP(&s.output, "output", "o", "", "Print yaml or json")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	root.AddCommand(
-		(&renderOptions{s}).command(), (&diffOptions{s}).command(), (&explainOptions{s}).command(), (&statusOptions{session: s}).command(),
+		(&renderOptions{s}).command(), (&diffOptions{session: s}).command(), (&explainOptions{s}).command(), (&statusOptions{session: s}).command(),
 		(&approveOptions{session: s}).command(), (&packOptions{session: s}).command(), (&joinOptions{session: s}).command(),
 		(&handbackOptions{session: s}).command(),
 	)

@@ -7,14 +7,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
-	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
-	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
 // The exit codes of kubectl diff.
@@ -28,19 +27,26 @@ type fleetDiff struct {
 }
 
 // diffOptions runs `kubectl bespoke diff`.
-type diffOptions struct{ *session }
+type diffOptions struct {
+	*session
+	live    bool
+	timeout time.Duration
+}
 
 func (o *diffOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "diff -f FILE...|-k DIR", Short: "Show what a change would do to the fleet",
 		Long:    "Show what a change would do to the fleet. Exits 0 without differences, 1 with some, and 2 if a cluster would fail or on an error.",
-		Example: "  kubectl bespoke diff -f examples/shop.yaml",
+		Example: "  kubectl bespoke diff -f examples/shop.yaml\n  kubectl bespoke diff --live -f examples/shop.yaml",
 		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
 	}
 	o.addFiles(command, true)
 	o.addCluster(command, "Compare only this cluster")
 	o.addShowSecrets(command)
 	o.addChartFlags(command)
+	command.Flags().BoolVar(&o.live, "live", false, "Ask the agents what the change would do to their real clusters")
+	command.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "How long --live waits for the agents")
+	command.MarkFlagsMutuallyExclusive("live", "show-secrets")
 	return command
 }
 
@@ -52,6 +58,9 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 	hub, err := o.readHub(ctx, source.Scope{Cluster: o.cluster})
 	if err != nil {
 		return err
+	}
+	if o.live {
+		return o.runLive(ctx, hub, change)
 	}
 	before, err := preview.Fleet(ctx, &o.renderer, hub, &source.Fleet{CRDs: change.CRDs}, o.cluster)
 	if err != nil {
@@ -68,12 +77,14 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 	} else {
 		o.printDiff(result)
 	}
+	return cmp.Or(err, diffStatus(len(result.Changed), len(result.Failed)))
+}
+
+func diffStatus(changed, failed int) error {
 	switch {
-	case err != nil:
-		return err
-	case len(result.Failed) > 0:
+	case failed > 0:
 		return exitError(diffFailed)
-	case len(result.Changed) > 0:
+	case changed > 0:
 		return exitError(diffFound)
 	}
 	return nil
@@ -126,16 +137,9 @@ func caveatsOf(before, after []*preview.Cluster) []string {
 }
 
 func labelOnlyChanges(hub, change *source.Fleet) (notes []string) {
-	manifests := func(spec workv1.ManifestWorkSpec) (digests []string) {
-		for _, manifest := range spec.Workload.Manifests {
-			value, _ := document.Decode(manifest.Raw) // rendering reports a manifest that doesn't parse
-			digests = append(digests, document.Digest(value))
-		}
-		return digests
-	}
 	for name, next := range change.ReplicaSets {
 		if old := hub.ReplicaSets[name]; old != nil && !maps.Equal(old.Labels, next.Labels) &&
-			slices.Equal(manifests(old.Spec.ManifestWorkTemplate), manifests(next.Spec.ManifestWorkTemplate)) {
+			preview.SameManifests(old.Spec.ManifestWorkTemplate, next.Spec.ManifestWorkTemplate) {
 			notes = append(notes, fmt.Sprintf("the labels of %s change but its manifests don't; an OCM hub sends labels to healthy clusters only with the next change of the template", name))
 		}
 	}
@@ -149,11 +153,7 @@ func (o *diffOptions) printDiff(result fleetDiff) {
 		summary = append(summary, fmt.Sprint(len(g.Clusters), " like ", plain(g.Clusters[0])))
 		fmt.Fprintln(o.Out, o.paint(yellow, "# "+g.heading()))
 		for line := range strings.Lines(g.Diff) {
-			line = plain(strings.TrimSuffix(line, "\n"))
-			if colour := map[byte]int{'-': red, '+': green}[line[0]]; colour != 0 {
-				line = o.paint(colour, line)
-			}
-			fmt.Fprintln(o.Out, line)
+			o.printSigned(strings.TrimSuffix(line, "\n"))
 		}
 	}
 	failing := 0

@@ -3,6 +3,7 @@ package plugin
 import (
 	"slices"
 
+	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
@@ -19,6 +20,7 @@ type group struct {
 	Items  []document.Fields `json:"items,omitempty"`
 	Diff   string            `json:"diff,omitempty"`
 
+	Plan *livediff.Result `json:"plan,omitempty"`
 	// digest is equal for equal results.
 	digest string
 }

@@ -11,12 +11,17 @@ import (
 // meterInterval is also how long a transfer may take without being shown.
 const meterInterval = 500 * time.Millisecond
 
-// watch shows a transfer's progress on one line of a terminal, and erases that at its end.
+// watch shows a transfer's progress on a terminal.
 func (p *printer) watch(title string) (progress func(done, total int64), end func()) {
-	if !isTerminal(p.ErrOut) {
-		return nil, func() {}
-	}
 	title, _, _ = strings.Cut(plain(title), "@sha256:")
+	return p.meter(func(done, total int64, columns int) string { return meterLine(title, done, total, columns) })
+}
+
+// meter keeps a line of progress on a terminal until end is called.
+func (p *printer) meter(line func(done, total int64, columns int) string) (progress func(done, total int64), end func()) {
+	if !isTerminal(p.ErrOut) {
+		return func(int64, int64) {}, func() {}
+	}
 	var done, total atomic.Int64
 	var drawing sync.WaitGroup
 	stop := make(chan struct{})
@@ -27,7 +32,7 @@ func (p *printer) watch(title string) (progress func(done, total int64), end fun
 		for drawn := false; ; drawn = true {
 			select {
 			case <-ticker.C:
-				fmt.Fprint(p.ErrOut, erase+meterLine(title, done.Load(), total.Load(), width(p.ErrOut)))
+				fmt.Fprint(p.ErrOut, erase+line(done.Load(), total.Load(), width(p.ErrOut)))
 			case <-stop:
 				if drawn {
 					fmt.Fprint(p.ErrOut, erase)

@@ -78,6 +78,15 @@ func (p *printer) paint(colour int, text string) string {
 	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)
 }
 
+// printSigned colours a line by the sign that it starts with.
+func (p *printer) printSigned(line string) {
+	line = plain(line)
+	if colour := map[string]int{"-": red, "!": red, "+": green}[line[:min(1, len(line))]]; colour != 0 {
+		line = p.paint(colour, line)
+	}
+	fmt.Fprintln(p.Out, line)
+}
+
 // plain replaces control characters, so that text from a cluster or a file is one line without escape sequences.
 func plain(text string) string {
 	return strings.Map(func(r rune) rune {

@@ -68,6 +68,8 @@ func readPolicy(object *candidate) (spec v1alpha1.WorkPolicySpec, err error) {
 		return spec, errors.New("apiVersion must be " + v1alpha1.APIVersion)
 	case len(spec.DependsOn) > maxDependencies:
 		return spec, fmt.Errorf("spec.dependsOn passes the limit of %d", maxDependencies)
+	case !slices.Contains([]v1alpha1.TakeoverPolicy{"", v1alpha1.TakeoverMerge, v1alpha1.TakeoverIfIdentical, v1alpha1.TakeoverNever}, spec.Takeover):
+		return spec, fmt.Errorf("spec.takeover is %.100q, but must be %s, %s or %s", spec.Takeover, v1alpha1.TakeoverMerge, v1alpha1.TakeoverIfIdentical, v1alpha1.TakeoverNever)
 	case !slices.Contains([]v1alpha1.RollbackPolicy{"", v1alpha1.RollbackNever, v1alpha1.RollbackOnFailure}, spec.Rollback):
 		return spec, fmt.Errorf("spec.rollback is %.100q, but must be %s or %s", spec.Rollback, v1alpha1.RollbackOnFailure, v1alpha1.RollbackNever)
 	case !slices.Contains([]v1alpha1.ApprovalPolicy{"", v1alpha1.ApprovalNone, v1alpha1.ApprovalRequired}, spec.Approval):

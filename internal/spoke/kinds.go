@@ -13,6 +13,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
@@ -30,6 +31,8 @@ type Kinds struct {
 
 	mu     sync.RWMutex
 	served map[schema.GroupVersion][]resource
+	// assumed are the resources of the CRDs that a dry run has written.
+	assumed map[schema.GroupVersionKind]resource
 }
 
 type resource struct {
@@ -186,6 +189,12 @@ func (k *Kinds) update(change func(map[schema.GroupVersion][]resource)) {
 	k.mu.Lock()
 	before := maps.Clone(k.served)
 	change(k.served)
+	for kind, r := range k.assumed {
+		if served := k.served[kind.GroupVersion()]; !slices.ContainsFunc(served, func(other resource) bool { return other.kind == r.kind }) {
+			k.served[kind.GroupVersion()] = append(slices.Clone(served), r)
+			slices.SortFunc(k.served[kind.GroupVersion()], byName)
+		}
+	}
 	same := maps.EqualFunc(before, k.served, slices.Equal)
 	k.mu.Unlock()
 	if !same {
@@ -202,6 +211,33 @@ func resourcesOf(list *metav1.APIResourceList) []resource {
 			resources = append(resources, resource{kind: r.Kind, name: r.Name, namespaced: r.Namespaced, hasStatus: hasStatus, stored: stored})
 		}
 	}
-	slices.SortFunc(resources, func(a, b resource) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(resources, byName)
 	return resources
+}
+
+func byName(a, b resource) int { return strings.Compare(a.name, b.name) }
+
+// DryRun returns a copy, which gains the kinds of the CRDs that a dry run writes.
+func (k *Kinds) DryRun(changed func()) *Kinds {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return &Kinds{client: k.client, changed: changed, served: maps.Clone(k.served), assumed: map[schema.GroupVersionKind]resource{}}
+}
+
+// assume takes a CRD that the server has accepted. Its resources have no objects, so none counts as stored.
+func (k *Kinds) assume(crd *unstructured.Unstructured) {
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(crd.Object, append([]string{"spec"}, path...)...)
+		return value
+	}
+	listed, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	versions, _ := listed.([]any)
+	k.update(func(map[schema.GroupVersion][]resource) {
+		for _, item := range versions {
+			if version, _ := item.(map[string]any); version["served"] == true {
+				kind := schema.GroupVersionKind{Group: text("group"), Version: fmt.Sprint(version["name"]), Kind: text("names", "kind")}
+				k.assumed[kind] = resource{kind: kind.Kind, name: text("names", "plural"), namespaced: text("scope") == "Namespaced"}
+			}
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bespoke-agent/bespoke/internal/kube"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // A page of whole objects is small, since each may take a megabyte.
@@ -32,7 +33,8 @@ func (o *Objects) list(ctx context.Context, resource schema.GroupVersionResource
 				yield(nil, fmt.Errorf("list %s: %w", resource.GroupResource(), asNotServed(err)))
 				return
 			}
-			if !yield(&unstructured.Unstructured{Object: item}, nil) {
+			object := o.overlay.listed(manifest.Key{Group: resource.Group, Resource: resource.Resource}, &unstructured.Unstructured{Object: item})
+			if object != nil && !yield(object, nil) {
 				return
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +29,10 @@ var ErrNotServed = errors.New("the cluster does not serve this resource in this 
 
 // Peek returns what the watch knows of a followed object: nil if it is absent or not known.
 func (o *Objects) Peek(ctx context.Context, ref Ref) (live *unstructured.Unstructured, known bool) {
+	if o.overlay != nil {
+		live, err := dryRunner{o}.get(ctx, ref)
+		return live, err == nil
+	}
 	w := o.watchOf(ref)
 	w.awaitFirstList(ctx)
 	object, presence := w.Get(ref.name())
@@ -40,6 +45,9 @@ func (o *Objects) Peek(ctx context.Context, ref Ref) (live *unstructured.Unstruc
 
 // LastState returns a deleted object as it was when it went, or nil if that wasn't seen.
 func (o *Objects) LastState(ref Ref) *unstructured.Unstructured {
+	if o.overlay != nil {
+		return o.overlay.cluster.LastState(ref)
+	}
 	object, presence := o.watchOf(ref).Get(ref.name())
 	if presence != mirror.Absent {
 		return nil
@@ -50,6 +58,9 @@ func (o *Objects) LastState(ref Ref) *unstructured.Unstructured {
 
 // Get returns an object, or nil if it is absent. It asks the server only if the watch doesn't know.
 func (o *Objects) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	if o.overlay != nil {
+		return dryRunner{o}.get(ctx, ref)
+	}
 	if live, known := o.Peek(ctx, ref); known {
 		return live, nil
 	}
@@ -64,7 +75,11 @@ func (o *Objects) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured,
 
 // Create creates an object.
 func (o *Objects) Create(ctx context.Context, ref Ref, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return o.write(ctx, ref, o.collection(ref).Create(object.Object).Param("fieldManager", workv1.DefaultFieldManager))
+	request := o.collection(ref).Create(object.Object).Param("fieldManager", workv1.DefaultFieldManager)
+	if o.overlay != nil {
+		return dryRunner{o}.create(ctx, ref, object, request)
+	}
+	return o.write(ctx, ref, request)
 }
 
 // Validate has the server check an object as a new one, without storing it.
@@ -89,6 +104,9 @@ func (o *Objects) UnknownFields(ctx context.Context, ref Ref, want, live *unstru
 	probe := want.DeepCopy()
 	probe.SetUID("0")
 	probe.SetResourceVersion(live.GetResourceVersion())
+	if o.overlay.Unproven(ref.CRD()) {
+		return nil, nil
+	}
 	warnings, err := o.collection(ref).Update(ref.Name, probe.Object).DryRun().Warnings(ctx)
 	for _, warning := range warnings {
 		// A long warning is cut short.
@@ -96,7 +114,7 @@ func (o *Objects) UnknownFields(ctx context.Context, ref Ref, want, live *unstru
 			paths = append(paths, strings.TrimSuffix(path, `"`))
 		}
 	}
-	if len(paths) > 0 || apierrors.IsConflict(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if len(paths) > 0 || apierrors.IsConflict(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || o.overlay != nil && o.overlay.written(ref.Key) {
 		return paths, nil
 	}
 	return nil, err
@@ -104,13 +122,23 @@ func (o *Objects) UnknownFields(ctx context.Context, ref Ref, want, live *unstru
 
 // Update replaces an object, if its resource version is current.
 func (o *Objects) Update(ctx context.Context, ref Ref, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return o.write(ctx, ref, o.collection(ref).Update(ref.Name, object.Object).Param("fieldManager", workv1.DefaultFieldManager))
+	if o.overlay != nil {
+		return dryRunner{o}.update(ctx, ref, object)
+	}
+	return o.write(ctx, ref, o.updateRequest(ref, object))
+}
+
+func (o *Objects) updateRequest(ref Ref, object *unstructured.Unstructured) kube.Request {
+	return o.collection(ref).Update(ref.Name, object.Object).Param("fieldManager", workv1.DefaultFieldManager)
 }
 
 // Apply applies an object server-side.
 func (o *Objects) Apply(ctx context.Context, ref Ref, object *unstructured.Unstructured, manager string, force bool) (*unstructured.Unstructured, error) {
-	request := o.collection(ref).Patch(ref.Name, types.ApplyYAMLPatchType, object.Object)
-	return o.write(ctx, ref, request.Param("fieldManager", manager).Param("force", strconv.FormatBool(force)))
+	request := o.collection(ref).Patch(ref.Name, types.ApplyYAMLPatchType, object.Object).Param("fieldManager", manager).Param("force", strconv.FormatBool(force))
+	if o.overlay != nil {
+		return dryRunner{o}.apply(ctx, ref, object, manager, force, request)
+	}
+	return o.write(ctx, ref, request)
 }
 
 // UpdateMetadata writes the named metadata fields of an object, if its resource version is current.
@@ -129,6 +157,9 @@ func (o *Objects) UpdateMetadata(ctx context.Context, ref Ref, object *unstructu
 
 // Patch sends a merge patch.
 func (o *Objects) Patch(ctx context.Context, ref Ref, patch map[string]any) (*unstructured.Unstructured, error) {
+	if o.overlay != nil {
+		return dryRunner{o}.patch(ctx, ref, patch, o.mergePatch(ref, patch))
+	}
 	return o.write(ctx, ref, o.mergePatch(ref, patch))
 }
 
@@ -157,6 +188,9 @@ func (o *Objects) DeleteWithoutDependents(ctx context.Context, ref Ref, live *un
 
 // DeleteWithPolicy is Delete with a propagation policy.
 func (o *Objects) DeleteWithPolicy(ctx context.Context, ref Ref, live *unstructured.Unstructured, policy metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
+	if o.overlay != nil {
+		return nil, dryRunner{o}.delete(ctx, ref)
+	}
 	w := o.watchOf(ref)
 	sent := w.Now()
 	raw, err := o.collection(ref).Delete(ref.Name, live, &policy).Do(ctx)
@@ -224,6 +258,22 @@ func Rejected(err error) bool {
 		apierrors.IsRequestEntityTooLargeError(err) || apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 }
 
+// BlamesFields tells the server's own validation from an admission policy, which may refuse any update
+// as invalid, and which recreating would get around.
+func BlamesFields(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil || byWebhook(err) {
+		return false
+	}
+	causes := status.ErrStatus.Details.Causes
+	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return cause.Field == "" })
+}
+
+func byWebhook(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && strings.HasPrefix(status.ErrStatus.Message, "admission webhook")
+}
+
 func decode(raw []byte) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
 	if err := kjson.Unmarshal(raw, &object.Object); err != nil {
@@ -234,6 +284,9 @@ func decode(raw []byte) (*unstructured.Unstructured, error) {
 
 // Knows reports whether the watch can tell if a followed object exists.
 func (o *Objects) Knows(ctx context.Context, ref Ref) bool {
+	if o.overlay != nil {
+		return true
+	}
 	w := o.watchOf(ref)
 	w.awaitFirstList(ctx)
 	_, presence := w.Get(ref.name())

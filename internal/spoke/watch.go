@@ -55,6 +55,8 @@ type Objects struct {
 	client       *kube.Client
 	pollInterval time.Duration
 	dependents   *wake.Index
+	// overlay is set for a dry run, which has no watches of its own.
+	overlay *Overlay
 
 	mu sync.RWMutex
 	// followed has sorted lists, which take half the memory of sets.
@@ -136,6 +138,11 @@ func (o *Objects) Follow(follower Follower, refs []Ref) {
 
 // Followed returns the object in a version in which some work follows it.
 func (o *Objects) Followed(key manifest.Key) (ref Ref, found bool) {
+	if o.overlay != nil {
+		if ref, found := o.overlay.cluster.Followed(key); found {
+			return ref, true
+		}
+	}
 	o.mu.RLock()
 	defer o.mu.RUnlock()
 	for resource, w := range o.watches {

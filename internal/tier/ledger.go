@@ -50,6 +50,20 @@ func NewLedger(dependents *wake.Index) *Ledger {
 	}
 }
 
+// Copy returns a Ledger with the same claims, for a copy of the index.
+func (l *Ledger) Copy(dependents *wake.Index) *Ledger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	copied := NewLedger(dependents)
+	for key, claims := range l.claims {
+		copied.claims[key] = slices.Clone(claims)
+	}
+	for work, keys := range l.keys {
+		copied.keys[work] = slices.Clone(keys)
+	}
+	return copied
+}
+
 // Replace sets all of a work's claims. One that the ledger already has keeps its standing and, if
 // the new one is Unchecked, its access. A new one with a standing from before a restart had access then.
 func (l *Ledger) Replace(work string, claims map[manifest.Key]Claim) {

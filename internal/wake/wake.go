@@ -56,6 +56,17 @@ func NewIndex(enqueue func(work string)) *Index {
 	return &Index{enqueue: enqueue, dependents: map[Dependency][]dependent{}}
 }
 
+// Copy returns an Index with the same dependents, which wakes them in another way.
+func (i *Index) Copy(enqueue func(work string)) *Index {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	copied := NewIndex(enqueue)
+	for on, dependents := range i.dependents {
+		copied.dependents[on] = slices.Clone(dependents)
+	}
+	return copied
+}
+
 // Add makes a work depend on something, until Remove has been called as often.
 func (i *Index) Add(work string, on Dependency) { i.count(work, on, 1) }
 

@@ -146,7 +146,7 @@ func (s *scene) allowAll() {
 // catchUp returns once the agent has dealt with a work that came after all that the spec has done.
 func (s *scene) catchUp() {
 	GinkgoHelper()
-	name := "probe-" + utilrand.String(4)
+	name := "probe-" + utilrand.String(8)
 	s.succeeds(s.submit(name, configMap(name, "")))
 }
 

@@ -55,32 +55,12 @@ type Result struct {
 
 // Fleet previews a hub with a change applied: every cluster, or only the named one. Either fleet may be empty.
 func Fleet(ctx context.Context, renderer *Renderer, hub, change *source.Fleet, only string) (*Result, error) {
-	l := &layout{renderer: renderer, fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
-	names := l.clusterNames()
-	if err := l.checkChange(hub, names); err != nil {
+	l, result, err := newLayout(hub, change, only)
+	if err != nil {
 		return nil, err
 	}
-	if only != "" {
-		if !slices.Contains(names, only) && len(l.fleet.Clusters) > 0 {
-			return nil, fmt.Errorf("there is no ManagedCluster %s; there are %s", only, source.Abridge(names))
-		}
-		names = []string{only}
-	}
-	for _, name := range names {
-		l.works[name], l.sets[name] = map[string]work{}, map[string]hubSet{}
-	}
-	for _, crd := range l.fleet.CRDs {
-		l.kinds.Define(crd.Object)
-	}
-	l.placeWorks(hub, false)
-	l.placeWorks(change, true)
-	result := &Result{Clusters: make([]*Cluster, len(names)), Gone: map[string][]string{}}
-	p := newPlacer(l, hub, result, only != "")
-	for _, set := range l.fleet.ReplicaSets.Sorted() {
-		if err := p.place(set); err != nil {
-			return nil, fmt.Errorf("ManifestWorkReplicaSet %s: %w", set.Name, err)
-		}
-	}
+	names := slices.Sorted(maps.Keys(l.works))
+	l.renderer, result.Clusters = renderer, make([]*Cluster, len(names))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, name := range names {
@@ -95,6 +75,37 @@ func Fleet(ctx context.Context, renderer *Renderer, hub, change *source.Fleet, o
 	result.noteUnknownBystanders()
 	result.noteTimedApprovals(l.fleet)
 	return result, nil
+}
+
+// newLayout works out which cluster has which works and sets. The result has no clusters yet.
+func newLayout(hub, change *source.Fleet, only string) (*layout, *Result, error) {
+	l := &layout{fleet: hub.With(change), change: change, kinds: &Kinds{}, works: map[string]map[string]work{}, sets: map[string]map[string]hubSet{}}
+	names := l.clusterNames()
+	if err := l.checkChange(hub, names); err != nil {
+		return nil, nil, err
+	}
+	if only != "" {
+		if !slices.Contains(names, only) && len(l.fleet.Clusters) > 0 {
+			return nil, nil, fmt.Errorf("there is no ManagedCluster %s; there are %s", only, source.Abridge(names))
+		}
+		names = []string{only}
+	}
+	for _, name := range names {
+		l.works[name], l.sets[name] = map[string]work{}, map[string]hubSet{}
+	}
+	for _, crd := range l.fleet.CRDs {
+		l.kinds.Define(crd.Object)
+	}
+	l.placeWorks(hub, false)
+	l.placeWorks(change, true)
+	result := &Result{Gone: map[string][]string{}}
+	p := newPlacer(l, hub, result, only != "")
+	for _, set := range l.fleet.ReplicaSets.Sorted() {
+		if err := p.place(set); err != nil {
+			return nil, nil, fmt.Errorf("ManifestWorkReplicaSet %s: %w", set.Name, err)
+		}
+	}
+	return l, result, nil
 }
 
 // noteUnknownBystanders names the works that can't be previewed and that no command would otherwise mention.

@@ -79,6 +79,8 @@ type Fleet struct {
 	// Unreadable has the hub's ManifestWorkReplicaSets whose spec the CRD admits and the Go types don't, such as
 	// `minSuccessTime: 1d`. They are in ReplicaSets without it.
 	Unreadable map[types.NamespacedName]error
+	// PreviewRequests are the hub's works that only ask for a preview. They aren't in Works.
+	PreviewRequests []*workv1.ManifestWork
 	// Online says that a hub was read, so that whatever is missing doesn't exist.
 	Online bool
 	// SetsForbidden says that the user may not list the hub's OverrideSets, so that there may be some.

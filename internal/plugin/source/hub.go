@@ -19,6 +19,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/kube"
+	"github.com/bespoke-agent/bespoke/internal/livediff"
 )
 
 // Scope narrows what is read from a hub. The zero value is everything.
@@ -35,6 +36,12 @@ type Scope struct {
 func FromHub(ctx context.Context, client *kube.Client, scope Scope) (*Fleet, error) {
 	f, r := &Fleet{Online: true}, &reader{client: client}
 	f.Works = list[workv1.ManifestWork](ctx, r, workv1.GroupVersion, "manifestworks", scope.Cluster, scope.Works)
+	for name, work := range f.Works {
+		if work.Labels[v1alpha1.PreviewLabel] != "" && livediff.HoldsPreview(work) {
+			f.PreviewRequests = append(f.PreviewRequests, work)
+			delete(f.Works, name)
+		}
+	}
 	f.Clusters = list[clusterv1.ManagedCluster](ctx, r, clusterv1.GroupVersion, "managedclusters", "", "")
 	// A hub may lack any of the rest, and then has none.
 	r.optional = true

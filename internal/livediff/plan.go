@@ -1,0 +1,100 @@
+package livediff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Summary counts the objects by what happens to them.
+func (r *Result) Summary() string {
+	var counts []string
+	for _, action := range actions() {
+		switch count := r.Counts[action]; {
+		case count > 1 && action == Hook:
+			counts = append(counts, fmt.Sprint(count, " hooks"))
+		case count > 0:
+			counts = append(counts, fmt.Sprint(count, " ", action))
+		}
+	}
+	if len(counts) == 0 {
+		return "no object changes"
+	}
+	return strings.Join(counts, ", ")
+}
+
+// Lines returns the result for a person: the works' troubles, the objects with the gravest first, and then their fields.
+// A line starts with "!" for a failure, "-" for a loss, "+" for an addition, and "~" for a change.
+func (r *Result) Lines() (lines []string) {
+	for _, work := range r.Works {
+		if work.Degraded != "" {
+			lines = append(lines, "! work "+work.Name+" is Degraded: "+work.Degraded)
+		}
+		if work.Waits != "" {
+			lines = append(lines, "  work "+work.Name+" is Progressing: "+work.Waits)
+		}
+		for _, note := range work.Notes {
+			lines = append(lines, "  work "+work.Name+": "+note)
+		}
+	}
+	var unchecked []string
+	for _, object := range r.Objects {
+		lines = append(lines, object.line())
+		if object.Unchecked != "" && !slices.Contains(unchecked, object.Unchecked) {
+			unchecked = append(unchecked, object.Unchecked)
+		}
+	}
+	for _, why := range unchecked {
+		lines = append(lines, "  * not fully checked: "+why)
+	}
+	for _, object := range r.Objects {
+		if len(object.Fields) > 0 {
+			lines = append(lines, "", "  "+object.Name)
+		}
+		for _, field := range object.Fields {
+			lines = append(lines, field.lines()...)
+		}
+	}
+	if r.Cut {
+		lines = append(lines, "", "  The result was too large and is cut; the counts are complete.")
+	}
+	for i, line := range lines {
+		lines[i] = strings.Map(graphic, line)
+	}
+	return lines
+}
+
+func (o Object) line() string {
+	signs := map[Action]string{Refused: "!", Tied: "!", Deleted: "-", Recreated: "-", Created: "+", Hook: "+"}
+	line := fmt.Sprintf("%s %-9s %s", cmp.Or(signs[o.Action], "~"), o.Action, o.Name)
+	if o.Unchecked != "" {
+		line += " *"
+	}
+	if o.Restarts {
+		line += ", and its pods restart"
+	}
+	if o.Detail != "" {
+		line += ": " + o.Detail
+	}
+	return line
+}
+
+func (f Field) lines() []string {
+	lines := []string{"    " + f.Path}
+	for _, side := range [][2]string{{"-", f.Before}, {"+", f.After}} {
+		for line := range strings.Lines(side[1]) {
+			lines = append(lines, side[0]+"     "+strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return lines
+}
+
+// graphic keeps text from a cluster from ending a line, or steering a terminal.
+func graphic(r rune) rune {
+	if unicode.IsGraphic(r) {
+		return r
+	}
+	return ' '
+}
