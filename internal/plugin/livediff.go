@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	workv1 "open-cluster-management.io/api/work/v1"
-
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/plugin/live"
@@ -48,8 +46,7 @@ func (o *diffOptions) runLive(ctx context.Context, hub, change *source.Fleet) er
 	if asker.Client, err = kube.NewClient(config, config.Timeout); err != nil {
 		return err
 	}
-	leftBehind := slices.DeleteFunc(slices.Clone(hub.PreviewRequests), func(work *workv1.ManifestWork) bool { return !livediff.LeftBehind(work, time.Now()) })
-	notes = append(notes, asker.Delete(ctx, leftBehind)...)
+	notes = append(notes, asker.DeleteLeftBehind(ctx, hub.PreviewRequests, time.Now())...)
 	// The first interrupt ends the wait, so that the requests are deleted. A second one ends the program.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()

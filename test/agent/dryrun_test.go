@@ -2,8 +2,14 @@ package agent_test
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -38,6 +44,12 @@ func (s *scene) dryRunSpecs() {
 		output, code := dryRun()
 		Expect(output).To(Equal("# " + s.ns + ": no object changes\n"))
 		Expect(code).To(BeZero())
+
+		By("reaching the hub at another address, as from a laptop")
+		proxy := must(s.hubUser.StartProxy())
+		DeferCleanup(proxy.Stop)
+		output, _ = dryRun("--workload-source-config=" + proxy.Kubeconfig)
+		Expect(output).To(Equal("# " + s.ns + ": no object changes\n"))
 
 		s.asStockAgent(s.submit("broken", broken)).put("work-agent", "deployments", broken)
 		Eventually(func() string { output, code = dryRun(); return output }).Should(ContainSubstring("! work %s-broken is Degraded: deployments.apps %[1]s/broken", s.ns))
@@ -74,6 +86,16 @@ func (s *scene) dryRunSpecs() {
 		s.goes(configMap("leftover", ""))
 		s.goes(configMap("stray", ""))
 		s.becomes(service(""), "{.spec.ports[*].name}", "a")
+	})
+
+	It("runs with the command of the example's Job, which the server accepts", func() {
+		var example batchv1.Job
+		Expect(yaml.UnmarshalStrict(must(os.ReadFile("../../examples/dry-run-job.yaml")), &example)).To(Succeed())
+		example.Namespace = s.ns
+		Expect(s.spoke.Client.Create(s.ctx, &example, client.DryRunAll)).To(Succeed())
+		flags := strings.Fields(strings.ReplaceAll(strings.Join(example.Spec.Template.Spec.Containers[0].Command[2:], " "), "CLUSTER", s.ns))
+		output, code := dryRun(flags...)
+		Expect(code).To(BeZero(), output)
 	})
 
 	It("says what it can't read", func() {

@@ -94,6 +94,14 @@ var _ = Describe("The plugin, with an agent", Ordered, func() {
 		Expect(run(ctx, "kind: [", "diff -f -").Code).To(Equal(2))
 	})
 
+	It("asks the agent what a change would do", func(ctx SpecContext) {
+		shop := example("shop.yaml")
+		Expect(run(ctx, shop, "diff --live -f - --cluster dev")).To(Equal(result{0, "Clusters: 1 unchanged\n", ""}))
+		changed := run(ctx, strings.NewReplacer("nginx:1.27", "nginx:1.28", "name: settings", "name: config").Replace(shop), "diff --live -f - --timeout 2s")
+		Expect(changed).To(And(HaveField("Code", 2), HaveField("Out", ContainSubstring("# dev: 1 deleted, 1 restarted, 1 changed, 1 created"))))
+		reference.Check(GinkgoT(), "../../docs/previews.md", "live", "```console\n$ kubectl bespoke diff --live -f shop.yaml --timeout 2s\n"+changed.Out+"```\n")
+	})
+
 	It("shows what the example's app waits for, and then its failed migration", func(ctx SpecContext) {
 		sets := strings.Split(example("stack.yaml"), "\n---\n")
 		status := func() string { return run(ctx, "", "status orders").Out }

@@ -30,6 +30,7 @@ func (s *scene) specs() {
 	BeforeEach(s.begin)
 
 	Describe("a change of placement", s.placementSpecs)
+	Describe("a live diff", s.liveSpecs)
 	Describe("status", s.statusSpecs)
 	Describe("windows, approvals and rollbacks", s.gateSpecs)
 	Describe("an approval of removals", s.approveSpecs)

@@ -84,7 +84,7 @@ func (a *Asker) Ask(ctx context.Context, changes []preview.ClusterChange) (answe
 				sent = append(sent, r.work)
 			}
 		}
-		notes = a.Delete(ctx, sent)
+		notes = a.delete(ctx, sent)
 	}()
 	each(requests, func(r *request) { a.send(ctx, r) })
 	if err := a.await(ctx, requests); err != nil {
@@ -183,8 +183,13 @@ func (a *Asker) look(ctx context.Context, waiting map[types.NamespacedName]*requ
 	return nil
 }
 
-// Delete deletes requests, also after the context has ended. It returns a note if any stays.
-func (a *Asker) Delete(ctx context.Context, requests []*workv1.ManifestWork) (notes []string) {
+// DeleteLeftBehind deletes the requests that no agent answers any more. It returns a note if any stays.
+func (a *Asker) DeleteLeftBehind(ctx context.Context, requests []*workv1.ManifestWork, now time.Time) (notes []string) {
+	return a.delete(ctx, slices.DeleteFunc(slices.Clone(requests), func(work *workv1.ManifestWork) bool { return !livediff.LeftBehind(work, now) }))
+}
+
+// delete goes on after the context has ended.
+func (a *Asker) delete(ctx context.Context, requests []*workv1.ManifestWork) (notes []string) {
 	var mu sync.Mutex
 	var failures []error
 	each(requests, func(work *workv1.ManifestWork) {
