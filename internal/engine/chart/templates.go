@@ -2,6 +2,7 @@ package chart
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"regexp"
@@ -49,7 +50,7 @@ func (r *renderer) render(ctx context.Context, in input) ([]*object, error) {
 	// Helm copies the values, so a template that changes them affects no other render.
 	top, err := commonutil.ToRenderValuesWithSchemaValidation(in.chart, in.values, r.release, r.capabilities, !in.validate)
 	if err != nil {
-		return nil, &placedError{error: err, place: "its values", keys: refusedKeys(err)}
+		return nil, &placedError{error: errors.New(sortOutline(err.Error())), place: "its values", keys: refusedKeys(err)}
 	}
 	functions := template.FuncMap{"keys": orderedKeys, "values": orderedValues}
 	functions["lookup"] = func(apiVersion, kind, namespace, name string) (map[string]any, error) {

@@ -142,10 +142,10 @@ func (r *Renderer) expand(ctx context.Context, source bundle.Source, version str
 	return Yield{}, &UnknownError{Err: fmt.Errorf("the chart needs the cluster's own values, and fails on their placeholders: %w", err)}
 }
 
-// repeats reports whether an error has every line of another. A schema's error has a line for each fault.
+// repeats reports whether an error has every part of another. A schema's error has a dash before each fault.
 func repeats(err, other error) bool {
-	for line := range strings.Lines(other.Error()) {
-		if !strings.Contains(err.Error(), strings.TrimSpace(line)) {
+	for part := range strings.SplitSeq(other.Error(), " - ") {
+		if !strings.Contains(err.Error(), part) {
 			return false
 		}
 	}
