@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -84,7 +85,7 @@ func (a *Applier) LostWorkload(ctx context.Context, work Work, pending *inventor
 		return prune.RollsPods(key) && (a.Claims.Contested(key) || s.limitsTakeover())
 	})
 	for _, t := range workloads {
-		if s.checkTakeover(ctx, t) != nil {
+		if _, refused := errors.AsType[takeoverError](s.checkTakeover(ctx, t)); refused {
 			return "the takeover of " + t.Key.String() + " is refused", nil
 		}
 		if winner, loses := a.Claims.WouldLose(work.Name, t.Key, contentOn(t.Key, t.Live)); loses {
