@@ -46,6 +46,23 @@ type Work struct {
 	Errors, Notes []string
 	// Caveats say what only the spoke knows.
 	Caveats []string
+	// Unmatched is what the work and its sets say of objects that it doesn't have.
+	Unmatched []Unmatched
+	// Violations is empty until Result.Validate has run.
+	Violations Violations
+}
+
+// Work returns the work of that name, or nil.
+func (c *Cluster) Work(name string) *Work {
+	if i, found := slices.BinarySearchFunc(c.Works, name, func(w *Work, name string) int { return cmp.Compare(w.Name, name) }); found {
+		return c.Works[i]
+	}
+	return nil
+}
+
+// Lists reports whether the work yields the object with this key.
+func (w *Work) Lists(key manifest.Key) bool {
+	return w.Rendered != nil && slices.ContainsFunc(w.Rendered.Objects, func(object render.Object) bool { return object.Key == key })
 }
 
 // Options returns what the work says about one of its objects, besides its manifest.
@@ -94,7 +111,7 @@ func (l *layout) cluster(ctx context.Context, name string) *Cluster {
 		c.Works = append(c.Works, w)
 	}
 	l.holdForCarriers(ctx, c, sets)
-	c.noteIdleSets(sets)
+	l.findUnmatched(c, sets)
 	l.settle(c)
 	l.checkDependencies(c)
 	return c
@@ -109,7 +126,7 @@ func (l *layout) render(ctx context.Context, w *Work) {
 		rendered, _ = l.renderer.Render(ctx, &unpatched)
 	}
 	base := rendered
-	if base != nil && l.guessKinds(base) {
+	if base != nil && l.kinds.guessAll(base) {
 		rendered, err = l.renderer.Render(ctx, &w.Input)
 	}
 	w.Rendered, w.Unknown, w.Errors, w.Notes, w.Caveats = nil, nil, nil, nil, nil
@@ -136,18 +153,11 @@ func (l *layout) render(ctx context.Context, w *Work) {
 	}
 	w.Rendered = rendered
 	w.Caveats = l.renderer.caveats(w)
-	unmatched := false
-	for _, use := range rendered.Sets {
-		for _, rule := range use.Unmatched {
-			unmatched, w.Notes = true, append(w.Notes, fmt.Sprintf("rule %s/%s matches no object", use.ID.Name, rule))
-		}
-	}
 	for _, object := range rendered.Objects {
 		if object.Err != nil && !neverRuns(rendered, &object) {
 			w.Errors = append(w.Errors, fmt.Sprintf("manifest %d: %v", object.Ordinal+1, object.Err))
 		}
 	}
-	l.noteGuesses(w, slices.DeleteFunc(slices.Clone(rendered.Objects), func(o render.Object) bool { return !unmatched && len(o.Rules) == 0 }))
 }
 
 func (l *layout) noteGuesses(w *Work, objects []render.Object) {
@@ -181,25 +191,6 @@ func (l *layout) holdForCarriers(ctx context.Context, c *Cluster, sets []*render
 			l.render(ctx, w)
 		}
 	}
-}
-
-// noteIdleSets tells a carrier of its sets that select no work.
-func (c *Cluster) noteIdleSets(sets []*render.Set) {
-	for _, set := range sets {
-		carrier := slices.IndexFunc(c.Works, func(w *Work) bool { return w.Name == set.ID.Carrier })
-		if carrier >= 0 && !slices.ContainsFunc(c.Works, func(w *Work) bool { return set.Selects(w.Input.Work) }) {
-			c.Works[carrier].Notes = append(c.Works[carrier].Notes, "set "+set.ID.Name+" selects no work")
-		}
-	}
-}
-
-func (l *layout) guessKinds(rendered *render.Result) (guessed bool) {
-	for _, object := range rendered.Objects {
-		if _, unknown := errors.AsType[*render.UnknownKindError](object.Err); unknown {
-			guessed = l.kinds.Guess(object.Kind, object.Key.Namespace != "") || guessed
-		}
-	}
-	return guessed
 }
 
 // checkClusterSets finds the rules that would silently select nothing, since a spoke sees only its own labels.

@@ -51,6 +51,9 @@ type Result struct {
 	Gone map[string][]string
 	// Notes say where the change may do more than is shown, or less.
 	Notes []string
+
+	// crds are those that the files have outside any work.
+	crds []*render.Object
 }
 
 // Fleet previews a hub with a change applied: every cluster, or only the named one. Either fleet may be empty.
@@ -74,6 +77,13 @@ func Fleet(ctx context.Context, renderer *Renderer, hub, change *source.Fleet, o
 	}
 	result.noteUnknownBystanders()
 	result.noteTimedApprovals(l.fleet)
+	result.noteIdleSets(l)
+	if only == "" {
+		result.noteIdleRules(l)
+	}
+	for _, crd := range l.fleet.CRDs.Sorted() {
+		result.crds = append(result.crds, givenCRD(crd.Object))
+	}
 	return result, nil
 }
 

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
@@ -82,4 +84,14 @@ func (k *Kinds) Guess(kind schema.GroupVersionKind, namespaced bool) bool {
 	}
 	k.known.LoadOrStore(kind.GroupKind(), mapping{resource: plural.Resource, namespaced: namespaced, guessed: true})
 	return true
+}
+
+// guessAll guesses the kinds that a render didn't know, and reports whether it is worth repeating.
+func (k *Kinds) guessAll(rendered *render.Result) (guessed bool) {
+	for _, object := range rendered.Objects {
+		if _, unknown := errors.AsType[*render.UnknownKindError](object.Err); unknown {
+			guessed = k.Guess(object.Kind, object.Key.Namespace != "") || guessed
+		}
+	}
+	return guessed
 }
