@@ -23,6 +23,9 @@ import (
 // ErrNoKind says that a document isn't a Kubernetes object.
 var ErrNoKind = errors.New("apiVersion or kind is missing")
 
+// ErrEmpty says that files have no object.
+var ErrEmpty = errors.New("there is no object in it")
+
 // Document is one object from a file.
 type Document struct {
 	// Place names the file and the document in it.
@@ -39,6 +42,11 @@ func (d Document) Errorf(format string, args ...any) error {
 // Read returns the objects in files, in the YAML and JSON files below folders, and on standard input
 // for "-". Lists are expanded.
 func Read(paths []string, stdin io.Reader) ([]Document, error) {
+	return read(paths, stdin, func(string) bool { return false })
+}
+
+// read leaves out the files and folders below a path for which skip is true.
+func read(paths []string, stdin io.Reader, skip func(path string) bool) ([]Document, error) {
 	var documents []Document
 	add := func(name string, reader io.Reader) error {
 		found, err := parse(name, reader)
@@ -47,7 +55,7 @@ func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	}
 	for _, root := range paths {
 		if root == "-" {
-			if err := add("standard input", stdin); err != nil {
+			if err := add(nameOf(root), stdin); err != nil {
 				return nil, err
 			}
 			continue
@@ -60,6 +68,9 @@ func Read(paths []string, stdin io.Reader) ([]Document, error) {
 			root += string(filepath.Separator)
 		}
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && path != root && skip(path) {
+				return skipped(entry)
+			}
 			if err != nil || !entry.IsDir() && path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
 				return err
 			}
@@ -78,9 +89,23 @@ func Read(paths []string, stdin io.Reader) ([]Document, error) {
 		}
 	}
 	if len(documents) == 0 {
-		return nil, errors.New(strings.Join(paths, ", ") + ": there is no object in it")
+		return nil, fmt.Errorf("%s: %w", nameOf(strings.Join(paths, ", ")), ErrEmpty)
 	}
 	return documents, nil
+}
+
+func skipped(entry fs.DirEntry) error {
+	if entry.IsDir() {
+		return fs.SkipDir
+	}
+	return nil
+}
+
+func nameOf(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
 }
 
 func readText(name string, reader io.Reader) ([]byte, error) {

@@ -40,10 +40,17 @@ func Kustomize(folder string) (_ []Document, err error) {
 	}
 	documents, err := parse("what "+folder+" builds", bytes.NewReader(text))
 	if err == nil && len(documents) == 0 {
-		err = fmt.Errorf("%s builds no object", folder)
+		err = emptyBuildError(folder)
 	}
 	return documents, err
 }
+
+// emptyBuildError is the folder of a kustomization that builds no object.
+type emptyBuildError string
+
+func (e emptyBuildError) Error() string { return string(e) + " builds no object" }
+
+func (emptyBuildError) Unwrap() error { return ErrEmpty }
 
 // decodingDisk lets kustomize read YAML as people save it.
 type decodingDisk struct{ filesys.FileSystem }
@@ -69,12 +76,16 @@ func isKustomization(path string) bool {
 	return err == nil && (header.APIVersion == "" || strings.HasPrefix(header.APIVersion, "kustomize.config.k8s.io/"))
 }
 
+func hasKustomization(folder string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return isKustomization(filepath.Join(folder, name)) })
+}
+
 // checkPlain refuses a file or folder whose manifests have yet to be built.
 func checkPlain(path string, isFolder bool) error {
 	folder, kustomized := filepath.Dir(path), isKustomization(path)
 	if isFolder {
 		folder = filepath.Clean(path)
-		kustomized = slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return isKustomization(filepath.Join(path, name)) })
+		kustomized = hasKustomization(path)
 	}
 	switch {
 	case kustomized:
