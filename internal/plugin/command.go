@@ -28,6 +28,7 @@ type session struct {
 	input
 	printer
 	charts
+	checks
 }
 
 // Plugin is the program.
@@ -41,6 +42,7 @@ type Plugin struct {
 func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	s := &session{input: input{stdin: streams.In, flags: genericclioptions.NewConfigFlags(true)}, printer: printer{Out: streams.Out, ErrOut: streams.ErrOut}}
 	s.registries.Watch, s.renderer.Expand = s.watch, s.fetcher.Expand
+	s.warn = s.printNotes
 	s.fetcher.Engine, s.fetcher.Registries = p.Engine, &s.registries
 	// Here --cluster names a managed cluster, not an entry of the kubeconfig.
 	s.flags.ClusterName = nil
@@ -54,15 +56,17 @@ func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions
 				return err
 			}
 			parsed = true
-			if !slices.Contains([]string{"", "yaml", "json"}, s.output) {
-				return fmt.Errorf("--output must be yaml or json, not %q", s.output)
+			if formats := formatsOf(command); s.output != "" && !slices.Contains(formats, s.output) {
+				return fmt.Errorf("--output must be %s, not %q", strings.Join(formats, " or "), s.output)
 			}
 			return nil
 		},
 	}
 	s.flags.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().StringVarP(&s.output, "output", "o", "", "Print yaml or json")
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	root.PersistentFlags().StringVarP(&s.output, "output", "o", "", "Print yaml or json; diff also prints markdown")
+	_ = root.RegisterFlagCompletionFunc("output", func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return formatsOf(command), cobra.ShellCompDirectiveNoFileComp
+	})
 	root.AddCommand(
 		(&renderOptions{s}).command(), (&diffOptions{session: s}).command(), (&explainOptions{s}).command(), (&statusOptions{session: s}).command(),
 		(&approveOptions{session: s}).command(), (&packOptions{session: s}).command(), (&joinOptions{session: s}).command(),
@@ -84,6 +88,13 @@ func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions
 		return diffFailed
 	}
 	return 1
+}
+
+func formatsOf(command *cobra.Command) []string {
+	if command.Name() == "diff" {
+		return []string{"yaml", "json", markdown}
+	}
+	return []string{"yaml", "json"}
 }
 
 // withAdvice ends a complaint about the command line with what to type, on the same line.

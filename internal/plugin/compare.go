@@ -152,7 +152,7 @@ func (o *diffOptions) compare(was, now snapshot) string {
 	var text strings.Builder
 	write := func(name, a, b string) {
 		_ = difflib.WriteUnifiedDiff(&text, difflib.UnifiedDiff{ // a Builder doesn't fail
-			A: slices.Collect(strings.Lines(a)), B: slices.Collect(strings.Lines(b)), FromFile: "hub: " + name, ToFile: "new: " + name, Context: 3,
+			A: slices.Collect(strings.Lines(a)), B: slices.Collect(strings.Lines(b)), FromFile: o.baseName() + ": " + name, ToFile: "new: " + name, Context: 3,
 		})
 	}
 	for _, name := range sets.List(sets.KeySet(was.settings).Union(sets.KeySet(now.settings))) {

@@ -31,13 +31,17 @@ type diffOptions struct {
 	*session
 	live    bool
 	timeout time.Duration
+	// from is the checkout to compare with, in place of the hub.
+	from string
+	// commentLimit is the most bytes of Markdown.
+	commentLimit int
 }
 
 func (o *diffOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "diff -f FILE...|-k DIR", Short: "Show what a change would do to the fleet",
 		Long:    "Show what a change would do to the fleet. Exits 0 without differences, 1 with some, and 2 if a cluster would fail or on an error.",
-		Example: "  kubectl bespoke diff -f examples/shop.yaml\n  kubectl bespoke diff --live -f examples/shop.yaml",
+		Example: "  kubectl bespoke diff -f examples/shop.yaml\n  kubectl bespoke diff --live -f examples/shop.yaml\n  kubectl bespoke diff --from ../main -f fleet -o markdown",
 		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
 	}
 	o.addFiles(command, true)
@@ -47,10 +51,16 @@ func (o *diffOptions) command() *cobra.Command {
 	command.Flags().BoolVar(&o.live, "live", false, "Ask the agents what the change would do to their real clusters")
 	command.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "How long --live waits for the agents")
 	command.MarkFlagsMutuallyExclusive("live", "show-secrets")
+	o.addValidate(command)
+	o.addFrom(command)
+	o.addMarkdown(command)
 	return command
 }
 
 func (o *diffOptions) run(ctx context.Context, args []string) error {
+	if o.from != "" {
+		return o.runFrom(ctx, args)
+	}
 	change, err := o.readFiles(args...)
 	if err != nil {
 		return err
@@ -62,20 +72,28 @@ func (o *diffOptions) run(ctx context.Context, args []string) error {
 	if o.live {
 		return o.runLive(ctx, hub, change)
 	}
-	before, err := preview.Fleet(ctx, &o.renderer, hub, &source.Fleet{CRDs: change.CRDs}, o.cluster)
+	before, err := o.previewFleet(ctx, hub, &source.Fleet{CRDs: change.CRDs})
 	if err != nil {
 		return err
 	}
-	after, err := preview.Fleet(ctx, &o.renderer, hub, change, o.cluster)
+	after, err := o.previewFleet(ctx, hub, change)
 	if err != nil {
 		return err
 	}
+	return o.report(before, after, slices.Concat(labelOnlyChanges(hub, change), o.setNotes(ctx, hub, change)))
+}
+
+// report prints the differences between two previews, and returns the exit status.
+func (o *diffOptions) report(before, after *preview.Result, notes []string) (err error) {
 	result := o.compareFleets(before.Clusters, after.Clusters)
-	result.Notes = slices.Concat(after.Notes, caveatsOf(before.Clusters, after.Clusters), labelOnlyChanges(hub, change), o.setNotes(ctx, hub, change))
-	if o.output != "" {
-		err = o.emit(result)
-	} else {
+	result.Notes = slices.Concat(after.Notes, caveatsOf(before.Clusters, after.Clusters), remarksOn(before.Clusters, after.Clusters), notes)
+	switch o.output {
+	case "":
 		o.printDiff(result)
+	case markdown:
+		_, err = fmt.Fprint(o.Out, asComment(result, o.commentLimit))
+	default:
+		err = o.emit(result)
 	}
 	return cmp.Or(err, diffStatus(len(result.Changed), len(result.Failed)))
 }
@@ -93,15 +111,13 @@ func diffStatus(changed, failed int) error {
 func (o *diffOptions) compareFleets(before, after []*preview.Cluster) fleetDiff {
 	// Scripts iterate over these, so none is null.
 	result := fleetDiff{Unchanged: []string{}, Changed: []*group{}, Failed: []*group{}}
-	previous := map[string]*preview.Cluster{}
-	for _, cluster := range before {
-		previous[cluster.Name] = cluster
-	}
+	previous := clustersByName(before)
 	for _, cluster := range after {
 		earlier := cmp.Or(previous[cluster.Name], &preview.Cluster{})
 		unknown := unknownWorks(earlier, cluster)
 		was, now := snapshotOf(earlier, unknown), snapshotOf(cluster, unknown)
 		now.errors = append(now.errors, slices.DeleteFunc(now.elsewhere, func(fault string) bool { return slices.Contains(was.elsewhere, fault) })...)
+		now.errors = append(now.errors, faultsOfChange(earlier, cluster)...)
 		if len(now.errors) > 0 {
 			result.Failed = addToGroups(result.Failed, cluster.Name, fmt.Sprint(now.errors), func() *group { return &group{Errors: now.errors} })
 		} else if text := o.compare(was, now); text != "" {

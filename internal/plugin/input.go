@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,9 @@ type input struct {
 	// kustomizations are folders.
 	kustomizations []string
 	cluster        string
+	// empty is the error about the first of the files that has no object, if others have some.
+	empty error
+	warn  func(notes ...string)
 }
 
 func (in *input) namespace() string {
@@ -40,7 +44,7 @@ func (in *input) hubConfig() (*rest.Config, error) {
 		return nil, err
 	}
 	if raw.CurrentContext == "" && *in.flags.Context == "" && *in.flags.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-		return nil, errors.New("there is no kubeconfig for the hub: give --kubeconfig or --context")
+		return nil, cmp.Or(in.empty, errors.New("there is no kubeconfig for the hub: give --kubeconfig or --context"))
 	}
 	config, err := in.flags.ToRESTConfig()
 	if err == nil {
@@ -69,10 +73,15 @@ func (in *input) hasFiles() bool { return len(in.files)+len(in.kustomizations) >
 
 // readDocuments reads what -f and -k name. The arguments are further files, as when the shell expands a pattern after -f.
 func (in *input) readDocuments(args ...string) (documents []source.Document, err error) {
-	if files := slices.Concat(in.files, args); len(files) > 0 {
-		if documents, err = source.Read(files, in.stdin); err != nil {
+	var empty []error
+	for _, path := range slices.Concat(in.files, args) {
+		found, err := source.Read([]string{path}, in.stdin)
+		if errors.Is(err, source.ErrEmpty) {
+			empty = append(empty, err)
+		} else if err != nil {
 			return nil, err
 		}
+		documents = append(documents, found...)
 	}
 	for _, folder := range in.kustomizations {
 		built, err := source.Kustomize(folder)
@@ -80,6 +89,12 @@ func (in *input) readDocuments(args ...string) (documents []source.Document, err
 			return nil, err
 		}
 		documents = append(documents, built...)
+	}
+	if in.empty = cmp.Or(empty...); len(documents) == 0 {
+		return nil, in.empty
+	}
+	for _, err := range empty {
+		in.warn(err.Error())
 	}
 	return documents, nil
 }
@@ -103,7 +118,10 @@ func (in *input) readChange(ctx context.Context, args ...string) (hub, change *s
 	if len(change.Clusters) > 0 && len(change.Works)+len(change.ReplicaSets) > 0 {
 		return &source.Fleet{}, change, nil
 	}
-	if hub, err = in.readHub(ctx, source.Scope{Cluster: in.cluster}); err != nil {
+	switch hub, err = in.readHub(ctx, source.Scope{Cluster: in.cluster}); {
+	case errors.Is(err, source.ErrEmpty):
+		return nil, nil, err
+	case err != nil:
 		return nil, nil, fmt.Errorf("%w (to work without a hub, pass ManagedClusters and works with -f)", err)
 	}
 	return hub, change, nil

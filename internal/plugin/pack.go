@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/engine/oci"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
-	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
@@ -24,7 +24,11 @@ import (
 type packOptions struct {
 	*session
 	releaseFlags
-	placements []string
+	rollout rolloutFlags
+	work    workFlags
+	extras  extraFlags
+	// crds are files whose CRDs the clusters have.
+	crds       []string
 	push       string
 	pullSecret *v1alpha1.ObjectReference
 	skipRender bool
@@ -36,6 +40,7 @@ func (o *packOptions) command() *cobra.Command {
 		Long: "Make a work, or a ManifestWorkReplicaSet, from manifests, a chart or both. --namespace is the release's, and goes to the manifests " +
 			"that lack one. The result holds Secrets and values as they are.",
 		Example: "  kubectl bespoke pack shop ./chart -n shop --values prod.yaml --placement fleet | kubectl apply -f -\n" +
+			"  kubectl bespoke pack shop -f app -n shop --create-namespace --selector env=prod --canary ring=0 --soak 10m\n" +
 			"  kubectl bespoke pack shop -k overlays/prod --push oci://registry.example.com/shop --cluster edge-7",
 		RunE: func(command *cobra.Command, args []string) error {
 			more, err := o.takeChart(args[1:], len(o.files) > 0)
@@ -53,8 +58,12 @@ func (o *packOptions) command() *cobra.Command {
 	o.addTo(command)
 	o.addChartFlags(command)
 	o.addCluster(command, "Put the work in this cluster's namespace")
+	o.addValidate(command)
+	o.rollout.addTo(command)
+	o.work.addTo(command)
+	o.extras.addTo(command)
 	flags := command.Flags()
-	flags.StringArrayVar(&o.placements, "placement", nil, "Make a ManifestWorkReplicaSet that rolls out to this placement, one cluster at a time; repeatable")
+	flags.StringArrayVar(&o.crds, "crd", nil, "A file or folder with CRDs to check custom resources against, which aren't packed; repeatable")
 	flags.StringVar(&o.push, "push", "", "Upload the chart or, without one, the manifests to oci://REGISTRY/REPOSITORY[:TAG], and refer to them by digest")
 	flags.BoolVar(&o.skipRender, "skip-render", false, "Don't try the chart, which may need values or objects that only a cluster has")
 	flags.Func("pull-secret", "The Secret on each cluster, as `NAMESPACE/NAME`, with the registry's credentials or CA", func(text string) error {
@@ -65,7 +74,6 @@ func (o *packOptions) command() *cobra.Command {
 		o.pullSecret = &v1alpha1.ObjectReference{Namespace: namespace, Name: name}
 		return nil
 	})
-	command.MarkFlagsMutuallyExclusive("cluster", "placement")
 	return command
 }
 
@@ -75,10 +83,16 @@ func (o *packOptions) checkFlags(command *cobra.Command, name string) error {
 		return fmt.Errorf("the work's name comes first: pack NAME %s", name)
 	case len(faults) > 0:
 		return fmt.Errorf("the name %q: %s", name, faults[0])
-	case o.chart == "" && !o.hasFiles():
+	case o.chart == "" && !o.hasFiles() && len(o.extras.overrides) == 0:
 		return errors.New("there is nothing to pack; give manifests with -f or -k, or a chart with --chart")
 	case slices.Contains(o.files, "-") && slices.Contains(o.values.Files, "-"):
 		return errors.New("standard input can go to -f or to --values, not to both")
+	case o.extras.createNamespace && *o.flags.Namespace == "":
+		return errors.New("--create-namespace needs --namespace")
+	case o.extras.createNamespace && len(validation.IsDNS1123Label(*o.flags.Namespace)) > 0:
+		return fmt.Errorf("the namespace %q: %s", *o.flags.Namespace, validation.IsDNS1123Label(*o.flags.Namespace)[0])
+	case o.work.force && !o.work.serverSide:
+		return errors.New("--force-conflicts needs --server-side")
 	case command.Flags().Changed("push") && !strings.HasPrefix(o.push, ociScheme):
 		return errors.New("--push must be oci://REGISTRY/REPOSITORY")
 	case o.push != "" && o.isRemote() && !o.hasFiles():
@@ -86,20 +100,35 @@ func (o *packOptions) checkFlags(command *cobra.Command, name string) error {
 	case o.pullSecret != nil && o.push == "" && !o.isRemote():
 		return errors.New("--pull-secret is for an oci:// chart or --push; for the images of pods, a rule has imagePullSecrets")
 	}
-	return o.check(command, *o.flags.Namespace)
+	return cmp.Or(o.check(command, *o.flags.Namespace), o.rollout.complete(command, name))
+}
+
+// readManifests returns what -f, -k, --overrides and --depends-on give.
+func (o *packOptions) readManifests(name string, kinds *preview.Kinds) ([]workv1.Manifest, error) {
+	documents, err := o.readDocuments()
+	if errors.Is(err, source.ErrNoKind) && o.chart != "" {
+		return nil, fmt.Errorf("%w; here -f takes manifests, and --values the chart's values", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sets, err := o.readOverrides()
+	if err != nil {
+		return nil, err
+	}
+	if documents, err = o.extras.withDependencies(append(documents, sets...), name); err != nil {
+		return nil, err
+	}
+	return o.normalize(documents, kinds)
 }
 
 func (o *packOptions) run(ctx context.Context, name string) error {
-	documents, err := o.readDocuments()
-	if errors.Is(err, source.ErrNoKind) && o.chart != "" {
-		return fmt.Errorf("%w; here -f takes manifests, and --values the chart's values", err)
-	}
+	trial, err := o.newTrial()
 	if err != nil {
 		return err
 	}
-	kinds := &preview.Kinds{}
 	p := &packing{name: name}
-	if p.manifests, err = o.normalize(documents, kinds); err != nil {
+	if p.manifests, err = o.readManifests(name, trial.Kinds); err != nil {
 		return err
 	}
 	if o.chart != "" {
@@ -107,7 +136,12 @@ func (o *packOptions) run(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	if err := o.tryOut(ctx, p, kinds); err != nil {
+	found, err := o.examine(ctx, p, trial)
+	if err != nil {
+		return err
+	}
+	spec, notes, err := o.work.options(found)
+	if err != nil {
 		return err
 	}
 	if o.push != "" {
@@ -115,11 +149,11 @@ func (o *packOptions) run(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	manifests, err := o.fit(p)
-	if err != nil {
+	if spec.Workload.Manifests, err = o.fit(p); err != nil {
 		return err
 	}
-	return o.emitWork(name, workv1.ManifestWorkSpec{Workload: workv1.ManifestsTemplate{Manifests: manifests}})
+	o.printNotes(append(notes, o.rollout.notes(name)...)...)
+	return o.emitWork(name, spec)
 }
 
 // packing is what goes into a work.
@@ -145,35 +179,6 @@ func (p *packing) bundleName(suffix string) string {
 		return p.name
 	}
 	return p.name + suffix
-}
-
-// tryOut renders the work once, for no cluster and so without its rules.
-func (o *packOptions) tryOut(ctx context.Context, p *packing, kinds *preview.Kinds) error {
-	work, renderer := &workv1.ManifestWork{}, &o.renderer
-	work.Name, work.Spec.Workload.Manifests = p.name, p.all()
-	if o.skipRender {
-		renderer = &preview.Renderer{}
-	}
-	_, err := renderer.Render(ctx, &render.Input{Work: work, Kinds: kinds, Skip: func(render.RuleID) bool { return true }})
-	_, bySource := errors.AsType[*render.SourceError](err)
-	unknown, isUnknown := errors.AsType[*preview.UnknownError](err)
-	switch {
-	case !bySource:
-		return err
-	case o.skipRender:
-		return nil
-	case isUnknown:
-		return unknown.Err
-	case slices.ContainsFunc(p.manifests, givesHelmValues):
-		o.printNotes("without the helmValues of its rules, the chart fails; try the work with `kubectl bespoke render`: " + err.Error())
-		return nil
-	}
-	return fmt.Errorf("%w (if only a cluster can render it, add --skip-render)", err)
-}
-
-func givesHelmValues(manifest workv1.Manifest) bool {
-	fields, _ := document.DecodeObject(manifest.Raw) // it was encoded here
-	return isOwnKind(fields) && slices.ContainsFunc(document.Objects(fields, "spec", "overrides"), func(rule document.Fields) bool { return rule["helmValues"] != nil })
 }
 
 // upload moves a chart of this machine, or else the manifests, to the registry.
@@ -239,21 +244,35 @@ func (o *packOptions) fit(p *packing) ([]workv1.Manifest, error) {
 }
 
 func (o *packOptions) emitWork(name string, spec workv1.ManifestWorkSpec) error {
+	if len(o.rollout.placements) == 0 {
+		return o.emit(document.Fields{"apiVersion": workv1.GroupName + "/v1", "kind": "ManifestWork", "metadata": metadataOf(o.cluster, name, o.work.labels), "spec": spec})
+	}
+	set := document.Fields{
+		"apiVersion": workv1.GroupName + "/v1alpha1", "kind": "ManifestWorkReplicaSet", "metadata": metadataOf(o.rollout.hubNamespace, name, o.work.labels),
+		"spec": document.Fields{"placementRefs": o.rollout.placementRefs(), "manifestWorkTemplate": spec},
+	}
+	switch {
+	case !o.rollout.writesPlacement():
+		return o.emit(set)
+	case o.output == "json":
+		return o.emit(document.Fields{"apiVersion": "v1", "kind": "List", "items": []document.Fields{o.rollout.placement(), set}})
+	}
+	if err := o.emit(o.rollout.placement()); err != nil {
+		return err
+	}
+	fmt.Fprintln(o.Out, "---")
+	return o.emit(set)
+}
+
+func metadataOf(namespace, name string, labels map[string]string) document.Fields {
 	metadata := document.Fields{"name": name}
-	if o.cluster != "" {
-		metadata["namespace"] = o.cluster
+	if namespace != "" {
+		metadata["namespace"] = namespace
 	}
-	if len(o.placements) == 0 {
-		return o.emit(document.Fields{"apiVersion": workv1.GroupName + "/v1", "kind": "ManifestWork", "metadata": metadata, "spec": spec})
+	if len(labels) > 0 {
+		metadata["labels"] = labels
 	}
-	var refs []document.Fields
-	for _, placement := range o.placements {
-		refs = append(refs, document.Fields{"name": placement, "rolloutStrategy": document.Fields{"type": "Progressive", "progressive": document.Fields{"maxConcurrency": 1}}})
-	}
-	return o.emit(document.Fields{
-		"apiVersion": workv1.GroupName + "/v1alpha1", "kind": "ManifestWorkReplicaSet", "metadata": metadata,
-		"spec": document.Fields{"placementRefs": refs, "manifestWorkTemplate": spec},
-	})
+	return metadata
 }
 
 // normalize fills in namespaces, and drops the repeats that the hub would refuse.

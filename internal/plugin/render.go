@@ -28,6 +28,7 @@ func (o *renderOptions) command() *cobra.Command {
 	o.addCluster(command, "Print plain manifests for this cluster")
 	o.addShowSecrets(command)
 	o.addChartFlags(command)
+	o.addValidate(command)
 	return command
 }
 
@@ -39,7 +40,7 @@ func (o *renderOptions) run(ctx context.Context, args []string) error {
 	if len(hub.Works)+len(hub.ReplicaSets)+len(change.Works)+len(change.ReplicaSets) == 0 {
 		return errors.New("there is no ManifestWork or ManifestWorkReplicaSet to render")
 	}
-	result, err := preview.Fleet(ctx, &o.renderer, hub, change, o.cluster)
+	result, err := o.previewFleet(ctx, hub, change)
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,8 @@ func (o *renderOptions) group(groups []*group, cluster *preview.Cluster, gone []
 		if !w.Affected && !changed {
 			continue
 		}
-		faults, notes = append(faults, prefixWork(w, w.Errors)...), slices.Concat(notes, prefixWork(w, w.Notes), prefixWork(w, w.Caveats))
+		faults = slices.Concat(faults, prefixWork(w, w.Errors), prefixWork(w, w.Violations.Messages()))
+		notes = slices.Concat(notes, prefixWork(w, unmatchedIn(w, nil)), prefixWork(w, w.Notes), prefixWork(w, w.Caveats))
 		steps = append(steps, stepsOf(w)...)
 		origins.add(w)
 		for _, object := range written(cluster, w) {

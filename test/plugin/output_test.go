@@ -50,7 +50,8 @@ func (s *scene) outputSpecs() {
 		Entry("only one", "status shop ", ""),
 		Entry("the set of explain", "explain --cluster a ", "shop"),
 		Entry("clusters", "render --cluster ", "a b"),
-		Entry("formats", "diff -o ", "yaml json"),
+		Entry("formats", "render -o ", "yaml json"),
+		Entry("those of diff", "diff -o ", "yaml json markdown"),
 	)
 
 	DescribeTable("has colour only on a terminal", func(ctx SpecContext, args, coloured string) {

@@ -36,5 +36,7 @@ func (s *scene) specs() {
 	Describe("an approval of removals", s.approveSpecs)
 	Describe("a set that its cluster may not read", s.setSpecs)
 	Describe("a chart", s.chartSpecs)
+	Describe("what pack writes", s.packSpecs)
+	Describe("the checks of diff", s.checkSpecs)
 	Describe("output", s.outputSpecs)
 }
