@@ -18,6 +18,7 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
 
@@ -31,12 +32,9 @@ func (d *dryRun) result(asked func(work string) bool) (*livediff.Result, error) 
 			return nil, fmt.Errorf("work %s: %w", name, err)
 		}
 		plan := d.planner.Snapshot().Work(name).Plan
-		if plan != nil && plan.Rendered != nil {
-			for i := range plan.Rendered.Objects {
-				object := &plan.Rendered.Objects[i]
-				manifests[object.Key] = append(manifests[object.Key], object)
-			}
-		}
+		addManifests(manifests, plan)
+		// What runs now may have generated values where the new manifests have none.
+		addManifests(manifests, d.live.planner.Snapshot().Work(name).Plan)
 		work := d.hub.Work(name)
 		if work == nil {
 			continue
@@ -63,6 +61,16 @@ func (d *dryRun) result(asked func(work string) bool) (*livediff.Result, error) 
 	}
 	result.Add(objects...)
 	return result, nil
+}
+
+func addManifests(manifests map[manifest.Key][]*render.Object, plan *planner.Plan) {
+	if plan == nil || plan.Rendered == nil {
+		return
+	}
+	for i := range plan.Rendered.Objects {
+		object := &plan.Rendered.Objects[i]
+		manifests[object.Key] = append(manifests[object.Key], object)
+	}
 }
 
 // assume notes what a dry run takes for granted about a work.

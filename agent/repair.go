@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/inventory/revisions"
@@ -141,7 +143,10 @@ func (a *Agent) resultOf(stored *revisions.Revision) *render.Result {
 		}
 	}
 	settings, _ := render.ReadSettings(stored.Work) // the work was rendered with them
+	var policy v1alpha1.WorkPolicySpec
+	_ = json.Unmarshal(stored.Policy, &policy) // the agent wrote it
 	return &render.Result{
+		Policy:  policy,
 		Objects: render.Restore(objects, a.kinds), Settings: settings, Content: stored.Content, Empty: len(objects) == 0,
 		Restored: &render.Restored{Configs: stored.Work.Spec.ManifestConfigs},
 	}

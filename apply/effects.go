@@ -2,9 +2,10 @@ package apply
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -26,9 +27,15 @@ func Describe(effect spoke.Effect, manifests []*render.Object) (_ livediff.Objec
 	before, after := effect.Before, effect.After
 	object := livediff.Object{Name: effect.Key.String(), Unchecked: effect.Unchecked}
 	lastRun, _ := annotation(before, hookRunAnnotation)
-	switch run, _ := annotation(effect.Last, hookRunAnnotation); {
-	case run != "" && run != lastRun:
-		object.Action = livediff.Hook
+	run, _ := annotation(effect.Last, hookRunAnnotation)
+	if run != "" && run != lastRun {
+		if before == nil || isHook(before) {
+			object.Action = livediff.Hook
+			return object, true
+		}
+		object.Detail = "a hook takes its name"
+	}
+	switch {
 	case before == nil:
 		object.Action = livediff.Created
 		return object, after != nil
@@ -43,34 +50,55 @@ func Describe(effect spoke.Effect, manifests []*render.Object) (_ livediff.Objec
 	return object, true
 }
 
+func isHook(live *unstructured.Unstructured) bool {
+	_, hook, _ := manifest.OrderOf(live.GetLabels(), live.GetAnnotations()) // what can't be read is no hook
+	return hook != nil
+}
+
 func describeChange(object livediff.Object, effect spoke.Effect, manifests []*render.Object) (_ livediff.Object, matters bool) {
 	before, after := effect.Before, effect.After
-	changes, template := fields.Changes(before, after), []string{"spec", "template"}
+	previous, next := ownerWorkOf(before), ownerWorkOf(after)
 	object.Action = livediff.Changed
 	switch {
 	case before.GetUID() != after.GetUID():
-		// The new object lacks what the server and controllers will add.
-		object.Action, changes = livediff.Recreated, slices.DeleteFunc(changes, func(change fields.Change) bool { return change.After == nil })
-	case !appliedByWork(before) || prune.WasLeft(before.GetLabels()):
+		object.Action = livediff.Recreated
+	case (!appliedByWork(before) || prune.WasLeft(before.GetLabels())) && (next != "" || hasWorkOwner(after)):
 		object.Action = livediff.Adopted
 	case hasWorkOwner(before) && !hasWorkOwner(after):
 		object.Action = livediff.Orphaned
-	}
-	if previous, next := ownerWorkOf(before), ownerWorkOf(after); previous != "" && next != "" && previous != next {
+	case previous != "" && next != "" && previous != next:
 		object.Detail = "it passes from work " + previous + " to work " + next
+	case previous != "" && ownedByWorkNamed(before, previous) && !ownedByWorkNamed(after, previous):
+		// That work has another executor, or writes nothing now.
+		object.Detail = "it passes from work " + previous + " to another, whose content isn't shown"
 	}
-	if restart.Rolls(effect.Key) {
-		was, _, _ := unstructured.NestedFieldNoCopy(before.Object, template...)
-		is, _, _ := unstructured.NestedFieldNoCopy(after.Object, template...)
-		strategy, _, _ := unstructured.NestedString(after.Object, "spec", "updateStrategy", "type")
-		object.Restarts = !reflect.DeepEqual(was, is) && strategy != "OnDelete"
-		if object.Action == livediff.Recreated {
-			// A StatefulSet's new object adopts the pods.
-			object.Restarts = !isStatefulSet(effect.Key) || slices.ContainsFunc(changes, func(change fields.Change) bool { return strings.HasPrefix(change.Path, ".spec.template.") })
-		}
-	}
+	changes := fields.Changes(before, after)
+	object.Restarts = restart.Rolls(effect.Key) && replacesPods(effect, changes)
 	object.Fields = visibleFields(changes, effect, manifests)
 	return object, object.Action != livediff.Changed || len(changes) > 0 || object.Detail != ""
+}
+
+func ownedByWorkNamed(live *unstructured.Unstructured, work string) bool {
+	return slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		_, name, _ := strings.Cut(owner.Name, "-")
+		return isWork(owner) && name == work
+	})
+}
+
+func replacesPods(effect spoke.Effect, changes []fields.Change) bool {
+	before, after := effect.Before, effect.After
+	wasPaused, _, _ := unstructured.NestedBool(before.Object, "spec", "paused")
+	paused, _, _ := unstructured.NestedBool(after.Object, "spec", "paused")
+	strategy, _, _ := unstructured.NestedString(after.Object, "spec", "updateStrategy", "type")
+	switch {
+	case before.GetUID() != after.GetUID() && !isStatefulSet(effect.Key):
+		// Only a StatefulSet's pods outlive it.
+		return true
+	case paused || strategy == "OnDelete":
+		return false
+	}
+	return wasPaused && prune.MayHaveOldPods(effect.Key, before) ||
+		slices.ContainsFunc(changes, func(change fields.Change) bool { return strings.HasPrefix(change.Path, ".spec.template.") })
 }
 
 // visibleFields masks what a Secret has or may have given to another object, and what a chart has generated.
@@ -84,7 +112,7 @@ func visibleFields(changes []fields.Change, effect spoke.Effect, manifests []*re
 			// Even a key may come from the Secret.
 			top, _, _ := strings.Cut(change.Path[1:], ".")
 			visible = append(visible, livediff.Field{Path: "." + top, Before: livediff.Masked, After: livediff.Masked})
-		case secret && !strings.HasPrefix(change.Path, ".metadata.labels."), len(random) > 0 && (change.After == nil || containsAny(change.After, random)):
+		case secret && !strings.HasPrefix(change.Path, ".metadata.labels."), len(random) > 0 && (change.After == nil || containsAny([]any{change.Before, change.After}, random)):
 			visible = append(visible, livediff.MaskedField(change.Path, change.Before, change.After))
 		case strings.HasSuffix(change.Path, "."+v1alpha1.ConfigRevisionKey):
 			// The mark differs from cluster to cluster, and means nothing to a person.

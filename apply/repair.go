@@ -108,6 +108,9 @@ func (r repairer) fits(t *target) bool {
 	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil || othersName && (r.Waiting == nil || !written) {
 		return false
 	}
+	if t.Live != nil && !appliedByWork(t.Live) && (limitsTakeover(r.work) || r.Waiting != nil && limitsTakeover(*r.Waiting)) {
+		return false
+	}
 	if written {
 		return digest == t.rendered.Digest
 	}

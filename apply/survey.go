@@ -82,7 +82,7 @@ func differs(t *target) bool {
 func (a *Applier) LostWorkload(ctx context.Context, work Work, pending *inventory.PendingUpdate) (string, error) {
 	s := surveyor{a.begin(work, pending)}
 	workloads, err := s.look(ctx, func(key manifest.Key) bool {
-		return prune.RollsPods(key) && (a.Claims.Contested(key) || s.limitsTakeover())
+		return prune.RollsPods(key) && (a.Claims.Contested(key) || limitsTakeover(work))
 	})
 	for _, t := range workloads {
 		if _, refused := errors.AsType[takeoverError](s.checkTakeover(ctx, t)); refused {

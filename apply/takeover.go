@@ -23,13 +23,13 @@ func appliedByWork(live *unstructured.Unstructured) bool {
 	return ownerWorkOf(live) != "" || liveDigest(live) != "" || hasWorkOwner(live) || fields.HasWorkManager(live)
 }
 
-func (p *pass) limitsTakeover() bool {
-	return !slices.Contains([]v1alpha1.TakeoverPolicy{"", v1alpha1.TakeoverMerge}, p.work.Rendered.Policy.Takeover)
+func limitsTakeover(work Work) bool {
+	return work.Rendered != nil && !slices.Contains([]v1alpha1.TakeoverPolicy{"", v1alpha1.TakeoverMerge}, work.Rendered.Policy.Takeover)
 }
 
 // checkTakeover returns nil if the work's policy lets it write and own an object that has been read.
 func (p *pass) checkTakeover(ctx context.Context, t *target) error {
-	if t.Live == nil || !p.limitsTakeover() || appliedByWork(t.Live) {
+	if t.Live == nil || !limitsTakeover(p.work) || appliedByWork(t.Live) {
 		return nil
 	}
 	paths, err := p.differingPaths(ctx, t)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 	"time"
 
@@ -258,6 +259,10 @@ func (w writer) reportFailure(t *target) {
 // preconditions returns a digest that changes when a failed write is worth another try: when the object has changed in more
 // than its status, or when the namespace that it lacked has.
 func (w writer) preconditions(ctx context.Context, t *target, err error) string {
+	if w.dryRun() {
+		// No time passes in a dry run, and nothing but its own writes can help.
+		return strconv.Itoa(w.Spoke.Overlay().Writes())
+	}
 	subject := t.Live
 	if t.Key.Namespace != "" && (apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)) {
 		namespace := spoke.Ref{Key: t.Key.NamespaceKey(), Version: "v1"}

@@ -20,7 +20,7 @@ type Change struct {
 }
 
 // Changes returns where two versions of an object differ in their body, labels, finalizers or annotations other
-// than the agent's.
+// than those that the agent adds.
 func Changes(before, after *unstructured.Unstructured) []Change {
 	return differences(contentOf(before), contentOf(after), "")
 }
@@ -41,7 +41,10 @@ func SameBody(before, after *unstructured.Unstructured) bool {
 func contentOf(object *unstructured.Unstructured) map[string]any {
 	metadata := child(object.Object, "metadata")
 	annotations := maps.Clone(child(metadata, "annotations"))
-	maps.DeleteFunc(annotations, func(name string, _ any) bool { return strings.HasPrefix(name, v1alpha1.GroupName+"/") })
+	maps.DeleteFunc(annotations, func(name string, _ any) bool {
+		settings := []string{v1alpha1.KeepKey, v1alpha1.WaveKey, v1alpha1.PausedUntilKey, v1alpha1.OnImmutableKey, v1alpha1.RestartOnChangeKey}
+		return strings.HasPrefix(name, v1alpha1.GroupName+"/") && !slices.Contains(settings, name)
+	})
 	content := bodyOf(object.Object)
 	content["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": annotations, "finalizers": metadata["finalizers"]}
 	return content

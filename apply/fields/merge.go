@@ -26,10 +26,12 @@ type merger struct {
 type mismatch struct {
 	path fieldpath.Path
 	live any
+	// statesZero says that the manifest has an empty value there.
+	statesZero bool
 }
 
 func (m *merger) recordMismatch(path fieldpath.Path, live any) {
-	m.mismatches = append(m.mismatches, mismatch{path.Copy(), live})
+	m.mismatches = append(m.mismatches, mismatch{path: path.Copy(), live: live})
 }
 
 // fingerprint is empty without mismatches, and equal for equal ones.
@@ -63,6 +65,7 @@ func (m *merger) stated(want, live any, s ownership, path fieldpath.Path) any {
 	rewritten := s.atomic() && !s.ours.here
 	if !m.covers(want, live) || rewritten && !m.covers(live, want) {
 		m.recordMismatch(path, live)
+		m.mismatches[len(m.mismatches)-1].statesZero = isZero(want)
 	}
 	return want
 }

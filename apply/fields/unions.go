@@ -116,7 +116,7 @@ func defaultsTo(d dependent) bool { return d.value == "RollingUpdate" }
 func (u unions) removeFrom(merged, want map[string]any) (removed []mismatch) {
 	eachPlace(want, merged, u.entries, func(at place) {
 		for _, name := range u.excluded(at) {
-			removed = append(removed, mismatch{at.pathOf(name), at.live[name]})
+			removed = append(removed, mismatch{path: at.pathOf(name), live: at.live[name]})
 			delete(at.live, name)
 		}
 	})

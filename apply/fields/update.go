@@ -97,11 +97,18 @@ func Compare(want, live *unstructured.Unstructured) (Difference, error) {
 // Differing returns the paths of the stated fields that a live object lacks, or has with another value.
 func Differing(want, live *unstructured.Unstructured) (paths []string, err error) {
 	entries, err := entriesOf(live)
-	_, _, mismatches := mergeAsStored(want, live, ownership{others: fieldsOf(entries, func(entry) bool { return true })}, false)
+	_, m, mismatches := mergeAsStored(want, live, ownership{others: fieldsOf(entries, func(entry) bool { return true })}, false)
+	for _, difference := range m.mismatches {
+		// The server stores no empty value, but one replaces what is there. It allocates addresses and ports for those that are empty.
+		allocated := slices.Contains([]string{"clusterIP", "clusterIPs", "nodePort"}, place{path: difference.path}.name())
+		if difference.statesZero && !isZero(difference.live) && !allocated {
+			mismatches = append(slices.Clip(mismatches), difference)
+		}
+	}
 	for _, difference := range mismatches {
 		paths = append(paths, difference.path.String())
 	}
-	return paths, err
+	return slices.Compact(slices.Sorted(slices.Values(paths))), err
 }
 
 // Covers reports whether a live object has every value that a manifest states, exactly as stated.

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
@@ -44,10 +43,23 @@ func (d dryRunner) get(ctx context.Context, ref Ref) (*unstructured.Unstructured
 	}
 	live, err := d.overlay.cluster.Get(ctx, ref)
 	if errors.Is(err, ErrNotServed) && d.overlay.Unproven(ref.CRD()) {
-		live, err = nil, nil
+		live, err = d.getAsStored(ctx, ref)
 	}
 	if err == nil {
 		d.overlay.read(ref, live)
+	}
+	return live, err
+}
+
+// getAsStored reads a custom resource in a version that the cluster's CRD serves, if it has that CRD.
+func (d dryRunner) getAsStored(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	served := ref
+	if served.Version, _ = d.overlay.kinds.cluster.Version(ref.Key); served.Version == "" {
+		return nil, nil
+	}
+	live, err := d.overlay.cluster.Get(ctx, served)
+	if live != nil {
+		live.SetAPIVersion(ref.resource().GroupVersion().String())
 	}
 	return live, err
 }
@@ -58,62 +70,6 @@ func (d dryRunner) ask(ctx context.Context, request kube.Request) (*unstructured
 		return nil, asNotServed(err)
 	}
 	return decode(raw)
-}
-
-func (d dryRunner) create(ctx context.Context, ref Ref, object *unstructured.Unstructured, request kube.Request) (*unstructured.Unstructured, error) {
-	if live, _ := d.overlay.peek(ref); live != nil {
-		return nil, apierrors.NewAlreadyExists(ref.GroupResource(), ref.Name)
-	}
-	result, err := d.ask(ctx, request)
-	unchecked := ""
-	switch missing := d.missingFor(ref, object, err); {
-	case apierrors.IsAlreadyExists(err) && d.overlay.written(ref.Key):
-		// The server finds out that the name is taken only after all other checks.
-		result, err = object.DeepCopy(), nil
-	case missing != "":
-		unchecked = "admission can't be asked until " + missing + " exists"
-		result, err = d.createElsewhere(ctx, ref, object)
-	default:
-		result, unchecked, err = d.underNewSchema(ref, object, result, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	result.SetUID(uuid.NewUUID())
-	result.SetCreationTimestamp(metav1.Now())
-	return d.overlay.write(ref, result, unchecked), nil
-}
-
-// missingFor names what the dry run has created, and for lack of which the server has refused an object.
-func (d dryRunner) missingFor(ref Ref, object *unstructured.Unstructured, err error) string {
-	if key, lacks := d.overlay.Lacks(ref.Namespace, err); lacks {
-		return key.String()
-	}
-	account, _, _ := unstructured.NestedString(object.Object, "spec", "serviceAccountName")
-	key := manifest.Key{Resource: "serviceaccounts", Namespace: ref.Namespace, Name: account}
-	if ref.Is("pods") && apierrors.IsForbidden(err) && d.overlay.created(key) {
-		return key.String()
-	}
-	return ""
-}
-
-// createElsewhere has the server check an object's fields in a namespace that exists. Any other refusal there says nothing.
-func (d dryRunner) createElsewhere(ctx context.Context, ref Ref, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	moved := object.DeepCopy()
-	if !d.overlay.created(ref.NamespaceKey()) {
-		return moved, nil
-	}
-	moved.SetNamespace(metav1.NamespaceDefault)
-	result, err := d.ask(ctx, d.client.Collection(ref.resource(), metav1.NamespaceDefault).Create(moved.Object))
-	result, _, err = d.underNewSchema(ref, moved, result, err)
-	if BlamesFields(err) || apierrors.IsBadRequest(err) && !byWebhook(err) {
-		return nil, err
-	}
-	if err != nil {
-		result = moved
-	}
-	result.SetNamespace(ref.Namespace)
-	return result, nil
 }
 
 // underNewSchema disregards what the server makes of a custom resource whose CRD the dry run has written.

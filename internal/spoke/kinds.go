@@ -33,6 +33,8 @@ type Kinds struct {
 	served map[schema.GroupVersion][]resource
 	// assumed are the resources of the CRDs that a dry run has written.
 	assumed map[schema.GroupVersionKind]resource
+	// cluster is what a dry run's copy was made from.
+	cluster *Kinds
 }
 
 type resource struct {
@@ -221,7 +223,7 @@ func byName(a, b resource) int { return strings.Compare(a.name, b.name) }
 func (k *Kinds) DryRun(changed func()) *Kinds {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	return &Kinds{client: k.client, changed: changed, served: maps.Clone(k.served), assumed: map[schema.GroupVersionKind]resource{}}
+	return &Kinds{cluster: k, client: k.client, changed: changed, served: maps.Clone(k.served), assumed: map[schema.GroupVersionKind]resource{}}
 }
 
 // assume takes a CRD that the server has accepted. Its resources have no objects, so none counts as stored.

@@ -35,6 +35,8 @@ type Ledger struct {
 	works    map[string]Revision
 	expected uint64
 	progress Progress
+	// patience is how long after a change a pass waits for it to be rendered.
+	patience time.Duration
 	// advanced is closed at the next Advance, and waiting are the works that gave up waiting for it.
 	advanced chan struct{}
 	waiting  map[string]waiter
@@ -45,16 +47,17 @@ type Ledger struct {
 // NewLedger returns a Ledger that wakes a work when another's claim on one of its objects changes.
 func NewLedger(dependents *wake.Index) *Ledger {
 	return &Ledger{
-		dependents: dependents, claims: map[manifest.Key][]Claim{}, keys: map[string][]manifest.Key{},
+		patience: renderPatience, dependents: dependents, claims: map[manifest.Key][]Claim{}, keys: map[string][]manifest.Key{},
 		works: map[string]Revision{}, advanced: make(chan struct{}), waiting: map[string]waiter{}, reached: map[string]time.Time{},
 	}
 }
 
-// Copy returns a Ledger with the same claims, for a copy of the index.
+// Copy returns a Ledger with the same claims, for a copy of the index. Nothing is rendered during one of its passes, so none waits for that.
 func (l *Ledger) Copy(dependents *wake.Index) *Ledger {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	copied := NewLedger(dependents)
+	copied.patience = 0
 	for key, claims := range l.claims {
 		copied.claims[key] = slices.Clone(claims)
 	}

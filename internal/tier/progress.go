@@ -107,7 +107,7 @@ func (l *Ledger) waitFor(ctx context.Context, change uint64) {
 		if !l.progress.Behind.IsZero() && l.progress.Behind.Before(began) {
 			since = l.progress.Behind
 		}
-		patience, advanced := time.Until(since.Add(renderPatience)), l.advanced
+		patience, advanced := time.Until(since.Add(l.patience)), l.advanced
 		if patience <= 0 {
 			return
 		}

@@ -230,5 +230,7 @@ func (s *scene) previewSpecs() {
 		same()
 	})
 
+	s.previewEffectSpecs()
+
 	Describe("of random changes", s.randomPreviewSpecs)
 }

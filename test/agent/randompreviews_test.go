@@ -142,5 +142,5 @@ func (s *scene) randomPreviewSpecs() {
 				Eventually(func() bool { return s.condition(works[slot], "Degraded")() != "" }).Should(Equal(fails), context)
 			}
 		}
-	}, Entry("seed 1", 1), Entry("seed 2", 2), Entry("seed 3", 3))
+	}, Entry("seed 1", 1), Entry("seed 2", 2), Entry("seed 3", 3), Entry("seed 4", 4))
 }

@@ -77,6 +77,38 @@ func (s *scene) takeoverPolicySpecs() {
 		Expect(ran()).To(BeEmpty())
 	})
 
+	It("runs no delete hook for a work whose workload was refused", func() {
+		s.install("helm", deployment("web", "app:1", 1))
+		ran := s.jobsRun()
+		work := s.submit("w", takeover("Never"), cm, helmHook("pre-delete", "", quickJob("uninstall")), deployment("web", "app:2", 1))
+		s.reports(work, "Degraded", "True", "takeover is Never")
+		s.remove(work)
+		Expect(ran()).To(BeEmpty())
+	})
+
+	It("doesn't repair a stranger's object while a revision waits", func() {
+		work := s.applied("w", takeover("Never"), configMap("cm", "v: ours"))
+		s.isStored(work)
+		s.revise(work, policy("takeover: Never, dependsOn: [{name: missing}]"), configMap("cm", "v: next"))
+		s.reports(work, "Progressing", "True WaitingForDependency")
+		s.stop()
+		s.delete(cm)
+		s.install("helm", configMap("cm", "v: theirs"))
+		s.start()
+		s.catchUp()
+		after := s.field(cm, data+owners)()
+		s.remove(work)
+		Expect(after + " then " + s.field(cm, data)()).To(Equal(`{"v":"theirs"} then {"v":"theirs"}`))
+	})
+
+	It("takes an empty value for a difference from one that isn't", func() {
+		web := func(fields string) string {
+			return strings.Replace(deployment("web", "app:1", 1), "name: app,", "name: app, "+fields+",", 1)
+		}
+		s.install("helm", web("args: [a, b], tty: true"))
+		s.reports(s.submit("w", takeover("IfIdentical"), web("args: [], tty: false, stdin: false")), "Applied", "False", `].args, .spec.template.spec.containers[name="app"].tty`)
+	})
+
 	It("holds the work for any other value", func() {
 		s.reports(s.submit("w", takeover("Always"), cm), "Degraded", "True", `spec.takeover is "Always", but must be Merge, IfIdentical or Never`)
 	})
