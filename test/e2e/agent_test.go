@@ -6,6 +6,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -176,6 +178,19 @@ func (s *site) klusterletSpecs() {
 		Expect(s.leader(ctx)).To(BeElementOf(pods[0].Name, pods[1].Name))
 		Expect(s.conditionsOf("shop")(ctx)).To(beHealthy())
 		s.expectShopUndisturbed(ctx)
+	})
+
+	It("makes a dry run as the example's Job, beside the agent that leads", func(ctx SpecContext) {
+		const job = "job/bespoke-dry-run"
+		id := regexp.MustCompile(`--agent-id=(\S+)`).FindSubmatch(must(os.ReadFile(testdata(s.Fleet, "klusterlet.yaml"))))[1]
+		example := string(must(os.ReadFile(filepath.Join(s.Root, "examples", "dry-run-job.yaml"))))
+		must(s.kubectl(ctx, strings.NewReplacer("CLUSTER", clusterName, "KLUSTERLET_UID", string(id), "example.com/bespoke:0.1.0", s.image).Replace(example), "create", "--filename=-"))
+		Eventually(ctx, func() (string, error) {
+			return s.kubectl(ctx, "", "get", job, "--namespace", agentNamespace, "--output=jsonpath=succeeded {.status.succeeded}, failed {.status.failed}")
+		}).Should(ContainSubstring("1"))
+		logs := must(filepath.Glob("/var/log/pods/*_bespoke-dry-run-*/*/*.log"))
+		Expect(string(must(os.ReadFile(logs[0])))).To(And(ContainSubstring("# "+clusterName+": no object changes\n"), Not(ContainSubstring("Error:"))))
+		must(s.kubectl(ctx, "", "delete", job, "--namespace", agentNamespace, "--cascade=foreground"))
 	})
 
 	It("is scraped through the Service of a release of kind None", func(ctx SpecContext) {
