@@ -166,7 +166,7 @@ func crashThroughOrder(ctx context.Context, o options) {
 
 	var writes []string
 	for _, r := range must(onSpoke.Requests()) {
-		if r.Code < 300 && r.Namespace != "" && r.Resource != "events" && (r.Verb == "create" || r.Resource != "jobs" && r.IsWrite()) {
+		if r.Code < 300 && r.Namespace != "" && r.Resource != "events" && !strings.HasPrefix(r.Name, "bespoke-revision-") && (r.Verb == "create" || r.Resource != "jobs" && r.IsWrite()) {
 			writes = append(writes, r.Verb+" "+r.Name)
 		}
 	}
