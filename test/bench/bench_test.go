@@ -24,6 +24,8 @@ import (
 const (
 	cluster = "edge"
 	trials  = 15
+	// storeDelay is how long the store may take to note that a revision has become healthy.
+	storeDelay = 2 * time.Second
 )
 
 func TestMain(m *testing.M) {
@@ -122,6 +124,7 @@ func (r *bench) measureRest() (peakMiB float64) {
 		r.Expect(r.reportReady(r.Context(), r.spoke.Client, i, 2)).To(Succeed())
 	}
 	r.Eventually(r.seen.count).WithArguments(hasReady(2)).WithPolling(50 * time.Millisecond).Should(Equal(r.works))
+	time.Sleep(storeDelay)
 	idle := option[time.Duration]("idle")
 	hub, spoke := r.requestsDuring(func() { time.Sleep(idle) })
 	r.ReportMetric(float64(len(hub)+len(spoke)), "idle-requests")
