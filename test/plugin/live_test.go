@@ -115,8 +115,8 @@ Clusters: 1 unchanged, 2 would change, 1 would fail, 2 didn't answer
 		Expect(ask(shop("{name: p}", "v1"))).To(And(HavePrefix("# a, b, c, d, e, f: "), ContainSubstring("0 works, 1 unchanged")))
 		Expect(ask(placement("p", tolerant+", numberOfClusters: 5"))).To(And(ContainSubstring("1 deleted"), HaveSuffix("0 unchanged, 1 would change\n")))
 		Expect(ask(cluster("b", "ring: canary"))).To(And(HavePrefix("# b: "), ContainSubstring("cluster true")))
-		Expect(ask(work("x", "one") + work("y", "two"))).To(And(HavePrefix("# a: 2 changed"), ContainSubstring(`as "ops/one": 1 works`), ContainSubstring(`as "ops/two": 1 works`)))
-		Expect(ask(work("x", "one") + set)).To(And(HavePrefix("# a: 1 changed"), ContainSubstring(`as "": 1 works, 0 unchanged, 0 deleted, 1 sets`)))
+		Expect(ask(work("first", "one") + work("second", "two"))).To(And(HavePrefix("# a: 2 changed"), ContainSubstring(`as "ops/one": 1 works`), ContainSubstring(`as "ops/two": 1 works`)))
+		Expect(ask(work("first", "one") + set)).To(And(HavePrefix("# a: 1 changed"), ContainSubstring(`as "": 1 works, 0 unchanged, 0 deleted, 1 sets`)))
 	})
 
 	It("deletes its requests after an interrupt, and is no work to the other commands meanwhile", func(ctx SpecContext) {
