@@ -185,9 +185,7 @@ func (s *site) klusterletSpecs() {
 		id := regexp.MustCompile(`--agent-id=(\S+)`).FindSubmatch(must(os.ReadFile(testdata(s.Fleet, "klusterlet.yaml"))))[1]
 		example := string(must(os.ReadFile(filepath.Join(s.Root, "examples", "dry-run-job.yaml"))))
 		must(s.kubectl(ctx, strings.NewReplacer("CLUSTER", clusterName, "KLUSTERLET_UID", string(id), "example.com/bespoke:0.1.0", s.image).Replace(example), "create", "--filename=-"))
-		Eventually(ctx, func() (string, error) {
-			return s.kubectl(ctx, "", "get", job, "--namespace", agentNamespace, "--output=jsonpath=succeeded {.status.succeeded}, failed {.status.failed}")
-		}).Should(ContainSubstring("1"))
+		must(s.kubectl(ctx, "", "wait", job, "--namespace", agentNamespace, "--for", "jsonpath={.status.conditions[0].status}=True", "--timeout", deadline.String()))
 		logs := must(filepath.Glob("/var/log/pods/*_bespoke-dry-run-*/*/*.log"))
 		Expect(string(must(os.ReadFile(logs[0])))).To(And(ContainSubstring("# "+clusterName+": no object changes\n"), Not(ContainSubstring("Error:"))))
 		must(s.kubectl(ctx, "", "delete", job, "--namespace", agentNamespace, "--cascade=foreground"))
