@@ -23,16 +23,13 @@ type Forecast struct {
 
 // Forecast decides as Release does, and sends only reads.
 func (a *Applier) Forecast(ctx context.Context, work Work, pending *inventory.PendingUpdate) (forecast Forecast) {
-	workloads, err := surveyor{a.begin(work, pending)}.look(ctx, func(key manifest.Key) bool { return limitsTakeover(work) && prune.RollsPods(key) })
-	if err != nil {
+	switch foreign, err := a.foreignWorkload(ctx, work, pending); {
+	case err != nil:
 		forecast.Requeue.Within(releaseRetry)
 		forecast.Undecided = err.Error()
 		return forecast
-	}
-	for _, t := range workloads {
-		if t.Live != nil && !appliedByWork(t.Live) {
-			return Forecast{Stays: t.Key.String() + " was never taken over"}
-		}
+	case foreign != "":
+		return Forecast{Stays: foreign + " was never taken over"}
 	}
 	p := a.newPass(work, pending)
 	p.recordListed()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/apply/fields"
+	"github.com/bespoke-agent/bespoke/apply/prune"
+	"github.com/bespoke-agent/bespoke/internal/inventory"
 )
 
 // takeoverError is the policy's refusal of an object that somebody else installed. It quotes no value.
@@ -42,6 +44,20 @@ func (p *pass) checkTakeover(ctx context.Context, t *target) error {
 		differences = "it differs at " + abridge(pathFilterOf(t).all(paths))
 	}
 	return takeoverError("it exists, no work has applied it, and takeover is " + string(policy) + "; " + differences)
+}
+
+// foreignWorkload names a workload that exists, that the work lists and that its policy has kept it from applying, or returns "".
+func (a *Applier) foreignWorkload(ctx context.Context, work Work, pending *inventory.PendingUpdate) (string, error) {
+	if !limitsTakeover(work) {
+		return "", nil
+	}
+	workloads, err := surveyor{a.begin(work, pending)}.look(ctx, prune.RollsPods)
+	for _, t := range workloads {
+		if t.Live != nil && !appliedByWork(t.Live) {
+			return t.Key.String(), nil
+		}
+	}
+	return "", err
 }
 
 // differingPaths leaves out what the work wouldn't write anyway, and the annotations that are meant for the agent.
