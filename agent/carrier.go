@@ -13,42 +13,40 @@ import (
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 // assessTargets judges a carrier, which is a work with an override set among its manifests, by the objects
 // that its sets patch in other works.
 // It reports false while the status had better
 // wait for one of those. The wait has an end, since a work that never stops changing may never get a pass.
-func (a *Agent) assessTargets(snapshot *planner.Snapshot, work *workv1.ManifestWork, next *requeue.Schedule) (assessments []health.Assessment, ready bool) {
-	carrier := work.Name
+func (s *syncPass) assessTargets() (assessments []health.Assessment, ready bool) {
 	// This comes first, so that no pass can end unnoticed before the outcomes are read.
-	outdated := a.outdatedTargets(snapshot, work)
-	assessments, awaited := a.outcomes.assessmentsOf(snapshot, carrier)
+	outdated := s.outdatedTargets()
+	assessments, awaited := s.outcomes.assessmentsOf(s.snapshot, s.name)
 	if !slices.ContainsFunc(assessments, func(assessment health.Assessment) bool { return assessment.State != health.Healthy }) {
 		assessments = append(assessments, outdated...)
 	}
-	state := a.stateOf(carrier)
+	state := s.state()
 	if len(awaited) == 0 {
 		state.unassessedSince = time.Time{}
 		return assessments, true
 	}
 	if state.unassessedSince.IsZero() {
-		state.unassessedSince = a.clock.Now()
+		state.unassessedSince = s.clock.Now()
 	}
-	patience := a.config.RenderBudget + a.config.ReadGrace
-	if reported := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing); reported != nil && reported.ObservedGeneration == work.Generation {
+	patience := s.config.RenderBudget + s.config.ReadGrace
+	if reported := meta.FindStatusCondition(s.work.Status.Conditions, workv1.WorkProgressing); reported != nil && reported.ObservedGeneration == s.work.Generation {
 		// After a start, the targets may be far back in the queue, and the status that is there is most likely right.
 		patience = stuckAfter
 	}
-	if left := patience - a.clock.Since(state.unassessedSince); left > 0 {
-		next.Within(left)
+	if left := patience - s.clock.Since(state.unassessedSince); left > 0 {
+		s.next.Within(left)
 		return nil, false
 	}
 	for _, target := range awaited {
 		// An executor that has applied nothing may have no rights, and then must affect no other work.
-		other, applied := a.hub.Work(target), a.inventory.Latest(target)
-		hasApplied := applied != nil && snapshot.CouldSelect(carrier, slices.Collect(maps.Keys(applied.Items)))
+		other, applied := s.hub.Work(target), s.inventory.Latest(target)
+		hasApplied := applied != nil && s.snapshot.CouldSelect(s.name, slices.Collect(maps.Keys(applied.Items)))
 		if hasApplied || other != nil && other.Spec.Executor == nil {
 			assessments = append(assessments, health.Assessment{State: health.Progressing, Message: "work " + target + " " + yetToApply})
 		}
@@ -57,19 +55,22 @@ func (a *Agent) assessTargets(snapshot *planner.Snapshot, work *workv1.ManifestW
 }
 
 // outdatedTargets keeps a carrier from succeeding on the health that a paced target had before its last change.
-func (a *Agent) outdatedTargets(snapshot *planner.Snapshot, carrier *workv1.ManifestWork) (assessments []health.Assessment) {
-	reported := meta.FindStatusCondition(carrier.Status.Conditions, workv1.WorkProgressing)
-	succeeded := reported != nil && reported.ObservedGeneration == carrier.Generation && reported.Status == metav1.ConditionFalse
+func (s *syncPass) outdatedTargets() (assessments []health.Assessment) {
+	reported := meta.FindStatusCondition(s.work.Status.Conditions, workv1.WorkProgressing)
+	if reported != nil && reported.ObservedGeneration == s.work.Generation && reported.Status == metav1.ConditionFalse {
+		s.state().awaitsTargetsSince = time.Time{}
+		return nil
+	}
 	var relied []string
-	for target := range snapshot.Targets(carrier.Name) {
-		if succeeded || target.Name == carrier.Name || !target.PatchedBy(carrier.Name) {
+	for target := range s.snapshot.Targets(s.name) {
+		if target.Name == s.name || !target.PatchedBy(s.name) {
 			continue
 		}
-		if last := a.outcomes.of(target.Name); last.plan != nil && (last.plan.Work.Spec.Executor == nil || snapshot.CouldSelect(carrier.Name, last.permitted)) {
+		if last := s.outcomes.of(target.Name); last.plan != nil && (last.plan.Work.Spec.Executor == nil || s.snapshot.CouldSelect(s.name, last.permitted)) {
 			relied = append(relied, target.Name)
 		}
 	}
-	for _, target := range a.hurry(relied, &a.stateOf(carrier.Name).awaitsTargetsSince) {
+	for _, target := range s.hurry(relied, &s.state().awaitsTargetsSince) {
 		assessments = append(assessments, health.Assessment{State: health.Progressing, Message: "work " + target + " has a change of status that is yet to be judged"})
 	}
 	return assessments

@@ -10,9 +10,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/order"
-	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 func isDeleteHook(object render.Object) bool {
@@ -20,40 +18,39 @@ func isDeleteHook(object render.Object) bool {
 }
 
 // noteDeleteHooks keeps what the work's deletion needs, since a deleted work has no plan.
-func (a *Agent) noteDeleteHooks(plan *planner.Plan, pending *inventory.PendingUpdate) {
-	state := a.stateOf(plan.Work.Name)
-	state.withDeleteHooks, pending.Record.DeleteHooks = nil, slices.ContainsFunc(plan.Rendered.Objects, isDeleteHook)
-	if pending.Record.DeleteHooks {
-		state.withDeleteHooks = plan
+func (s *syncPass) noteDeleteHooks() {
+	state := s.state()
+	state.withDeleteHooks, s.pending.Record.DeleteHooks = nil, slices.ContainsFunc(s.plan.Rendered.Objects, isDeleteHook)
+	if s.pending.Record.DeleteHooks {
+		state.withDeleteHooks = s.plan
 	}
 }
 
-// deletion takes a deleted work through its pre-delete hooks, the release of its objects, and its post-delete hooks.
-type deletion struct {
-	*Agent
+// deleteHooks takes a deleted work through its pre-delete hooks, the release of its objects, and its post-delete hooks.
+type deleteHooks struct {
+	*pass
 	order.Sequence
 	subject apply.Work
 	pending *inventory.PendingUpdate
-	next    *requeue.Schedule
 }
 
-// runDeleteHooks returns what the deletion waits for. Without blockers, all that is left may be released.
-func (a *Agent) runDeleteHooks(ctx context.Context, subject apply.Work, next *requeue.Schedule) (blockers []string, err error) {
-	applied := a.inventory.Current(subject.Name)
+// runHooks returns what the deletion waits for. Without blockers, all that is left may be released.
+func (d deletion) runHooks(ctx context.Context, subject apply.Work) (blockers []string, err error) {
+	applied := d.inventory.Current(d.name)
 	if applied == nil || applied.Record.Order.Mode == string(order.DeleteWithoutHooks) ||
 		!applied.Record.DeleteHooks && !slices.ContainsFunc(subject.Listed, isDeleteHook) {
 		return nil, nil
 	}
-	d := &deletion{Agent: a, subject: subject, pending: a.inventory.Edit(applied), next: next}
-	a.inventory.Adopt(d.pending)
-	blockers, err = d.run(ctx)
-	if err != nil || d.pending.Saved == nil {
+	hooks := &deleteHooks{pass: d.pass, subject: subject, pending: d.inventory.Edit(applied)}
+	d.inventory.Adopt(hooks.pending)
+	blockers, err = hooks.run(ctx)
+	if err != nil || hooks.pending.Saved == nil {
 		return nil, err
 	}
-	return blockers, d.pending.Save(ctx)
+	return blockers, hooks.pending.Save(ctx)
 }
 
-func (d *deletion) run(ctx context.Context) (blockers []string, err error) {
+func (d *deleteHooks) run(ctx context.Context) (blockers []string, err error) {
 	state := stateIn(d.pending)
 	d.Objects = d.subject.Listed
 	if !state.Mode.Deletes() {
@@ -86,8 +83,8 @@ func (d *deletion) run(ctx context.Context) (blockers []string, err error) {
 }
 
 // renderDeleted prefers the last plan, since the sets that patched the hooks may have gone with the work.
-func (d *deletion) renderDeleted(ctx context.Context) (*render.Result, error) {
-	state := d.stateOf(d.subject.Name)
+func (d *deleteHooks) renderDeleted(ctx context.Context) (*render.Result, error) {
+	state := d.state()
 	if last := state.withDeleteHooks; last != nil {
 		// The deletion itself has moved the generation on.
 		work := *d.subject.ManifestWork
@@ -105,7 +102,7 @@ func (d *deletion) renderDeleted(ctx context.Context) (*render.Result, error) {
 }
 
 // skip gives up the hooks that are still to run.
-func (d *deletion) skip(ctx context.Context, why string) error {
+func (d *deleteHooks) skip(ctx context.Context, why string) error {
 	state, hooks := stateIn(d.pending), d.HooksOf(manifest.PreDelete, manifest.PostDelete)
 	if d.Steps != nil {
 		hooks = nil
@@ -124,7 +121,7 @@ func (d *deletion) skip(ctx context.Context, why string) error {
 
 // runStep runs a hook, or deletes its object, until the work's progress deadline. A pre-delete hook that fails
 // holds the deletion for that long, which leaves time to orphan the objects.
-func (d *deletion) runStep(ctx context.Context, state order.State) (blockers []string, err error) {
+func (d *deleteHooks) runStep(ctx context.Context, state order.State) (blockers []string, err error) {
 	step := d.Steps[state.Step]
 	if step.Event == manifest.PreDelete {
 		forecast := d.applier.Forecast(ctx, d.subject, d.pending)
@@ -180,7 +177,7 @@ func (d *deletion) runStep(ctx context.Context, state order.State) (blockers []s
 }
 
 // abandon gives up the present hook, and the rest of the pre-delete or post-delete ones.
-func (d *deletion) abandon(state order.State, why string) {
+func (d *deleteHooks) abandon(state order.State, why string) {
 	d.appliedWorkEvent(d.pending.Saved, "HookFailed", "Work "+d.subject.Name+": "+why)
 	event := d.Steps[state.Step].Event
 	for state.Step < len(d.Steps) && d.Steps[state.Step].Event == event {
@@ -191,7 +188,7 @@ func (d *deletion) abandon(state order.State, why string) {
 }
 
 // release deletes all but what the post-delete hooks need.
-func (d *deletion) release(ctx context.Context, state order.State) (blockers []string, err error) {
+func (d *deleteHooks) release(ctx context.Context, state order.State) (blockers []string, err error) {
 	if state.Step < len(d.Steps)-1 {
 		if err := d.pending.Save(ctx); err != nil {
 			return nil, err

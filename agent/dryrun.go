@@ -25,7 +25,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 	"github.com/bespoke-agent/bespoke/internal/panics"
 	"github.com/bespoke-agent/bespoke/internal/planner"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
@@ -38,11 +37,11 @@ const (
 	maxRounds = 50
 )
 
-// dryRun is a copy of an agent that makes the same passes, one at a time. Its writes to the spoke are server-side dry
+// dryRun is a copy of a reconciler that makes the same passes, one at a time. Its writes to the spoke are server-side dry
 // runs, and all others change only its own copies. What it writes counts as healthy, and no grace period or window holds it up.
 type dryRun struct {
-	*Agent
-	live  *Agent
+	*reconciler
+	live  *reconciler
 	plans *planner.DryRun
 	// covers says which works get a pass.
 	covers func(work string) bool
@@ -50,33 +49,32 @@ type dryRun struct {
 	passed map[string]error
 }
 
-// newDryRun copies the agent as it is now. The copy must be closed.
-func (a *Agent) newDryRun(ctx context.Context) (_ *dryRun, err error) {
-	config := a.config
+// newDryRun copies the reconciler as it is now. The copy must be closed.
+func (r *reconciler) newDryRun(ctx context.Context) (_ *dryRun, err error) {
+	config := r.config
 	config.DataGrace, config.DependentGrace, config.ReadGrace = elapsed, 0, 0
 	config.Health.Patience, config.Health.StatusGrace = time.Nanosecond, time.Nanosecond // zero would be the default
-	dry := &Agent{
-		config: config, log: logr.Discard(), clock: a.clock, judge: health.New(config.Health), dryRun: true, states: map[string]*workState{},
-		hub: a.hub.DryRun(), inventory: a.inventory.DryRun(), revisions: a.revisions, executors: a.executors, prober: a.prober, membership: a.membership,
+	dry := &reconciler{
+		config: config, log: logr.Discard(), clock: r.clock, judge: health.New(config.Health), dryRun: true, states: map[string]*workState{},
+		hub: r.hub.DryRun(), inventory: r.inventory.DryRun(), revisions: r.revisions, executors: r.executors, prober: r.prober, membership: r.membership,
 	}
-	dry.planning.Store(true)
 	if dry.metrics, err = newMetrics(prometheus.NewRegistry(), dry); err != nil {
 		return nil, err
 	}
-	dry.dependents = a.dependents.Copy(func(work string) { dry.queue.Add(work) })
-	dry.kinds = a.kinds.DryRun(func() { dry.planner.KindsChanged() })
-	if dry.objects, err = a.objects.DryRun(config.Spoke, dry.kinds, dry.dependents); err != nil {
+	dry.dependents = r.dependents.Copy(func(work string) { dry.queue.Add(work) })
+	dry.kinds = r.kinds.DryRun(func() { dry.planner.KindsChanged() })
+	if dry.objects, err = r.objects.DryRun(config.Spoke, dry.kinds, dry.dependents); err != nil {
 		return nil, err
 	}
 	dry.queue = workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
 	dry.broadcaster = record.NewBroadcaster()
 	dry.events = dry.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{})
-	dry.fetcher = a.fetcher.DryRun(dry.kinds, dry.objects, dry.inventory, previewTimeout)
-	dry.claims, dry.outcomes = a.claims.Copy(dry.dependents), a.outcomes.copy(dry.dependents)
+	dry.fetcher = r.fetcher.DryRun(dry.kinds, dry.objects, dry.inventory, previewTimeout)
+	dry.claims, dry.outcomes = r.claims.Copy(dry.dependents), r.outcomes.copy(dry.dependents)
 	dry.applier = dry.newApplier()
-	plans := a.planner.DryRun(ctx, dry.plannerConfig())
+	plans := r.planner.DryRun(ctx, dry.plannerConfig(func() {}))
 	dry.planner = plans.Planner
-	d := &dryRun{Agent: dry, live: a, plans: plans, covers: func(string) bool { return true }, passed: map[string]error{}}
+	d := &dryRun{reconciler: dry, live: r, plans: plans, covers: func(string) bool { return true }, passed: map[string]error{}}
 	// So far nothing has changed.
 	d.woken()
 	return d, nil
@@ -128,8 +126,7 @@ func (d *dryRun) settle(ctx context.Context) error {
 func (d *dryRun) pass(ctx context.Context, name string) bool {
 	d.plans.Settle(ctx)
 	work, appliedWorks, writes := d.hub.Work(name), d.inventory.With(name, true), d.objects.Overlay().Writes()
-	var next requeue.Schedule
-	err := panics.Catch(func() error { return d.reconcile(ctx, name, &next) })
+	err := panics.Catch(func() error { return d.newPass(name).reconcile(ctx) })
 	remaining := d.inventory.With(name, true)
 	for _, appliedWork := range appliedWorks {
 		if slices.ContainsFunc(remaining, func(other *inventory.AppliedWork) bool { return other.UID == appliedWork.UID }) {

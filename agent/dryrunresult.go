@@ -74,8 +74,8 @@ func addManifests(manifests map[manifest.Key][]*render.Object, plan *planner.Pla
 }
 
 // assume notes what a dry run takes for granted about a work.
-func (a *Agent) assume(work, assumption string) {
-	state := a.stateOf(work)
+func (r *reconciler) assume(work, assumption string) {
+	state := r.stateOf(work)
 	state.assumptions = state.assumptions.Union(sets.New(assumption))
 }
 

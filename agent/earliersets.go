@@ -7,9 +7,8 @@ import (
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
-	"github.com/bespoke-agent/bespoke/internal/planner"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 // setsRecheck is how soon a work looks again whether its plan has the hub's sets.
@@ -25,21 +24,21 @@ type setsLag struct {
 
 // hasEarlierSets reports whether a plan has taken in every change of the hub's sets that came before the work's last change.
 // That would otherwise be applied without their patches, for as long as the watch on sets lags.
-func (a *Agent) hasEarlierSets(ctx context.Context, snapshot *planner.Snapshot, work *workv1.ManifestWork, previous *inventory.AppliedWork, next *requeue.Schedule) (bool, error) {
-	lag, planned := &a.stateOf(work.Name).setsLag, snapshot.Work(work.Name)
-	relabelled := lag.labels != nil && !maps.Equal(*lag.labels, work.Labels)
-	lag.labels = new(work.Labels)
-	lag.possible = previous == nil || (lag.possible || relabelled || !isRecorded(work, previous)) && a.watchesSets()
-	if a.dryRun || !lag.possible || !planned.Plan.Writes() {
+func (s *syncPass) hasEarlierSets(ctx context.Context, previous *inventory.AppliedWork) (bool, error) {
+	lag, planned := &s.state().setsLag, s.snapshot.Work(s.name)
+	relabelled := lag.labels != nil && !maps.Equal(*lag.labels, s.work.Labels)
+	lag.labels = new(s.work.Labels)
+	lag.possible = previous == nil || (lag.possible || relabelled || !isRecorded(s.work, previous)) && watchesSets(s.hub)
+	if s.dryRun || !lag.possible || !planned.Plan.Writes() {
 		return true, nil
 	}
-	done, err := a.hub.CatchUpSets(ctx, work)
-	if done && snapshot.HasSets(a.hub.Sets()) && !planned.Pending {
+	done, err := s.hub.CatchUpSets(ctx, s.work)
+	if done && s.snapshot.HasSets(s.hub.Sets()) && !planned.Pending {
 		lag.possible = false
 		return true, nil
 	}
 	if err == nil {
-		next.Within(setsRecheck)
+		s.next.Within(setsRecheck)
 	}
 	return false, err
 }
@@ -49,7 +48,7 @@ func isRecorded(work *workv1.ManifestWork, previous *inventory.AppliedWork) bool
 }
 
 // watchesSets is false while the planner holds the works that the sets patched. A list would then only delay the others.
-func (a *Agent) watchesSets() bool {
-	_, err := a.hub.Sets()
-	return err == nil && a.hub.Connected()
+func watchesSets(hub *hubclient.Hub) bool {
+	_, err := hub.Sets()
+	return err == nil && hub.Connected()
 }

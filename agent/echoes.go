@@ -55,13 +55,13 @@ func (a *Agent) workChanged(name string) {
 
 // withoutEcho makes a write, which returns the work and its AppliedManifestWork as the pass then knows them. An event
 // that arrives meanwhile causes another pass unless those are still all that the agent knows.
-func (a *Agent) withoutEcho(name string, write func() (*workv1.ManifestWork, *inventory.AppliedWork, error)) (err error) {
+func (p *pass) withoutEcho(write func() (*workv1.ManifestWork, *inventory.AppliedWork, error)) (err error) {
 	var work *workv1.ManifestWork
 	var applied *inventory.AppliedWork
-	a.echoes.expect(name)
+	p.echoes.expect(p.name)
 	defer func() {
-		if a.echoes.end(name) && (err != nil || a.hub.Work(name) != work || !slices.Equal(a.inventory.With(name, true), []*inventory.AppliedWork{applied})) {
-			a.planner.WorkChanged(name)
+		if p.echoes.end(p.name) && (err != nil || p.hub.Work(p.name) != work || !slices.Equal(p.inventory.With(p.name, true), []*inventory.AppliedWork{applied})) {
+			p.planner.WorkChanged(p.name)
 		}
 	}()
 	work, applied, err = write()

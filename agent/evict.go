@@ -11,7 +11,6 @@ import (
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 const (
@@ -20,48 +19,54 @@ const (
 	evictionPoll        = time.Second
 )
 
-// evict deals with the AppliedManifestWorks of this name that no work on the hub stands behind: those that
+// eviction deals with a name's AppliedManifestWorks that no work on the hub stands behind: those that
 // were deleted by hand, those from another hub, and that of a work that has vanished.
-func (a *Agent) evict(ctx context.Context, name string, work *workv1.ManifestWork, next *requeue.Schedule) error {
-	if work != nil && work.DeletionTimestamp != nil || !a.hub.Connected() {
+type eviction struct {
+	*pass
+	// work is nil if the hub has none of the name.
+	work *workv1.ManifestWork
+}
+
+func (e eviction) run(ctx context.Context) error {
+	if e.work != nil && e.work.DeletionTimestamp != nil || !e.hub.Connected() {
 		return nil
 	}
-	for _, appliedWork := range a.inventory.With(name, work != nil) {
-		current := work != nil && a.inventory.IsCurrent(appliedWork)
+	for _, appliedWork := range e.inventory.With(e.name, e.work != nil) {
+		current := e.work != nil && e.inventory.IsCurrent(appliedWork)
 		subject := apply.Work{Recreating: current}
 		if appliedWork.DeletionTimestamp == nil {
 			if current {
 				continue
 			}
-			due, err := a.evictable(ctx, appliedWork, work, next)
+			due, err := e.evictable(ctx, appliedWork)
 			if err != nil {
 				return err
 			}
 			if !due {
 				continue
 			}
-			a.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", appliedWork.Name)
-			subject.OrphanAll = a.leaveState().orphans(appliedWork)
+			e.log.Info("Evicting an AppliedManifestWork that has no work on this hub", "appliedManifestWork", appliedWork.Name)
+			subject.OrphanAll = e.leaveState().orphans(appliedWork)
 		}
-		subject.Successor = a.successorOf(appliedWork)
-		report, err := a.releaseAll(ctx, subject, appliedWork)
+		subject.Successor = successorOf(e.inventory, appliedWork)
+		report, err := e.releaseAll(ctx, subject, appliedWork)
 		if err != nil {
 			return err
 		}
-		next.Merge(report.Requeue)
+		e.next.Merge(report.Requeue)
 	}
 	return nil
 }
 
 // evictable starts an AppliedManifestWork's grace period, and reports whether that has run out.
-func (a *Agent) evictable(ctx context.Context, appliedWork *inventory.AppliedWork, work *workv1.ManifestWork, next *requeue.Schedule) (bool, error) {
-	name, away := appliedWork.Spec.ManifestWorkName, appliedWork.Record.Away
-	deletedEarly := !away && a.clock.Since(a.stateOf(name).finalizerAdded) < earlyDeletionWindow
-	if work == nil && (deletedEarly || a.successorOf(appliedWork) != nil) {
-		return a.confirmGone(ctx, name, next)
+func (e eviction) evictable(ctx context.Context, appliedWork *inventory.AppliedWork) (bool, error) {
+	work, away := e.work, appliedWork.Record.Away
+	deletedEarly := !away && e.clock.Since(e.state().finalizerAdded) < earlyDeletionWindow
+	if work == nil && (deletedEarly || successorOf(e.inventory, appliedWork) != nil) {
+		return e.confirmGone(ctx)
 	}
-	grace, evicts := prune.EvictionGrace(a.config.EvictionGrace, away)
-	pending := a.inventory.Edit(appliedWork)
+	grace, evicts := prune.EvictionGrace(e.config.EvictionGrace, away)
+	pending := e.inventory.Edit(appliedWork)
 	if !evicts {
 		if pending.EvictionStart == nil {
 			return false, nil
@@ -71,15 +76,15 @@ func (a *Agent) evictable(ctx context.Context, appliedWork *inventory.AppliedWor
 		return false, pending.Save(ctx)
 	}
 	// Eviction stays stopped: works that come back, or AppliedManifestWorks that an admin deletes, don't release the rest.
-	counts := work == nil && !away && !a.leaveState().orphans(appliedWork)
+	counts := work == nil && !away && !e.leaveState().orphans(appliedWork)
 	var vanished, total int
 	if counts && !appliedWork.Record.EvictionStopped {
-		vanished, total = a.countVanished()
+		vanished, total = e.countVanished()
 	}
 	pending.Record.EvictionStopped = counts && (appliedWork.Record.EvictionStopped || prune.EvictionStops(vanished, total))
 	if pending.EvictionStart == nil {
 		// Stored times lose their fraction of a second, which must not shorten the grace period.
-		pending.EvictionStart = new(metav1.NewTime(a.clock.Now().Add(time.Second).Truncate(time.Second)))
+		pending.EvictionStart = new(metav1.NewTime(e.clock.Now().Add(time.Second).Truncate(time.Second)))
 	}
 	if err := pending.Save(ctx); err != nil {
 		return false, err
@@ -87,71 +92,71 @@ func (a *Agent) evictable(ctx context.Context, appliedWork *inventory.AppliedWor
 	deadline := pending.EvictionStart.Add(grace)
 	switch {
 	case pending.Record.EvictionStopped && !appliedWork.Record.EvictionStopped:
-		a.stopEviction(appliedWork, vanished, total)
+		e.stop(appliedWork, vanished, total)
 	case work == nil && appliedWork.EvictionStart == nil && !pending.Record.EvictionStopped:
-		a.announceEviction(appliedWork, deadline)
+		e.announceStart(appliedWork, deadline)
 	}
 	switch {
 	case pending.Record.EvictionStopped:
 		return false, nil
-	case a.clock.Now().Before(deadline):
-		next.Within(deadline.Sub(a.clock.Now()))
+	case e.clock.Now().Before(deadline):
+		e.next.Within(deadline.Sub(e.clock.Now()))
 		return false, nil
 	case pending.Saved != appliedWork:
-		next.Within(0)
+		e.next.Within(0)
 		return false, nil
 	case work != nil:
 		// The work's present AppliedManifestWork must have taken over what the old one holds.
-		next.Within(evictionPoll)
-		return a.inventory.Current(work.Name) != nil, nil
+		e.next.Within(evictionPoll)
+		return e.inventory.Current(work.Name) != nil, nil
 	}
-	return a.confirmGone(ctx, name, next)
+	return e.confirmGone(ctx)
 }
 
 // confirmGone asks the hub itself, since the watch may lag.
-func (a *Agent) confirmGone(ctx context.Context, name string, next *requeue.Schedule) (bool, error) {
-	next.Within(evictionPoll)
-	return a.hub.ConfirmGone(ctx, name)
+func (e eviction) confirmGone(ctx context.Context) (bool, error) {
+	e.next.Within(evictionPoll)
+	return e.hub.ConfirmGone(ctx, e.name)
 }
 
-func (a *Agent) announceEviction(appliedWork *inventory.AppliedWork, deadline time.Time) {
+func (e eviction) announceStart(appliedWork *inventory.AppliedWork, deadline time.Time) {
 	cause, remedy := "has vanished from the hub without being deleted", "it returns"
 	if appliedWork.Record.Away {
 		cause, remedy = "was deleted while the hub had this cluster down as unavailable", "its replica set sends another"
 	}
 	message := fmt.Sprintf("Work %s %s. Its objects are evicted at %s, unless %s; those that hold data are left",
-		appliedWork.Spec.ManifestWorkName, cause, deadline.UTC().Format(time.RFC3339), remedy)
-	if a.leaveState().orphans(appliedWork) {
+		e.name, cause, deadline.UTC().Format(time.RFC3339), remedy)
+	if e.leaveState().orphans(appliedWork) {
 		message = fmt.Sprintf("Work %s is from before the cluster left its hub. Its objects are orphaned at %s, unless it returns; none is deleted",
-			appliedWork.Spec.ManifestWorkName, deadline.UTC().Format(time.RFC3339))
+			e.name, deadline.UTC().Format(time.RFC3339))
 	}
-	a.log.Info(message, "appliedManifestWork", appliedWork.Name)
-	a.appliedWorkEvent(appliedWork, "EvictionScheduled", message)
+	e.log.Info(message, "appliedManifestWork", appliedWork.Name)
+	e.appliedWorkEvent(appliedWork, "EvictionScheduled", message)
 }
 
-// stopEviction announces that a work isn't evicted, and passes that on to those that vanished before there were too many.
-func (a *Agent) stopEviction(appliedWork *inventory.AppliedWork, vanished, total int) {
+// stop announces that a work isn't evicted, and passes that on to those that vanished before there were too many.
+func (e eviction) stop(appliedWork *inventory.AppliedWork, vanished, total int) {
 	message := fmt.Sprintf("Eviction is stopped: %d of %d works have vanished from the hub without being deleted. "+
 		"Restore them, or delete their AppliedManifestWorks to remove their objects", vanished, total)
-	a.log.Info(message, "appliedManifestWork", appliedWork.Name)
-	a.appliedWorkEvent(appliedWork, "EvictionStopped", message)
-	for _, other := range a.inventory.All() {
-		if a.inventory.Ours(other) && !other.Record.EvictionStopped && !other.Record.Away && a.hub.Work(other.Spec.ManifestWorkName) == nil {
-			a.queue.Add(other.Spec.ManifestWorkName)
+	e.log.Info(message, "appliedManifestWork", appliedWork.Name)
+	e.appliedWorkEvent(appliedWork, "EvictionStopped", message)
+	for _, other := range e.inventory.All() {
+		if e.inventory.Ours(other) && !other.Record.EvictionStopped && !other.Record.Away && e.hub.Work(other.Spec.ManifestWorkName) == nil {
+			e.queue.Add(other.Spec.ManifestWorkName)
 		}
 	}
 }
 
 // countVanished leaves out the works that were deleted while the cluster was away or as it left, which say nothing about the hub.
-func (a *Agent) countVanished() (vanished, total int) {
-	counted, leaving := map[string]bool{}, a.leaveState()
-	for _, appliedWork := range a.inventory.All() {
+func (e eviction) countVanished() (vanished, total int) {
+	counted, leaving := map[string]bool{}, e.leaveState()
+	for _, appliedWork := range e.inventory.All() {
 		name := appliedWork.Spec.ManifestWorkName
-		if !a.inventory.Ours(appliedWork) || appliedWork.DeletionTimestamp != nil || appliedWork.Record.Away || leaving.orphans(appliedWork) || counted[name] {
+		if !e.inventory.Ours(appliedWork) || appliedWork.DeletionTimestamp != nil || appliedWork.Record.Away || leaving.orphans(appliedWork) || counted[name] {
 			continue
 		}
 		counted[name] = true
-		if a.hub.Work(name) == nil {
+		if e.hub.Work(name) == nil {
 			vanished++
 		}
 	}

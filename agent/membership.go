@@ -63,14 +63,14 @@ func (a *Agent) viewChanged() {
 // keepsWorkloads reports whether `kubectl bespoke leave --keep-workloads` is taking the cluster out. The agent then
 // applies nothing, and orphans what any work releases. That covers a work whose deleteOption a writer has put back, and
 // one that would be rendered anew because its carrier went first.
-func (a *Agent) keepsWorkloads() bool {
-	cluster := a.hub.LastSeenCluster()
+func (r *reconciler) keepsWorkloads() bool {
+	cluster := r.hub.LastSeenCluster()
 	return cluster != nil && cluster.Annotations[v1alpha1.LeavingKey] == v1alpha1.LeavingKeepsWorkloads
 }
 
 // joinedAs stands for the service account that join made, or is "" if the agent has another credential.
-func (a *Agent) joinedAs() string {
-	if token := a.membership.tokens.Configured(); token.FromJoin(a.config.ClusterName) {
+func (r *reconciler) joinedAs() string {
+	if token := r.membership.tokens.Configured(); token.FromJoin(r.config.ClusterName) {
 		return inventory.Fingerprint(token.Account)
 	}
 	return ""
@@ -84,8 +84,8 @@ type leaveState struct {
 	cluster *clusterv1.ManagedCluster
 }
 
-func (a *Agent) leaveState() leaveState {
-	return leaveState{keepsWorkloads: a.keepsWorkloads(), joinedAs: a.joinedAs(), cluster: a.hub.LastSeenCluster()}
+func (r *reconciler) leaveState() leaveState {
+	return leaveState{keepsWorkloads: r.keepsWorkloads(), joinedAs: r.joinedAs(), cluster: r.hub.LastSeenCluster()}
 }
 
 // orphans reports whether an AppliedManifestWork's eviction must delete nothing, because the cluster is leaving its

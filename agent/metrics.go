@@ -26,7 +26,7 @@ const (
 
 // metrics counts events as they happen, and reads states when it is scraped, so that no series outlives its work.
 type metrics struct {
-	agent *Agent
+	agent *reconciler
 
 	reconcileTime, applyTime, timeToHealthy             prometheus.Histogram
 	reconcileErrors, applyErrors, repairs, left, panics prometheus.Counter
@@ -38,7 +38,7 @@ type metrics struct {
 	lostContact atomic.Int64
 }
 
-func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
+func newMetrics(registry prometheus.Registerer, agent *reconciler) (*metrics, error) {
 	histogram := func(name, help string, first float64) prometheus.Histogram {
 		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(first, 3, 10)})
 	}
@@ -49,7 +49,7 @@ func newMetrics(registry prometheus.Registerer, a *Agent) (*metrics, error) {
 		return prometheus.NewDesc(name, help, labels, nil)
 	}
 	m := &metrics{
-		agent:           a,
+		agent:           agent,
 		reconcileTime:   histogram("bespoke_reconcile_duration_seconds", "Time that a pass over one work takes.", 0.002),
 		applyTime:       histogram("bespoke_apply_duration_seconds", "Time that writing one object takes.", 0.002),
 		timeToHealthy:   histogram("bespoke_time_to_healthy_seconds", "Time from the arrival of a revision to its first success.", 0.1),
@@ -179,13 +179,13 @@ func (m *metrics) stateOf(work *workv1.ManifestWork) string {
 }
 
 // timeSuccess counts a revision that has become healthy for the first time.
-func (a *Agent) timeSuccess(state *workState, work *workv1.ManifestWork, before health.Memory, verdict health.Verdict) {
+func (m *metrics) timeSuccess(state *workState, work *workv1.ManifestWork, before health.Memory, verdict health.Verdict) {
 	now, reported := meta.FindStatusCondition(verdict.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing)
 	if !meta.IsStatusConditionFalse(verdict.Status.Conditions, workv1.WorkProgressing) || before.Succeeded || state.measuredRevision == before.Revision {
 		return
 	}
 	state.measuredRevision = before.Revision
 	if reported == nil || reported.Status != now.Status || !reported.LastTransitionTime.Equal(&now.LastTransitionTime) {
-		a.metrics.timeToHealthy.Observe(time.Since(time.UnixMilli(before.Began)).Seconds())
+		m.timeToHealthy.Observe(time.Since(time.UnixMilli(before.Began)).Seconds())
 	}
 }

@@ -118,27 +118,27 @@ func (p *pacer) await(work string, asOf time.Time) (behind bool) {
 // hurry is for a pass that is about to rely on the outcomes of other works. It returns those that are paced and have yet
 // to judge a change of status. They get their pass at once, and then wake their dependents and carriers. The caller
 // keeps since between its passes, so that a status which flaps on can't keep it waiting.
-func (a *Agent) hurry(works []string, since *time.Time) (behind []string) {
+func (r *reconciler) hurry(works []string, since *time.Time) (behind []string) {
 	asOf := cmp.Or(*since, time.Now())
 	*since = time.Time{}
 	for _, work := range works {
-		if a.pacer.await(work, asOf) {
+		if r.pacer.await(work, asOf) {
 			behind, *since = append(behind, work), asOf
-			a.queue.Add(work)
+			r.queue.Add(work)
 		}
 	}
 	return behind
 }
 
 // pace leaves out a work whose next wave or hook waits for a change of status.
-func (a *Agent) pace(work string, objects int, s *sequence) {
-	if a.pacer.end(work) {
-		a.outcomes.wakeReaders(a.outcomes.of(work).plan.Work)
+func (p *pass) pace(objects int, s *sequence) {
+	if p.pacer.end(p.name) {
+		p.outcomes.wakeReaders(p.outcomes.of(p.name).plan.Work)
 	}
 	if wait := s.wait(); s.stepwise && wait != nil && !wait.Failed {
-		a.pacer.forget(work)
+		p.pacer.forget(p.name)
 	} else {
-		a.pacer.set(work, objects, time.Now())
+		p.pacer.set(p.name, objects, time.Now())
 	}
 }
 

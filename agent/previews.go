@@ -26,42 +26,42 @@ const (
 	answerRetry = 5 * time.Second
 )
 
-func (a *Agent) previewRequested() {
-	select {
-	case a.previewsDue <- struct{}{}:
-	default:
-	}
+// previewer answers the requests for previews, one at a time, beside the works' passes.
+type previewer struct {
+	*reconciler
+	// due is signalled when a request has arrived.
+	due signal
 }
 
-// answerPreviews makes one preview at a time, beside the works' passes, until the context ends.
-func (a *Agent) answerPreviews(ctx context.Context) {
+// run returns when the context ends.
+func (p previewer) run(ctx context.Context) {
 	for {
 		var retry <-chan time.Time
-		requests := a.hub.PreviewRequests()
+		requests := p.hub.PreviewRequests()
 		slices.SortFunc(requests, func(a, b *workv1.ManifestWork) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 		for _, request := range requests {
-			if livediff.Answered(request) || livediff.LeftBehind(request, a.clock.Now()) || request.DeletionTimestamp != nil {
+			if livediff.Answered(request) || livediff.LeftBehind(request, p.clock.Now()) || request.DeletionTimestamp != nil {
 				continue
 			}
-			if err := a.answer(ctx, request); err != nil && ctx.Err() == nil {
-				a.log.Info("Cannot answer a preview; retrying", "request", request.Name, "cause", err.Error())
+			if err := p.answer(ctx, request); err != nil && ctx.Err() == nil {
+				p.log.Info("Cannot answer a preview; retrying", "request", request.Name, "cause", err.Error())
 				retry = time.After(answerRetry)
 			}
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-a.previewsDue:
+		case <-p.due:
 		case <-retry:
 		}
 	}
 }
 
-func (a *Agent) answer(ctx context.Context, request *workv1.ManifestWork) error {
+func (p previewer) answer(ctx context.Context, request *workv1.ManifestWork) error {
 	limited, cancel := context.WithTimeoutCause(ctx, previewTimeout, fmt.Errorf("the preview passes the limit of %s", previewTimeout))
 	defer cancel()
 	withdrawn := func() bool {
-		return !slices.ContainsFunc(a.hub.PreviewRequests(), func(other *workv1.ManifestWork) bool { return other.UID == request.UID })
+		return !slices.ContainsFunc(p.hub.PreviewRequests(), func(other *workv1.ManifestWork) bool { return other.UID == request.UID })
 	}
 	go func() {
 		poll(limited, previewPoll, withdrawn)
@@ -69,25 +69,25 @@ func (a *Agent) answer(ctx context.Context, request *workv1.ManifestWork) error 
 	}()
 	var result *livediff.Result
 	failure := panics.Catch(func() (err error) {
-		result, err = a.preview(limited, request)
+		result, err = p.preview(limited, request)
 		return err
 	})
 	if fault, panicked := errors.AsType[*panics.Error](failure); panicked {
-		a.logPanic(request.Name, fault)
+		p.logPanic(request.Name, fault)
 	}
 	if withdrawn() || ctx.Err() != nil {
 		return nil
 	}
-	_, err := a.hub.WriteStatus(ctx, request, livediff.Answer(request, result, failure, a.clock.Now()))
+	_, err := p.hub.WriteStatus(ctx, request, livediff.Answer(request, result, failure, p.clock.Now()))
 	return err
 }
 
-func (a *Agent) preview(ctx context.Context, request *workv1.ManifestWork) (*livediff.Result, error) {
+func (p previewer) preview(ctx context.Context, request *workv1.ManifestWork) (*livediff.Result, error) {
 	change, err := livediff.ChangeOf(request)
 	if err = cmp.Or(hubclient.DecodeError(request), err); err != nil {
 		return nil, err
 	}
-	d, err := a.newDryRun(ctx)
+	d, err := p.newDryRun(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/order"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // storeRetry is how soon the store is read again after a failure.
@@ -32,20 +32,20 @@ type earlierRevisions struct {
 }
 
 // readEarlier returns the stored revisions other than the waiting one, the latest first.
-func (a *Agent) readEarlier(ctx context.Context, appliedWork *inventory.AppliedWork, waiting string, next *requeue.Schedule) []apply.Work {
-	state := a.stateOf(appliedWork.Spec.ManifestWorkName)
+func (p *pass) readEarlier(ctx context.Context, appliedWork *inventory.AppliedWork, waiting string) []apply.Work {
+	state := p.state()
 	if state.earlier != nil && state.earlier.waiting == waiting {
 		return state.earlier.revisions
 	}
 	found := &earlierRevisions{waiting: waiting}
-	for _, read := range []func(context.Context, types.UID) (*revisions.Revision, error){a.revisions.Applied, a.revisions.Healthy} {
+	for _, read := range []func(context.Context, types.UID) (*revisions.Revision, error){p.revisions.Applied, p.revisions.Healthy} {
 		stored, err := read(ctx, appliedWork.UID)
 		if err != nil {
-			next.Within(storeRetry)
+			p.next.Within(storeRetry)
 			return nil
 		}
 		if stored != nil && stored.Name != waiting && !slices.ContainsFunc(found.revisions, func(other apply.Work) bool { return other.Revision == stored.Name }) {
-			found.revisions = append(found.revisions, apply.Work{ManifestWork: stored.Work, Rendered: a.resultOf(stored), Revision: stored.Name})
+			found.revisions = append(found.revisions, apply.Work{ManifestWork: stored.Work, Rendered: resultOf(stored, p.kinds), Revision: stored.Name})
 		}
 	}
 	state.earlier = found
@@ -61,44 +61,44 @@ func runningRevision(record inventory.Record) string {
 }
 
 // repairUnreached keeps what a waiting revision has yet to reach as the last one had it.
-func (a *Agent) repairUnreached(ctx context.Context, subject apply.Work, pending *inventory.PendingUpdate, next *requeue.Schedule) (apply.Report, error) {
+func (p *pass) repairUnreached(ctx context.Context, subject apply.Work, pending *inventory.PendingUpdate) (apply.Report, error) {
 	if pending.Saved == nil || !subject.Stage.Waits() {
-		a.endRepair(subject.Name)
+		p.endRepair()
 		return apply.Report{}, nil
 	}
 	repair := apply.Repair{Waiting: &subject, Running: runningRevision(pending.Saved.Record)}
-	for _, earlier := range a.readEarlier(ctx, pending.Saved, subject.Revision, next) {
+	for _, earlier := range p.readEarlier(ctx, pending.Saved, subject.Revision) {
 		// The executor and the policy for deleting are the work's as it is now.
 		earlier.ManifestWork = subject.ManifestWork
 		repair.Revisions = append(repair.Revisions, earlier)
 	}
-	return a.repair(ctx, repair, pending, next)
+	return p.repair(ctx, repair, pending)
 }
 
-func (a *Agent) repair(ctx context.Context, repair apply.Repair, pending *inventory.PendingUpdate, next *requeue.Schedule) (apply.Report, error) {
+func (p *pass) repair(ctx context.Context, repair apply.Repair, pending *inventory.PendingUpdate) (apply.Report, error) {
 	if len(repair.Revisions) == 0 {
 		return apply.Report{}, nil
 	}
-	report, err := a.applier.Repair(ctx, repair, pending)
-	a.account(pending.Saved.Spec.ManifestWorkName, report)
-	next.Merge(report.Requeue)
+	report, err := p.applier.Repair(ctx, repair, pending)
+	p.account(report)
+	p.next.Merge(report.Requeue)
 	return report, err
 }
 
-func (a *Agent) endRepair(name string) {
-	if state := a.stateOf(name); state.earlier != nil {
+func (p *pass) endRepair() {
+	if state := p.state(); state.earlier != nil {
 		state.earlier = nil
-		a.applier.EndRepair(name)
+		p.applier.EndRepair(p.name)
 	}
 }
 
 // repairOffline is the pass of an agent that has yet to reach its hub.
-func (a *Agent) repairOffline(ctx context.Context, name string, next *requeue.Schedule) error {
-	appliedWork := a.inventory.Latest(name)
-	if a.hub.Connected() || appliedWork == nil || !a.inventory.Ours(appliedWork) || isLeaving(appliedWork) {
+func (p *pass) repairOffline(ctx context.Context) error {
+	appliedWork := p.inventory.Latest(p.name)
+	if p.hub.Connected() || appliedWork == nil || !p.inventory.Ours(appliedWork) || isLeaving(appliedWork) {
 		return nil
 	}
-	repair := apply.Repair{Running: runningRevision(appliedWork.Record), Revisions: a.readEarlier(ctx, appliedWork, "", next)}
+	repair := apply.Repair{Running: runningRevision(appliedWork.Record), Revisions: p.readEarlier(ctx, appliedWork, "")}
 	// Only the hub knows whether a work is Complete, after which nothing of it may be applied.
 	if len(repair.Revisions) == 0 || mayComplete(repair.Revisions[0].ManifestWork) {
 		return nil
@@ -112,9 +112,9 @@ func (a *Agent) repairOffline(ctx context.Context, name string, next *requeue.Sc
 	if appliedWork.Record.RunsAs != manifest.ExecutorOf(latest) {
 		return nil
 	}
-	a.planner.FollowInventory(name)
-	pending := a.inventory.Edit(appliedWork)
-	if _, err := a.repair(ctx, repair, pending, next); err != nil {
+	p.planner.FollowInventory(p.name)
+	pending := p.inventory.Edit(appliedWork)
+	if _, err := p.repair(ctx, repair, pending); err != nil {
 		return err
 	}
 	return pending.Save(ctx)
@@ -133,7 +133,7 @@ func mayComplete(work *workv1.ManifestWork) bool {
 }
 
 // resultOf returns a stored revision as it was rendered.
-func (a *Agent) resultOf(stored *revisions.Revision) *render.Result {
+func resultOf(stored *revisions.Revision, kinds *spoke.Kinds) *render.Result {
 	objects := make([]render.Object, len(stored.Objects))
 	for i, object := range stored.Objects {
 		objects[i] = render.Object{JSON: object.Manifest, Ordinal: object.Ordinal, Pool: object.Pool, Reference: render.Reference(object.Reference)}
@@ -147,7 +147,7 @@ func (a *Agent) resultOf(stored *revisions.Revision) *render.Result {
 	_ = json.Unmarshal(stored.Policy, &policy) // the agent wrote it
 	return &render.Result{
 		Policy:  policy,
-		Objects: render.Restore(objects, a.kinds), Settings: settings, Content: stored.Content, Empty: len(objects) == 0,
+		Objects: render.Restore(objects, kinds), Settings: settings, Content: stored.Content, Empty: len(objects) == 0,
 		Restored: &render.Restored{Configs: stored.Work.Spec.ManifestConfigs},
 	}
 }

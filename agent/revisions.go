@@ -13,31 +13,25 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/fetch"
-	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/inventory/revisions"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
-// hasStarted reports whether no gate keeps the plan's revision waiting.
-func hasStarted(plan *planner.Plan, pending *inventory.PendingUpdate) bool {
-	return plan.Writes() && pending.Record.Order.Revision == plan.Revision
-}
-
 // storeRevision has a revision that has started kept on the spoke. It sends no request.
-func (a *Agent) storeRevision(work *workv1.ManifestWork, plan *planner.Plan, pending *inventory.PendingUpdate, healthy bool, next *requeue.Schedule) {
-	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil || a.dryRun {
+func (s *syncPass) storeRevision(healthy bool) {
+	if !s.hasStarted() || s.plan.RolledBack() || s.pending.Saved == nil || s.dryRun {
 		return
 	}
-	state := a.stateOf(work.Name)
-	reported := unstored(work, state.storing)
-	state.storing = new(a.revisions.Keep(revisions.Entry{
-		Work: work.Name, Owner: pending.Saved.Owner(), ID: plan.StoredID, Healthy: healthy, Reported: reported != "",
+	// The entry outlives the pass, and must keep only the plan in memory.
+	state, plan := s.state(), s.plan
+	reported := unstored(s.work, state.storing)
+	state.storing = new(s.revisions.Keep(revisions.Entry{
+		Work: s.name, Owner: s.pending.Saved.Owner(), ID: s.plan.StoredID, Healthy: healthy, Reported: reported != "",
 		Revision: func() *revisions.Revision { return revisionOf(plan) },
 	}))
-	if unstored(work, state.storing) != reported {
-		next.Within(0)
+	if unstored(s.work, state.storing) != reported {
+		s.next.Within(0)
 	}
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/planner"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/rollback"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 	"github.com/bespoke-agent/bespoke/internal/tier"
@@ -32,24 +31,22 @@ type lastHealthy struct {
 
 // considerRollback gives up a revision that has failed without ever having been healthy. It only records that: the
 // next pass has the planner put the last healthy revision in its place. It returns why it refuses, if it does.
-func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate,
-	verdict health.Verdict, result *outcome, next *requeue.Schedule,
-) (refusal string) {
-	if !hasStarted(plan, pending) || plan.RolledBack() || pending.Saved == nil {
+func (s *syncPass) considerRollback(ctx context.Context, verdict health.Verdict, result *outcome) (refusal string) {
+	if !s.hasStarted() || s.plan.RolledBack() || s.pending.Saved == nil {
 		return ""
 	}
-	runs := a.noteRuns(ctx, plan, pending, result.healthy)
-	history := rollback.History(pending.Record.Runs)
-	pending.Record.Rollback = inventory.Rollback{}
-	if plan.Rendered.Policy.Rollback != v1alpha1.RollbackOnFailure || !result.fails || verdict.Memory.Succeeded {
+	runs := s.noteRuns(ctx, result.healthy)
+	history := rollback.History(s.pending.Record.Runs)
+	s.pending.Record.Rollback = inventory.Rollback{}
+	if s.plan.Rendered.Policy.Rollback != v1alpha1.RollbackOnFailure || !result.fails || verdict.Memory.Succeeded {
 		return ""
 	}
-	healthy, err := a.lastHealthyOf(ctx, plan, pending.Saved)
+	healthy, err := s.readLastHealthy(ctx)
 	switch err = cmp.Or(err, runs.unreadable); {
 	case err != nil:
-		next.Within(storeRetry)
+		s.next.Within(storeRetry)
 		return "The rollback waits: " + err.Error()
-	case healthy.name == plan.Revision:
+	case healthy.name == s.plan.Revision:
 		return ""
 	case healthy.name == "":
 		return "There is nothing to go back to: the store has no healthy revision of the work"
@@ -61,25 +58,25 @@ func (a *Agent) considerRollback(ctx context.Context, plan *planner.Plan, pendin
 		return "The rollback is refused, since the store lacks the last healthy revision, whose Jobs or hooks may have migrated data"
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(runs.unfinished), manifest.Key.Compare) {
-		if rollback.MayBeMigrating(runs.unfinished[key], verdict.Objects[key].State == health.Degraded, a.clock.Now()) {
-			next.Within(time.Second)
+		if rollback.MayBeMigrating(runs.unfinished[key], verdict.Objects[key].State == health.Degraded, s.clock.Now()) {
+			s.next.Within(time.Second)
 			return "The rollback waits for the end of " + key.String() + ", which may be migrating data"
 		}
 	}
-	pending.Record.Rollback = inventory.Rollback{
-		Attempt: plan.Attempt, To: healthy.name, Generation: healthy.generation,
+	s.pending.Record.Rollback = inventory.Rollback{
+		Attempt: s.plan.Attempt, To: healthy.name, Generation: healthy.generation,
 		Cause: fmt.Sprintf("%.1000s", verdict.Failure), Carriers: result.failedCarriers(),
 	}
-	next.Within(0)
+	s.next.Within(0)
 	return ""
 }
 
-func (a *Agent) lastHealthyOf(ctx context.Context, plan *planner.Plan, appliedWork *inventory.AppliedWork) (*lastHealthy, error) {
-	state := a.stateOf(plan.Work.Name)
+func (s *syncPass) readLastHealthy(ctx context.Context) (*lastHealthy, error) {
+	state, plan := s.state(), s.plan
 	if state.lastHealthy != nil && state.lastHealthy.failed == plan.Revision {
 		return state.lastHealthy, nil
 	}
-	stored, err := a.revisions.Healthy(ctx, appliedWork.UID)
+	stored, err := s.revisions.Healthy(ctx, s.pending.Saved.UID)
 	if err != nil {
 		return nil, err
 	}
@@ -93,54 +90,54 @@ func (a *Agent) lastHealthyOf(ctx context.Context, plan *planner.Plan, appliedWo
 
 // rollsBack reports whether the plan is of a revision that was given up, which is never applied again. It has the planner
 // replace the plan, with what it reads from the store.
-func (a *Agent) rollsBack(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate) (bool, error) {
-	record := pending.Record.Rollback
+func (s *syncPass) rollsBack(ctx context.Context) (bool, error) {
+	plan, record := s.plan, s.pending.Record.Rollback
 	if !plan.Writes() || plan.RolledBack() || record.Attempt == "" || record.Attempt != plan.Attempt {
 		return false, nil
 	}
 	in := rollback.Input{Failed: plan.Rendered}
-	if owner := a.inventory.Latest(plan.Work.Name); owner != nil {
-		stored, err := a.revisions.Healthy(ctx, owner.UID)
+	if owner := s.inventory.Latest(s.name); owner != nil {
+		stored, err := s.revisions.Healthy(ctx, owner.UID)
 		if err != nil {
 			return true, err
 		}
 		if stored != nil && stored.Name == record.To {
-			in.Healthy = a.resultOf(stored)
+			in.Healthy = resultOf(stored, s.kinds)
 		}
 	}
-	if err := a.readRestored(ctx, plan, pending, &in); err != nil {
+	if err := s.readRestored(ctx, &in); err != nil {
 		return true, err
 	}
 	restored, err := rollback.Restore(in)
 	if err == nil {
-		a.planner.RollBack(plan.Work.Name, plan.Attempt, restored)
+		s.planner.RollBack(s.name, plan.Attempt, restored)
 	}
 	return true, err
 }
 
 // readRestored finds out what the cluster has of the healthy revision, and which of its objects another work has by now.
-func (a *Agent) readRestored(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate, in *rollback.Input) error {
+func (s *syncPass) readRestored(ctx context.Context, in *rollback.Input) error {
 	if in.Healthy == nil {
 		return nil
 	}
 	in.Live, in.Taken, in.Adopted = map[manifest.Key]*unstructured.Unstructured{}, map[manifest.Key]bool{}, map[manifest.Key]bool{}
 	digests := map[manifest.Key]string{}
-	for _, object := range plan.Rendered.Objects {
-		_, exists := pending.Items[object.Key]
-		state := pending.State(object.Key)
+	for _, object := range s.plan.Rendered.Objects {
+		_, exists := s.pending.Items[object.Key]
+		state := s.pending.State(object.Key)
 		digests[object.Key], in.Adopted[object.Key] = object.Digest, exists && !state.New && state.Standing != "" && !tier.Standing(state.Standing).Lost()
 	}
 	for _, object := range in.Healthy.Objects {
-		live, err := a.objects.Get(ctx, spoke.Ref{Key: object.Key, Version: object.Kind.Version})
+		live, err := s.objects.Get(ctx, spoke.Ref{Key: object.Key, Version: object.Kind.Version})
 		if err != nil && !spoke.Inaccessible(err) {
 			return fmt.Errorf("read %s for a rollback: %w", object.Key, err)
 		}
 		if live != nil {
 			in.Live[object.Key] = live
 		}
-		if _, claimed := a.claims.Applier(object.Key, plan.Work.Name, ""); claimed && digests[object.Key] != object.Digest {
-			standing := tier.Standing(pending.State(object.Key).Standing)
-			writtenByOther := live != nil && live.GetAnnotations()[v1alpha1.OwnerWorkKey] != plan.Work.Name && standing != tier.Coexists
+		if _, claimed := s.claims.Applier(object.Key, s.name, ""); claimed && digests[object.Key] != object.Digest {
+			standing := tier.Standing(s.pending.State(object.Key).Standing)
+			writtenByOther := live != nil && live.GetAnnotations()[v1alpha1.OwnerWorkKey] != s.name && standing != tier.Coexists
 			in.Taken[object.Key] = standing == "" || standing.Lost() || writtenByOther
 		}
 	}

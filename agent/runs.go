@@ -29,15 +29,15 @@ type runs struct {
 
 // noteRuns records what may have migrated data since the work was last healthy. It comes before a pass could prune a
 // Job, and again after the verdict.
-func (a *Agent) noteRuns(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate, healthy bool) runs {
-	found := a.runsOf(ctx, plan, pending)
+func (s *syncPass) noteRuns(ctx context.Context, healthy bool) runs {
+	found := runsOf(ctx, s.objects, s.plan, s.pending)
 	if found.unreadable == nil || !healthy {
-		pending.Record.Runs = inventory.Runs(rollback.History(pending.Record.Runs).After(plan.Revision, found.ended, healthy))
+		s.pending.Record.Runs = inventory.Runs(rollback.History(s.pending.Record.Runs).After(s.plan.Revision, found.ended, healthy))
 	}
 	return found
 }
 
-func (a *Agent) runsOf(ctx context.Context, plan *planner.Plan, pending *inventory.PendingUpdate) runs {
+func runsOf(ctx context.Context, objects *spoke.Objects, plan *planner.Plan, pending *inventory.PendingUpdate) runs {
 	isHook := map[manifest.Key]bool{}
 	for key := range pending.Items {
 		if key.Is("jobs.batch") {
@@ -60,7 +60,7 @@ func (a *Agent) runsOf(ctx context.Context, plan *planner.Plan, pending *invento
 		var live *unstructured.Unstructured
 		if item, listed := pending.Items[key]; listed && key.Is("jobs.batch") {
 			var err error
-			if live, err = a.objects.Get(ctx, spoke.Ref{Key: key, Version: item.Version}); err != nil {
+			if live, err = objects.Get(ctx, spoke.Ref{Key: key, Version: item.Version}); err != nil {
 				found.unreadable = fmt.Errorf("read %s: %w", key, err)
 				continue
 			}

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/bespoke-agent/bespoke/apply"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/order"
-	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 // surveyRetry is how soon the cluster is read again if a work's first step depends on a read that failed.
@@ -24,6 +24,9 @@ const surveyRetry = 3 * time.Second
 // sequence is where a pass stands in a work's waves and hooks.
 type sequence struct {
 	order.Sequence
+	applier *apply.Applier
+	clock   clock.PassiveClock
+	subject apply.Work
 	pending *inventory.PendingUpdate
 	// gate is set while the revision may not start.
 	gate *health.Wait
@@ -59,25 +62,26 @@ func store(pending *inventory.PendingUpdate, state order.State) {
 }
 
 // openSequence starts a revision if no gate keeps it waiting, or finds where it stands.
-func (a *Agent) openSequence(ctx context.Context, plan *planner.Plan, subject apply.Work, dependencies dependencies, pending *inventory.PendingUpdate, next *requeue.Schedule) *sequence {
-	s := &sequence{pending: pending, skipped: map[string][]string{}}
+func (s *syncPass) openSequence(ctx context.Context, dependencies dependencies) *sequence {
+	plan, subject, pending := s.plan, s.subject, s.pending
+	seq := &sequence{applier: s.applier, clock: s.clock, subject: subject, pending: pending, skipped: map[string][]string{}}
 	if !plan.Writes() {
 		_, bySource := errors.AsType[*render.SourceError](plan.Hold)
-		s.excuse, s.repairsHeld = dependencies.wait, !plan.Complete && (bySource || plan.HubUnanswered())
-		return s
+		seq.excuse, seq.repairsHeld = dependencies.wait, !plan.Complete && (bySource || plan.HubUnanswered())
+		return seq
 	}
-	s.Objects = plan.Rendered.Objects
+	seq.Objects = plan.Rendered.Objects
 	last := stateIn(pending)
 	var err error
 	if last.Revision != plan.Revision && !plan.RolledBack() {
 		// The window comes first, since a dependency may be waiting for the same one.
-		s.gate, err = a.awaitWindow(ctx, subject, pending, next)
-		s.gate = cmp.Or(s.gate, dependencies.wait)
+		seq.gate, err = s.awaitWindow(ctx)
+		seq.gate = cmp.Or(seq.gate, dependencies.wait)
 	}
 	switch {
-	case s.gate != nil || err != nil:
+	case seq.gate != nil || err != nil:
 	case plan.RolledBack():
-		s.restored = plan.Rendered
+		seq.restored = plan.Rendered
 		if last.Revision != plan.Revision {
 			store(pending, order.AtOnce(last, plan.Revision, contentOf(subject)))
 		}
@@ -85,17 +89,17 @@ func (a *Agent) openSequence(ctx context.Context, plan *planner.Plan, subject ap
 		store(pending, order.AtOnce(last, plan.Revision, contentOf(subject)))
 		pending.Record.DependsOn = nil
 	default:
-		err = a.resume(ctx, s, subject)
-		s.stepwise = err == nil
+		err = seq.resume(ctx)
+		seq.stepwise = err == nil
 	}
 	if err != nil {
-		s.gate = &health.Wait{Message: "Waiting to find out what is installed: " + err.Error()}
-		next.Within(surveyRetry)
+		seq.gate = &health.Wait{Message: "Waiting to find out what is installed: " + err.Error()}
+		s.next.Within(surveyRetry)
 	}
-	if s.gate == nil && s.restored == nil {
+	if seq.gate == nil && seq.restored == nil {
 		pending.Record.Strategies = strategiesOf(subject)
 	}
-	return s
+	return seq
 }
 
 // contentOf is keyed by the work's UID, so that it says nothing of a Secret. It starts with keyOf.
@@ -106,17 +110,17 @@ func contentOf(subject apply.Work) string {
 func keyOf(subject apply.Work) string { return inventory.Fingerprint(subject.UID) }
 
 // resume brings the stored state up to date with the revision, and with who has the work's workloads.
-func (a *Agent) resume(ctx context.Context, s *sequence, subject apply.Work) error {
-	state, now := stateIn(s.pending), a.clock.Now()
-	if state.Revision != subject.Revision || state.Mode == order.Outranked {
+func (s *sequence) resume(ctx context.Context) error {
+	state, now := stateIn(s.pending), s.clock.Now()
+	if state.Revision != s.subject.Revision || state.Mode == order.Outranked {
 		var err error
-		if state, err = a.start(ctx, s, subject, state); err != nil {
+		if state, err = s.start(ctx, state); err != nil {
 			return err
 		}
 	}
-	s.Sequence = order.Of(subject.Rendered, state)
+	s.Sequence = order.Of(s.subject.Rendered, state)
 	if hooks := s.ToRun(state); len(hooks) > 0 && state.Failure == "" {
-		lost, err := a.applier.LostWorkload(ctx, subject, s.pending)
+		lost, err := s.applier.LostWorkload(ctx, s.subject, s.pending)
 		if err != nil {
 			return err
 		}
@@ -133,11 +137,11 @@ func (a *Agent) resume(ctx context.Context, s *sequence, subject apply.Work) err
 }
 
 // start looks at the cluster if the stored state can't tell whether the revision changes it.
-func (a *Agent) start(ctx context.Context, s *sequence, subject apply.Work, last order.State) (order.State, error) {
-	needsSurvey := !strings.HasPrefix(last.Content, keyOf(subject)) || last.Mode.Deletes()
+func (s *sequence) start(ctx context.Context, last order.State) (order.State, error) {
+	needsSurvey := !strings.HasPrefix(last.Content, keyOf(s.subject)) || last.Mode.Deletes()
 	if last.Mode == order.Outranked && !needsSurvey {
-		lost, err := a.applier.LostWorkload(ctx, subject, s.pending)
-		if err != nil || lost != "" && last.Revision == subject.Revision {
+		lost, err := s.applier.LostWorkload(ctx, s.subject, s.pending)
+		if err != nil || lost != "" && last.Revision == s.subject.Revision {
 			return last, err
 		}
 		// The hooks that were skipped are owed once the work has its workloads, unless those are as it wants them.
@@ -145,20 +149,20 @@ func (a *Agent) start(ctx context.Context, s *sequence, subject apply.Work, last
 	}
 	var survey *order.Survey
 	if needsSurvey {
-		found, err := a.applier.Survey(ctx, subject, s.pending)
+		found, err := s.applier.Survey(ctx, s.subject, s.pending)
 		if err != nil {
 			return last, err
 		}
 		survey = &found
 	}
-	charts, err := a.applier.NewCharts(ctx, subject, s.pending)
+	charts, err := s.applier.NewCharts(ctx, s.subject, s.pending)
 	if err != nil {
 		return last, err
 	}
-	state := order.Start(last, subject.Revision, contentOf(subject), survey, charts, a.clock.Now())
+	state := order.Start(last, s.subject.Revision, contentOf(s.subject), survey, charts, s.clock.Now())
 
 	s.pending.Record.DependsOn = nil
-	for _, dependency := range subject.Rendered.Policy.DependsOn {
+	for _, dependency := range s.subject.Rendered.Policy.DependsOn {
 		s.pending.Record.DependsOn = append(s.pending.Record.DependsOn, dependency.Name)
 	}
 	switch {
@@ -215,7 +219,7 @@ func (s *sequence) describe(in health.Input) health.Input {
 }
 
 // advance takes in a pass's results, and reports whether another pass has more to do or to say.
-func (s *sequence) advance(report apply.Report, verdict health.Verdict, now time.Time) bool {
+func (s *sequence) advance(report apply.Report, verdict health.Verdict) bool {
 	if !s.stepwise {
 		return false
 	}
@@ -228,17 +232,17 @@ func (s *sequence) advance(report apply.Report, verdict health.Verdict, now time
 		}
 		result.Healthy = verdict.Objects[object.Key].State == health.Healthy && report.ObjectAssessments[object.Key].State == health.Healthy
 		return result
-	}, now)
+	}, s.clock.Now())
 	store(s.pending, next)
 	return next != state && s.Waits(state)
 }
 
 // announceSkipped must follow the write of the record, which the events are about.
-func (a *Agent) announceSkipped(appliedWork *inventory.AppliedWork, skipped map[string][]string) {
+func (p *pass) announceSkipped(appliedWork *inventory.AppliedWork, skipped map[string][]string) {
 	const perEvent = 5
 	for why, hooks := range skipped {
 		for names := range slices.Chunk(hooks, perEvent) {
-			a.appliedWorkEvent(appliedWork, "HookSkipped", "Work "+appliedWork.Spec.ManifestWorkName+" skips hook "+strings.Join(names, ", ")+": "+why)
+			p.appliedWorkEvent(appliedWork, "HookSkipped", "Work "+appliedWork.Spec.ManifestWorkName+" skips hook "+strings.Join(names, ", ")+": "+why)
 		}
 	}
 	clear(skipped)

@@ -25,33 +25,33 @@ const (
 	setRetry      = 10 * time.Second
 )
 
-func (a *Agent) setsChanged() {
-	select {
-	case a.setsDue <- struct{}{}:
-	default:
-	}
+// setReporter keeps the status of the OverrideSets on the hub.
+type setReporter struct {
+	*reconciler
+	// due is signalled when the sets may need a new status.
+	due signal
 }
 
-// reportSets keeps the status of the sets on the hub, until the context ends.
-func (a *Agent) reportSets(ctx context.Context) {
+// run returns when the context ends.
+func (r setReporter) run(ctx context.Context) {
 	var retry <-chan time.Time
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		select {
 		case <-ctx.Done():
-		case <-a.setsDue:
+		case <-r.due:
 		case <-retry:
 		}
 		retry = nil
-		for set, usage := range a.planner.Snapshot().HubUsage() {
+		for set, usage := range r.planner.Snapshot().HubUsage() {
 			status := statusOf(set, usage)
 			if equality.Semantic.DeepEqual(set.Status, status) || ctx.Err() != nil {
 				continue
 			}
-			if err := a.hub.WriteSetStatus(ctx, set, status); err != nil && ctx.Err() == nil {
-				a.log.Error(err, "Cannot report on an OverrideSet; retrying", "set", set.Name)
+			if err := r.hub.WriteSetStatus(ctx, set, status); err != nil && ctx.Err() == nil {
+				r.log.Error(err, "Cannot report on an OverrideSet; retrying", "set", set.Name)
 				retry = time.After(setRetry)
 			} else {
-				a.planner.HubChanged()
+				r.planner.HubChanged()
 			}
 		}
 	}, setStatusPace)

@@ -22,7 +22,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 // A status that flaps reaches the hub once a second. A rollout's few steps go at once.
@@ -104,10 +103,10 @@ type probeResults struct {
 }
 
 // assess judges a work, looks at its pods if the verdict depends on them, and records what the next verdict needs.
-func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, pending *inventory.PendingUpdate, in health.Input, next *requeue.Schedule) health.Verdict {
-	memory := health.Memory(pending.Record.Health)
-	state := a.stateOf(work.Name)
-	in.Memory, in.Now, in.Unstored = memory, a.clock.Now(), unstored(work, state.storing)
+func (s *syncPass) assess(ctx context.Context, in health.Input) health.Verdict {
+	memory := health.Memory(s.pending.Record.Health)
+	state := s.state()
+	in.Memory, in.Now, in.Unstored = memory, s.clock.Now(), unstored(s.work, state.storing)
 	known := &state.probeResults
 	if known.revision != in.Memory.Revision || known.byKey == nil {
 		*known = probeResults{in.Memory.Revision, map[manifest.Key]*health.ProbeResult{}}
@@ -116,70 +115,68 @@ func (a *Agent) assess(ctx context.Context, work *workv1.ManifestWork, pending *
 		for i := range in.Objects {
 			in.Objects[i].Probe = known.byKey[in.Objects[i].Key]
 		}
-		return a.judge.Work(in)
+		return s.judge.Work(in)
 	}
 	verdict := judge()
 	if len(verdict.Probes) > 0 {
 		for _, request := range verdict.Probes {
-			known.byKey[request.Key] = new(a.prober.Probe(ctx, request, in.Now))
+			known.byKey[request.Key] = new(s.prober.Probe(ctx, request, in.Now))
 		}
 		verdict = judge()
 	}
 	if verdict.After > 0 {
-		next.Within(verdict.After)
+		s.next.Within(verdict.After)
 	}
-	a.timeSuccess(state, work, memory, verdict)
-	pending.Record.Health = inventory.Health(verdict.Memory)
+	s.metrics.timeSuccess(state, s.work, memory, verdict)
+	s.pending.Record.Health = inventory.Health(verdict.Memory)
 	return verdict
 }
 
 // writeStatus puts a write off while the status flaps.
-func (a *Agent) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus,
-	appliedWork *inventory.AppliedWork, next *requeue.Schedule,
-) error {
-	if !a.hub.Connected() || equality.Semantic.DeepEqual(work.Status, status) {
+func (p *pass) writeStatus(ctx context.Context, work *workv1.ManifestWork, status workv1.ManifestWorkStatus, appliedWork *inventory.AppliedWork) error {
+	if !p.hub.Connected() || equality.Semantic.DeepEqual(work.Status, status) {
 		return nil
 	}
-	if latest := a.hub.Work(work.Name); latest == nil || latest.ResourceVersion != work.ResourceVersion {
+	if latest := p.hub.Work(work.Name); latest == nil || latest.ResourceVersion != work.ResourceVersion {
 		return errSuperseded
 	}
-	state, applied := a.stateOf(work.Name), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
+	state, applied := p.state(), meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
 	allowed, first := state.statusWrites.Allow(), applied == nil || applied.ObservedGeneration != work.Generation
-	if !allowed && !first && !a.dryRun {
-		next.Within(time.Duration((1 - state.statusWrites.Tokens()) * float64(statusInterval)))
+	if !allowed && !first && !p.dryRun {
+		p.next.Within(time.Duration((1 - state.statusWrites.Tokens()) * float64(statusInterval)))
 		return nil
 	}
-	err := a.withoutEcho(work.Name, func() (*workv1.ManifestWork, *inventory.AppliedWork, error) {
-		written, err := a.hub.WriteStatus(ctx, work, status)
+	err := p.withoutEcho(func() (*workv1.ManifestWork, *inventory.AppliedWork, error) {
+		written, err := p.hub.WriteStatus(ctx, work, status)
 		return written, appliedWork, err
 	})
 	if err != nil {
 		return err
 	}
 	state.finalizerAdded = time.Time{}
-	a.announce(work, status, appliedWork)
+	p.announce(work, status, appliedWork)
 	return nil
 }
 
 // announce logs a change of verdict, and tells the spoke's own admins about a failure.
-func (a *Agent) announce(work *workv1.ManifestWork, status workv1.ManifestWorkStatus, appliedWork *inventory.AppliedWork) {
+func (p *pass) announce(work *workv1.ManifestWork, status workv1.ManifestWorkStatus, appliedWork *inventory.AppliedWork) {
 	if rolledBack := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionRolledBack); rolledBack != nil && appliedWork != nil &&
 		!meta.IsStatusConditionPresentAndEqual(work.Status.Conditions, rolledBack.Type, rolledBack.Status) {
-		a.log.Info("Rollback", "work", work.Name, "generation", work.Generation, "detail", rolledBack.Message)
-		a.appliedWorkEvent(appliedWork, rolledBack.Reason, fmt.Sprintf("Work %s has failed. %s", work.Name, rolledBack.Message))
+		p.log.Info("Rollback", "work", work.Name, "generation", work.Generation, "detail", rolledBack.Message)
+		p.appliedWorkEvent(appliedWork, rolledBack.Reason, fmt.Sprintf("Work %s has failed. %s", work.Name, rolledBack.Message))
 	}
 	before, now := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkProgressing), meta.FindStatusCondition(status.Conditions, workv1.WorkProgressing)
 	if now == nil || before != nil && before.Reason == now.Reason && before.ObservedGeneration == now.ObservedGeneration {
 		return
 	}
-	a.log.Info("Work "+strings.ToLower(now.Reason), "work", work.Name, "generation", work.Generation, "detail", now.Message)
+	p.log.Info("Work "+strings.ToLower(now.Reason), "work", work.Name, "generation", work.Generation, "detail", now.Message)
 	if degraded := meta.FindStatusCondition(status.Conditions, workv1.WorkDegraded); degraded != nil && appliedWork != nil {
-		a.appliedWorkEvent(appliedWork, "WorkFailed", fmt.Sprintf("Work %s: %s", work.Name, degraded.Message))
+		p.appliedWorkEvent(appliedWork, "WorkFailed", fmt.Sprintf("Work %s: %s", work.Name, degraded.Message))
 	}
 }
 
-func (a *Agent) appliedWorkEvent(appliedWork *inventory.AppliedWork, reason, message string) {
+func (r *reconciler) appliedWorkEvent(appliedWork *inventory.AppliedWork, reason, message string) {
 	owner := appliedWork.Owner()
-	a.events.Event(&corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID},
+	r.events.Event(&corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID},
 		corev1.EventTypeWarning, reason, message)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/order"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 	"github.com/bespoke-agent/bespoke/internal/window"
 )
 
@@ -21,31 +20,31 @@ import (
 const clockCheck = time.Minute
 
 // awaitWindow returns nil if a revision may start: a window is open, or it is no change to an installed work.
-func (a *Agent) awaitWindow(ctx context.Context, subject apply.Work, pending *inventory.PendingUpdate, next *requeue.Schedule) (*health.Wait, error) {
-	windows, _ := window.Parse(subject.Rendered.Policy.Windows) // rendering has checked them
-	opens, open := windows.Next(a.clock.Now())
+func (s *syncPass) awaitWindow(ctx context.Context) (*health.Wait, error) {
+	windows, _ := window.Parse(s.subject.Rendered.Policy.Windows) // rendering has checked them
+	opens, open := windows.Next(s.clock.Now())
 	if open {
 		return nil, nil
 	}
-	changes, err := a.changesInstalled(ctx, subject, pending)
+	changes, err := s.changesInstalled(ctx)
 	if !changes || err != nil {
 		return nil, err
 	}
-	if a.dryRun {
-		a.assume(subject.Name, "this waits for the window that opens at "+opens.Format(time.RFC3339))
+	if s.dryRun {
+		s.assume(s.name, "this waits for the window that opens at "+opens.Format(time.RFC3339))
 		return nil, nil
 	}
-	next.Within(min(opens.Sub(a.clock.Now()), clockCheck))
+	s.next.Within(min(opens.Sub(s.clock.Now()), clockCheck))
 	return &health.Wait{Reason: v1alpha1.ReasonWaitingForWindow, Paused: true, Message: "Waiting for the window that opens at " + opens.Format(time.RFC3339)}, nil
 }
 
 // changesInstalled looks at the cluster if the record is of another work, or of none.
-func (a *Agent) changesInstalled(ctx context.Context, subject apply.Work, pending *inventory.PendingUpdate) (bool, error) {
-	if last := stateIn(pending); strings.HasPrefix(last.Content, keyOf(subject)) && !last.Mode.Deletes() {
-		recorded := pending.Record.Strategies
-		return last.Installed != order.NotInstalled && (last.Content != contentOf(subject) || recorded != "" && recorded != strategiesOf(subject)), nil
+func (s *syncPass) changesInstalled(ctx context.Context) (bool, error) {
+	if last := stateIn(s.pending); strings.HasPrefix(last.Content, keyOf(s.subject)) && !last.Mode.Deletes() {
+		recorded := s.pending.Record.Strategies
+		return last.Installed != order.NotInstalled && (last.Content != contentOf(s.subject) || recorded != "" && recorded != strategiesOf(s.subject)), nil
 	}
-	survey, err := a.applier.Survey(ctx, subject, pending)
+	survey, err := s.applier.Survey(ctx, s.subject, s.pending)
 	return survey.Installed && (survey.Changed || survey.Partial || survey.Drops), err
 }
 

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bespoke-agent/bespoke/internal/panics"
-	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
 const (
@@ -62,17 +61,22 @@ func (a *Agent) runPass(ctx context.Context, name string) {
 	defer func() { a.activity.end(a.clock.Now()) }()
 
 	a.pacer.begin(name, time.Now())
-	var next requeue.Schedule
-	err := panics.Catch(func() error { return a.reconcile(ctx, name, &next) })
+	p := a.newPass(name)
+	err := panics.Catch(func() error {
+		if !a.planning.Load() {
+			return p.repairOffline(ctx)
+		}
+		return p.reconcile(ctx)
+	})
 	if fault, panicked := errors.AsType[*panics.Error](err); panicked {
 		a.logPanic(name, fault)
 	}
 	if isPermanent(err) {
-		err = errors.Join(err, panics.Catch(func() error { return a.reportFailure(ctx, name, err, &next) }))
+		err = errors.Join(err, panics.Catch(func() error { return p.reportFailure(ctx, err) }))
 	}
 	a.metrics.reconciled(a.clock.Since(began), err)
 
-	if after, asked := next.After(); asked {
+	if after, asked := p.next.After(); asked {
 		a.queue.AddAfter(name, after)
 	}
 	switch {
