@@ -40,7 +40,7 @@ type Plugin struct {
 
 // Run runs the plugin and returns its exit status.
 func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	s := &session{input: input{stdin: streams.In, flags: genericclioptions.NewConfigFlags(true)}, printer: printer{Out: streams.Out, ErrOut: streams.ErrOut}}
+	s := &session{input: input{stdin: &readOnce{reader: streams.In}, flags: genericclioptions.NewConfigFlags(true)}, printer: printer{Out: streams.Out, ErrOut: streams.ErrOut}}
 	s.registries.Watch, s.renderer.Expand = s.watch, s.fetcher.Expand
 	s.warn = s.printNotes
 	s.fetcher.Engine, s.fetcher.Registries = p.Engine, &s.registries

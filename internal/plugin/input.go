@@ -30,6 +30,21 @@ type input struct {
 	warn  func(notes ...string)
 }
 
+// readOnce fails after the end of its text, where a second flag that names standard input would get nothing.
+type readOnce struct {
+	reader io.Reader
+	ended  bool
+}
+
+func (r *readOnce) Read(buffer []byte) (int, error) {
+	if r.ended {
+		return 0, errors.New("only one flag can read it; give the other a file")
+	}
+	n, err := r.reader.Read(buffer)
+	r.ended = errors.Is(err, io.EOF)
+	return n, err
+}
+
 func (in *input) namespace() string {
 	if namespace, _, err := in.flags.ToRawKubeConfigLoader().Namespace(); err == nil {
 		return namespace

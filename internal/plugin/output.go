@@ -27,9 +27,9 @@ type printer struct {
 // emit prints a value as YAML or, if that was asked for, as JSON.
 func (p *printer) emit(value any) error {
 	text, err := json.MarshalIndent(value, "", "  ")
-	text = append(text, '\n')
+	text = append(escapeControls(text), '\n')
 	if err == nil && p.output != "json" {
-		text, err = toYAML(text)
+		text, err = yaml.JSONToYAML(text)
 	}
 	if err == nil {
 		_, err = p.Out.Write(text)
@@ -49,8 +49,10 @@ func fitted(w io.Writer, lead, text string) string {
 	return strings.Join(console.Fit(lead, text, console.Width(w)), "\n")
 }
 
-// toYAML first escapes the characters that JSON may hold as they are, and YAML may not.
-func toYAML(text []byte) ([]byte, error) {
+func toYAML(text []byte) ([]byte, error) { return yaml.JSONToYAML(escapeControls(text)) }
+
+// escapeControls escapes the characters that JSON allows as they are, but that YAML refuses or a terminal acts on.
+func escapeControls(text []byte) []byte {
 	var escaped bytes.Buffer
 	for _, r := range string(text) {
 		if r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff {
@@ -59,7 +61,7 @@ func toYAML(text []byte) ([]byte, error) {
 			escaped.WriteRune(r)
 		}
 	}
-	return yaml.JSONToYAML(escaped.Bytes())
+	return escaped.Bytes()
 }
 
 func isTerminal(w io.Writer) bool {

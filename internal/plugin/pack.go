@@ -85,8 +85,6 @@ func (o *packOptions) checkFlags(command *cobra.Command, name string) error {
 		return fmt.Errorf("the name %q: %s", name, faults[0])
 	case o.chart == "" && !o.hasFiles() && len(o.extras.overrides) == 0:
 		return errors.New("there is nothing to pack; give manifests with -f or -k, or a chart with --chart")
-	case slices.Contains(o.files, "-") && slices.Contains(o.values.Files, "-"):
-		return errors.New("standard input can go to -f or to --values, not to both")
 	case o.extras.createNamespace && *o.flags.Namespace == "":
 		return errors.New("--create-namespace needs --namespace")
 	case o.extras.createNamespace && len(validation.IsDNS1123Label(*o.flags.Namespace)) > 0:

@@ -129,6 +129,15 @@ func TestPackPinsAChartInARegistry(t *testing.T) {
 	g.Expect(packed(t, "", args+" --registry-config helm/registry/config.json")).To(Equal(work))
 	t.Setenv("DOCKER_CONFIG", "helm/registry")
 	g.Expect(packed(t, "", args)).To(Equal(work))
+
+	// Windows' editors may save both files with a byte order mark.
+	t.Setenv("DOCKER_CONFIG", "nowhere")
+	for _, path := range []string{"ca.crt", "helm/registry/config.json"} {
+		text, err := os.ReadFile(path)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(os.WriteFile(path, append([]byte("\ufeff"), text...), 0o600)).To(Succeed())
+	}
+	g.Expect(packed(t, "", args+" --registry-config helm/registry/config.json")).To(Equal(work))
 }
 
 func TestPackPushesManifestsButNoSecret(t *testing.T) {
@@ -205,7 +214,6 @@ func TestAMistakeWithPackIsToldWhatToDo(t *testing.T) {
 		"w shop -n a -f values.yaml":             "--values the chart's values",
 		"w shop -n a --values gone.yaml":         "--values: gone.yaml does not exist",
 		"w shop -n a --values list.yaml":         "list.yaml isn't a YAML map",
-		"w shop -n a --values - -f -":            "not to both",
 		"w shop -n a --set a":                    `--set: key "a" has no value`,
 		"w shop -n a --version 1":                "leave it out",
 		"w shop -n a --release A":                "spec.helm.release",
@@ -217,5 +225,18 @@ func TestAMistakeWithPackIsToldWhatToDo(t *testing.T) {
 		"w oci://a.invalid/b -n a --push oci://": "in a registry already",
 	} {
 		NewWithT(t).Expect(run(t, "", "pack "+args)).To(And(HavePrefix("1\nerror: "), ContainSubstring(want)), args)
+	}
+}
+
+func TestStandardInputGoesToOneFlag(t *testing.T) {
+	inFolder(t, files{"shop/Chart.yaml": chartYAML, "shop/templates/a.yaml": echo})
+	for flags, input := range map[string]string{
+		"-f - --values -":           setting,
+		"-f - --set-file a=-":       setting,
+		"--overrides - --values -":  set("omit: true, resources: [{resource: secrets, name: s}]"),
+		"--values - --set-file a=-": "b: c",
+		"--set-file a=-,b=-":        "text",
+	} {
+		NewWithT(t).Expect(run(t, input, "pack w shop -n a "+flags)).To(And(HavePrefix("1\nerror: "), ContainSubstring("standard input: only one flag can read it")), flags)
 	}
 }

@@ -51,6 +51,9 @@ func TestOffline(t *testing.T) {
 		noise.WriteString(rand.Text())
 	}
 	sized := func(value string) string { return strings.Replace(setting, "größe", value, 1) }
+	block := func(name string) string {
+		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + ", namespace: shop}\n\n"
+	}
 	for name, c := range map[string]struct{ input, args, code, has, lacks string }{
 		"a List as JSON":                 {cluster + work("w", setting), render + " -o json", "0", `"kind": "List"`, "ManifestWork"},
 		"masked Secrets":                 {cluster + work("w", secret), render, "0", "key: '***'", "hunter"},
@@ -69,6 +72,9 @@ func TestOffline(t *testing.T) {
 		"a set for no cluster":           {cluster + work("w", setting) + "---\n" + strings.Replace(set(omitInProd), "name: set", "name: set, namespace: egde", 1), render, "1", "no cluster egde", "größe"},
 		"a bad set that selects nothing": {cluster + work("w", setting) + "---\n" + set("clusterz: [x]"), render, "1", "clusterz", "größe"},
 		"control characters":             {sized(`"a\x85b\x92c"`), "pack w -f -", "0", `"a\Nb\x92c"`, "error"},
+		"and in JSON":                    {sized(`"a\x9b2J\x7f"`), "pack w -f - -o json", "0", `"a\u009b2J\u007f"`, "\u009b"},
+		"two objects without ---":        {block("a") + block("b"), "pack w -f -", "1", "document 1 has a second kind in line 6; separate objects with ---", "name: b"},
+		"another key that is repeated":   {block("a") + "data: {kind: x, kind: last}", "pack w -f -", "0", "kind: last", "error"},
 		"a kind in the wrong group":      {strings.Replace(work("w"), "work.open", "open", 1), render, "1", "is in the API group work.open-cluster-management.io", "pack"},
 		"an unknown field":               {cluster + strings.Replace(work("w"), "workload", "worklaod", 1), render, "1", "standard input, document 2: ", "panic"},
 		"escapes stay text":              {cluster + work(`"w\e[2J"`, "{}"), render, "1", "[2J", "\x1b"},

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/docker/cli/cli/config"
 	"github.com/google/go-containerregistry/pkg/authn"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"helm.sh/helm/v4/pkg/helmpath"
 
 	"github.com/bespoke-agent/bespoke/internal/engine/oci"
@@ -44,7 +47,7 @@ func with[T []byte | string](r *Registries, title string, transfer func(oci.Clie
 		LoginAdvice: "run `helm registry login` or `docker login`", CAAdvice: "give its CA with --ca-file",
 	}
 	if r.CAFile != "" {
-		if client.CA, err = os.ReadFile(r.CAFile); err != nil {
+		if client.CA, err = readText(r.CAFile); err != nil {
 			return result, fmt.Errorf("--ca-file: %w", err)
 		}
 	}
@@ -59,15 +62,14 @@ type helmLogins struct{ path string }
 
 func (h helmLogins) Resolve(target authn.Resource) (authn.Authenticator, error) {
 	path := cmp.Or(h.path, os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json"))
-	file, err := os.Open(path)
+	text, err := readText(path)
 	if errors.Is(err, fs.ErrNotExist) && h.path == "" {
 		return authn.Anonymous, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	logins, err := config.LoadFromReader(file)
+	logins, err := config.LoadFromReader(bytes.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s is malformed; delete it, and run `helm registry login`", path)
 	}
@@ -77,4 +79,13 @@ func (h helmLogins) Resolve(target authn.Resource) (authn.Authenticator, error) 
 		return authn.Anonymous, err
 	}
 	return authn.FromConfig(login), nil
+}
+
+// readText decodes a file by its byte order mark, if it has one.
+func readText(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
+	return text, err
 }

@@ -127,7 +127,7 @@ func parse(name string, reader io.Reader) (documents []Document, err error) {
 		return nil, err
 	}
 	number := 0
-	for raw, err := range new(document.Parser).Documents(text, "") {
+	for raw, err := range (&document.Parser{UniqueKind: true}).Documents(text, "") {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

@@ -37,6 +37,8 @@ const (
 type Parser struct {
 	// UniqueKeys refuses YAML that repeats a key. Otherwise the last one wins, as with kubectl.
 	UniqueKeys bool
+	// UniqueKind refuses only a repeated kind, which is the sign of two objects without --- between them.
+	UniqueKind bool
 
 	unzipped, documents, elements, aliasBytes int
 }

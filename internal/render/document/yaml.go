@@ -81,8 +81,11 @@ func (p *Parser) inspect(node *yaml.Node, depth int, repeated bool) error {
 	}
 	keys := map[string]bool{}
 	for i, child := range node.Content {
-		if p.UniqueKeys && node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode {
-			if keys[child.Value] {
+		if isKind := p.UniqueKind && depth == 1 && child.Value == "kind"; (p.UniqueKeys || isKind) && node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode {
+			switch {
+			case keys[child.Value] && isKind:
+				return fmt.Errorf("has a second kind in line %d; separate objects with ---", child.Line)
+			case keys[child.Value]:
 				return fmt.Errorf("repeats a key in line %d", child.Line)
 			}
 			keys[child.Value] = true
