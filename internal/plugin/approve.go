@@ -47,11 +47,11 @@ type approveOptions struct {
 
 func (o *approveOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "approve MWRS|WORK [--cluster NAME | --removals]", Short: "Approve a revision that awaits it, or a set's removals", Args: cobra.ExactArgs(1),
-		Long: "Approve the present generation of each work of a set that awaits approval, in your name. With --cluster, approve\n" +
+		Use: "approve SET|WORK [--cluster NAME | --removals]", Short: "Approve a revision that awaits it, or a set's removals", Args: cobra.ExactArgs(1),
+		Long: "Approve the present generation of each work of a set that awaits approval, in your name. With --cluster, approve " +
 			"only that cluster's work of the set or, if it has none, its ManifestWork of that name.\n\n" +
-			"When over half of a set's clusters leave it, the standalone hub keeps their works. --removals has it delete them.\n" +
-			"That covers only the clusters that have left by now, which `kubectl bespoke status MWRS` shows.",
+			"When over half of a set's clusters leave it, the standalone hub keeps their works. --removals has it delete them. " +
+			"That covers only the clusters that have left by now, which `kubectl bespoke status SET` shows.",
 		Example: "  kubectl bespoke approve shop\n  kubectl bespoke approve shop --cluster dev\n  kubectl bespoke approve shop --removals",
 		RunE: func(command *cobra.Command, args []string) error {
 			// An empty name, as from an unset variable, would stand for every cluster.

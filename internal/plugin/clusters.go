@@ -38,7 +38,7 @@ type clustersOptions struct {
 
 func (o *clustersOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "clusters", Short: "List the clusters: whether they are online, their versions and their works", Args: cobra.NoArgs,
+		Use: "clusters", Short: "List the clusters, with their state, versions and works", Args: cobra.NoArgs,
 		Example: "  kubectl bespoke clusters\n  kubectl bespoke clusters -l region=eu -o json",
 		RunE:    func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}

@@ -71,11 +71,10 @@ func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions
 		(&renderOptions{s}).command(), (&diffOptions{session: s}).command(), (&explainOptions{s}).command(), (&statusOptions{session: s}).command(),
 		(&approveOptions{session: s}).command(), (&packOptions{session: s}).command(), (&joinOptions{session: s}).command(),
 		(&clustersOptions{session: s}).command(), (&leaveOptions{session: s}).command(), (&handbackOptions{session: s}).command(),
-	)
-	root.AddCommand(
 		(&pauseOptions{session: s, pause: true}).command(), (&pauseOptions{session: s}).command(),
 		(&historyOptions{session: s}).command(), (&undoOptions{session: s}).command(),
 	)
+	fitHelp(root)
 	root.SetArgs(args)
 	root.SetOut(s.Out)
 	root.SetErr(s.ErrOut)

@@ -48,8 +48,8 @@ type handbackOptions struct {
 
 func (o *handbackOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "handback CLUSTER [--remove-conditions --agent-context NAME]", Short: "Return a cluster to OCM's work agent", Args: cobra.ExactArgs(1),
-		Long: "List the works of a cluster that OCM's work agent can't run, and exit 1 if there are any.\n" +
+		Use: "handback CLUSTER [--remove-conditions]", Short: "Return a cluster to OCM's work agent", Args: cobra.ExactArgs(1),
+		Long: "List the works of a cluster that OCM's work agent can't run, and exit 1 if there are any. " +
 			"Once that agent leads, --remove-conditions removes the conditions that Bespoke wrote and it would never clear.",
 		Example: "  kubectl bespoke handback edge-7\n  kubectl bespoke handback edge-7 --remove-conditions --agent-context edge-7",
 		RunE: func(command *cobra.Command, args []string) error {

@@ -37,7 +37,7 @@ type historyOptions struct {
 
 func (o *historyOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "history MWRS [--revision NUMBER]", Short: "List a set's last ten revisions on the standalone hub", Args: cobra.ExactArgs(1),
+		Use: "history SET [--revision NUMBER]", Short: "List a set's last ten revisions on the standalone hub", Args: cobra.ExactArgs(1),
 		Example: "  kubectl bespoke history shop\n  kubectl bespoke history shop --revision 3 | kubectl bespoke diff -f -",
 		RunE: func(command *cobra.Command, args []string) error {
 			set, entries, err := o.readHistory(command.Context(), args[0])

@@ -39,7 +39,7 @@ type joinOptions struct {
 
 func (o *joinOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "join CLUSTER", Short: "Add a cluster to a standalone hub, and print its agent's kubeconfig", Args: cobra.ExactArgs(1),
+		Use: "join CLUSTER", Short: "Add a cluster to a standalone hub, and print its kubeconfig", Args: cobra.ExactArgs(1),
 		Example: "  kubectl bespoke join edge-7 --label region=eu > edge-7.kubeconfig",
 		RunE: func(command *cobra.Command, args []string) error {
 			o.cluster = args[0]

@@ -38,7 +38,7 @@ type leaveOptions struct {
 func (o *leaveOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "leave CLUSTER [--keep-workloads]", Short: "Take a cluster out of a standalone hub, and revoke its access", Args: cobra.ExactArgs(1),
-		Long: "Delete a cluster's works, wait for its agent to remove their objects, revoke its access and delete its ManagedCluster.\n" +
+		Long: "Delete a cluster's works, wait for its agent to remove their objects, revoke its access and delete its ManagedCluster. " +
 			"An agent that is gone is not waited for, and its cluster keeps what it runs. The command is safe to run again.",
 		Example: "  kubectl bespoke leave edge-7 --dry-run\n  kubectl bespoke leave edge-7 --keep-workloads",
 		RunE: func(command *cobra.Command, args []string) error {

@@ -36,12 +36,12 @@ type packOptions struct {
 
 func (o *packOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "pack NAME [CHART] [-f FILE|DIR|-] [-k DIR]", Short: "Make a work, or a ManifestWorkReplicaSet, from manifests or a chart", Args: cobra.MinimumNArgs(1),
+		Use: "pack NAME [CHART] [-f FILE|DIR|-] [-k DIR]", Short: "Make a work or a ManifestWorkReplicaSet from manifests or a chart", Args: cobra.MinimumNArgs(1),
 		Long: "Make a work, or a ManifestWorkReplicaSet, from manifests, a chart or both. --namespace is the release's, and goes to the manifests " +
 			"that lack one. The result holds Secrets and values as they are.",
-		Example: "  kubectl bespoke pack shop ./chart -n shop --values prod.yaml --placement fleet | kubectl apply -f -\n" +
-			"  kubectl bespoke pack shop -f app -n shop --create-namespace --selector env=prod --canary ring=0 --soak 10m\n" +
-			"  kubectl bespoke pack shop -k overlays/prod --push oci://registry.example.com/shop --cluster edge-7",
+		Example: "  kubectl bespoke pack shop ./chart -n shop --values prod.yaml \\\n    --placement fleet | kubectl apply -f -\n" +
+			"  kubectl bespoke pack shop -f app -n shop --create-namespace \\\n    --selector env=prod --canary ring=0 --soak 10m\n" +
+			"  kubectl bespoke pack shop -k overlays/prod --cluster edge-7 \\\n    --push oci://registry.example.com/shop",
 		RunE: func(command *cobra.Command, args []string) error {
 			more, err := o.takeChart(args[1:], len(o.files) > 0)
 			if err != nil {

@@ -27,14 +27,14 @@ type pauseOptions struct {
 
 func (o *pauseOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "resume MWRS", Short: "Go on with a paused rollout", Example: "  kubectl bespoke resume shop", Args: cobra.ExactArgs(1),
+		Use: "resume SET", Short: "Go on with a paused rollout", Example: "  kubectl bespoke resume shop", Args: cobra.ExactArgs(1),
 		RunE:              func(command *cobra.Command, args []string) error { return o.run(command.Context(), args[0]) },
 		ValidArgsFunction: o.completeSet,
 	}
 	if o.pause {
-		command.Use, command.Short, command.Example = "pause MWRS", "Stop a rollout on the standalone hub", "  kubectl bespoke pause shop"
-		command.Long = "Stop a rollout on the standalone hub. Clusters that have the revision go on applying it. No other gets it,\n" +
-			"or any later revision, until `kubectl bespoke resume MWRS`."
+		command.Use, command.Short, command.Example = "pause SET", "Stop a rollout on the standalone hub", "  kubectl bespoke pause shop"
+		command.Long = "Stop a rollout on the standalone hub. Clusters that have the revision go on applying it. No other gets it, " +
+			"or any later revision, until `kubectl bespoke resume SET`."
 	}
 	return command
 }

@@ -21,7 +21,7 @@ type renderOptions struct{ *session }
 func (o *renderOptions) command() *cobra.Command {
 	command := &cobra.Command{
 		Use: "render -f FILE...|-k DIR [--cluster NAME]", Short: "Show what each cluster gets",
-		Example: "  kubectl bespoke render -f examples/shop.yaml -f examples/clusters.yaml --cluster prod-eu",
+		Example: "  kubectl bespoke render -f examples/shop.yaml -f examples/clusters.yaml \\\n    --cluster prod-eu",
 		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
 	}
 	o.addFiles(command, true)

@@ -28,7 +28,7 @@ type statusOptions struct {
 
 func (o *statusOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "status [MWRS] [--watch]", Short: "Show the fleet, and each rollout by group", Args: cobra.MaximumNArgs(1),
+		Use: "status [SET] [--watch]", Short: "Show the fleet, and each rollout by group", Args: cobra.MaximumNArgs(1),
 		Example: "  kubectl bespoke status shop --watch",
 		RunE: func(command *cobra.Command, args []string) error {
 			return o.run(command.Context(), strings.Join(args, ""))

@@ -33,8 +33,8 @@ type undoOptions struct {
 
 func (o *undoOptions) command() *cobra.Command {
 	command := &cobra.Command{
-		Use: "undo MWRS [--to-revision NUMBER]", Short: "Give a set an earlier revision, on the standalone hub", Args: cobra.ExactArgs(1),
-		Long: "Put an earlier template and labels back into a set: by default, the latest that hasn't failed. The hub rolls\n" +
+		Use: "undo SET [--to-revision NUMBER]", Short: "Give a set an earlier revision, on the standalone hub", Args: cobra.ExactArgs(1),
+		Long: "Put an earlier template and labels back into a set: by default, the latest that hasn't failed. The hub rolls " +
 			"them out under the set's strategy, and leaves alone the clusters that still have them.",
 		Example: "  kubectl bespoke undo shop\n  kubectl bespoke undo shop --to-revision 3 --dry-run",
 		RunE: func(command *cobra.Command, args []string) error {
