@@ -217,7 +217,7 @@ func (s syncer) lose(ctx context.Context, t *target, settlement tier.Settlement)
 	winner := settlement.Winner
 	t.memory.applied = ""
 	t.Outcome = health.Outranked
-	t.Message = fmt.Sprintf("%s is held by work %s at tier %d; this work has tier %d", t.Key, winner.Work, winner.Tier, s.work.Rendered.Settings.Tier)
+	t.Message = fmt.Sprintf("%s: work %s wins it at tier %d; this work has tier %d", t.Key, winner.Work, winner.Tier, s.work.Rendered.Settings.Tier)
 	if settlement.Standings[s.work.Name] == tier.Tied {
 		t.Outcome = health.Tied
 		t.Message += " and other content: give one of them a lower " + v1alpha1.TierKey

@@ -92,7 +92,7 @@ const (
 	Failed
 	// Waiting objects will be applied once something passes: a pause, a deletion, another work's write.
 	Waiting
-	// Outranked objects are held by a work of a lower tier.
+	// Outranked objects are those that a work of a lower tier wins.
 	Outranked
 	// Tied objects are held, with other content, by a work of the same tier.
 	Tied

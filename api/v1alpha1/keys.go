@@ -93,9 +93,9 @@ const (
 
 // Condition reasons.
 const (
-	// ReasonOutranked means that a work of a lower tier holds the object.
+	// ReasonOutranked means that a work of a lower tier wins the object.
 	ReasonOutranked = "Outranked"
-	// ReasonTierTie means that a work of the same tier holds the object, with different content.
+	// ReasonTierTie means that a work of the same tier wins the object, with different content.
 	ReasonTierTie = "TierTie"
 	// ReasonContested means that another writer keeps undoing the agent's repairs.
 	ReasonContested = "Contested"

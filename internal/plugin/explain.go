@@ -28,8 +28,30 @@ type explanation struct {
 	// When are its turns among the work's waves and hooks, if that has any.
 	When []string `json:"when,omitempty"`
 	// Claims are the works that want it, the winner first.
-	Claims []string       `json:"claims,omitempty"`
+	Claims []claim        `json:"claims,omitempty"`
 	Fields []fieldHistory `json:"fields,omitempty"`
+}
+
+// claim is one work's part in an object.
+type claim struct {
+	// work has its tier too, unless it only reads the object.
+	work     string
+	standing tier.Standing
+}
+
+// readsOnly is the standing of a work that claims nothing, since its manifest is ReadOnly.
+const readsOnly tier.Standing = "only reads it"
+
+// MarshalText gives scripts the standing's stored value.
+func (c claim) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%s: %s", c.work, c.standing), nil
+}
+
+func (c claim) String() string {
+	if c.standing == tier.Wins {
+		return c.work + ": wins"
+	}
+	return c.work + ": " + string(c.standing)
 }
 
 type fieldHistory struct {
@@ -185,19 +207,19 @@ func matchesName(text string, key manifest.Key, kind string) bool {
 	})
 }
 
-func claimsOn(cluster *preview.Cluster, w *preview.Work, object *render.Object) (claims []string) {
+func claimsOn(cluster *preview.Cluster, w *preview.Work, object *render.Object) (claims []claim) {
 	if object.Hook != nil {
 		return nil
 	}
 	settlement, shared := cluster.Settlements[object.Key]
 	if !shared && !cluster.Writes(w, object) {
-		return []string{w.Name + ": only reads it"}
+		return []claim{{w.Name, readsOnly}}
 	}
 	if !shared {
-		return []string{fmt.Sprintf("%s, tier %d: holds", w.Name, w.Rendered.Settings.Tier)}
+		return []claim{{fmt.Sprintf("%s, tier %d", w.Name, w.Rendered.Settings.Tier), tier.Wins}}
 	}
-	for _, claim := range append([]tier.Claim{settlement.Winner}, settlement.Rivals...) {
-		claims = append(claims, fmt.Sprintf("%s, tier %d: %s", claim.Work, claim.Tier, settlement.Standings[claim.Work]))
+	for _, c := range append([]tier.Claim{settlement.Winner}, settlement.Rivals...) {
+		claims = append(claims, claim{fmt.Sprintf("%s, tier %d", c.Work, c.Tier), settlement.Standings[c.Work]})
 	}
 	return claims
 }
@@ -287,7 +309,7 @@ func (o *explainOptions) print(explanations []explanation) {
 			fmt.Fprintln(o.Out, "  when:", plain(strings.Join(explained.When, ", ")))
 		}
 		for _, claim := range explained.Claims {
-			fmt.Fprintln(o.Out, "  work", plain(claim))
+			fmt.Fprintln(o.Out, "  work", plain(claim.String()))
 		}
 		for _, field := range explained.Fields {
 			fmt.Fprintln(o.Out, " ", plain(field.Path))

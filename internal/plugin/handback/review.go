@@ -93,7 +93,7 @@ func overrideProblems(w *preview.Work, setsForbidden bool) []string {
 func objectProblems(cluster *preview.Cluster, w *preview.Work, object *render.Object) (problems []string) {
 	if settlement := cluster.Settlements[object.Key]; settlement.Standings[w.Name].Lost() {
 		winner := cluster.Works[slices.IndexFunc(cluster.Works, func(other *preview.Work) bool { return other.Name == settlement.Winner.Work })]
-		problems = append(problems, fmt.Sprintf("%s is held by work %s, and OCM's agent would have the two overwrite each other; list it in only one",
+		problems = append(problems, fmt.Sprintf("%s: work %s wins it, and OCM's agent would have the two overwrite each other; list it in only one",
 			object.Key, winner.HubName))
 	}
 	if object.Hook != nil {

@@ -236,7 +236,7 @@ func (l *layout) settle(c *Cluster) {
 		s := tier.Settle(claims[key])
 		c.Settlements[key] = s
 		for _, rival := range s.Rivals {
-			w, lost := byName[rival.Work], fmt.Sprintf("%s is held by work %s at tier %d", key, s.Winner.Work, s.Winner.Tier)
+			w, lost := byName[rival.Work], fmt.Sprintf("%s: work %s wins it at tier %d", key, s.Winner.Work, s.Winner.Tier)
 			switch s.Standings[rival.Work] {
 			case tier.Tied:
 				w.Affected = w.Affected || byName[s.Winner.Work].Affected
