@@ -69,3 +69,21 @@ func TestNewField(t *testing.T) {
 		NewWithT(t).Expect(livediff.NewField(".v", c.before, c.after)).To(Equal(livediff.Field{Path: ".v", Before: c.wantBefore, After: c.wantAfter}))
 	}
 }
+
+func TestAFaultIsToldOnce(t *testing.T) {
+	result := &livediff.Result{Works: []livediff.Work{
+		{Name: "a", Degraded: "secrets s/one: it is invalid; and 1 more"}, {Name: "b", Waits: "secrets s/three is forbidden"},
+	}}
+	result.Add(
+		livediff.Object{Name: "secrets s/one", Action: livediff.Refused, Detail: "it is invalid"},
+		livediff.Object{Name: "secrets s/two", Action: livediff.Refused, Detail: "it is invalid"},
+		livediff.Object{Name: "secrets s/three", Action: livediff.Refused, Detail: "is forbidden"},
+	)
+	NewWithT(t).Expect(result.Lines(0)).To(Equal([]string{
+		"! work a is Degraded: secrets s/one: it is invalid; and 1 more",
+		"  work b is Progressing: secrets s/three is forbidden",
+		"! refused   secrets s/one",
+		"! refused   secrets s/three",
+		"! refused   secrets s/two: it is invalid",
+	}))
+}

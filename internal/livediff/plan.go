@@ -44,6 +44,9 @@ func (r *Result) Lines(columns int) (lines []string) {
 	}
 	var unchecked []string
 	for _, object := range r.Objects {
+		if slices.ContainsFunc(r.Works, object.explainedBy) {
+			object.Detail = ""
+		}
 		say(object.line())
 		if object.Unchecked != "" && !slices.Contains(unchecked, object.Unchecked) {
 			unchecked = append(unchecked, object.Unchecked)
@@ -67,6 +70,12 @@ func (r *Result) Lines(columns int) (lines []string) {
 		lines[i] = console.Plain(line)
 	}
 	return lines
+}
+
+// explainedBy reports whether the work's own line has the object's fault. That line names only the first few.
+func (o Object) explainedBy(work Work) bool {
+	message := work.Degraded + work.Waits
+	return strings.Contains(message, o.Name+": "+o.Detail) || strings.Contains(message, o.Name+" "+o.Detail)
 }
 
 func (o Object) line() (lead, line string) {
