@@ -61,15 +61,15 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 		if r.ApproveWith != "" {
 			lines = append(lines, o.listed([]string{"To approve: " + r.ApproveWith})...)
 		}
-		if len(r.Offline) > 0 {
-			lines = append(lines, o.listed([]string{"Offline, and to catch up when they return: " + source.Abridge(r.Offline)})...)
+		list := func(lead string, names []string) {
+			if len(names) > 0 {
+				lines = append(lines, o.listed([]string{lead + ": " + source.Abridge(names)})...)
+			}
 		}
-		if len(r.StaleLabels) > 0 {
-			lines = append(lines, o.listed([]string{"An OCM hub sends the set's new labels only with the next change of the template: " + source.Abridge(r.StaleLabels)})...)
-		}
-		if len(r.Leaving) > 0 {
-			lines = append(lines, o.listed([]string{"Clusters have left, and still have their works: " + source.Abridge(r.Leaving)})...)
-		}
+		list("Placements that select no cluster", r.EmptyPlacements)
+		list("Offline, and to catch up when they return", r.Offline)
+		list("An OCM hub sends the set's new labels only with the next change of the template", r.StaleLabels)
+		list("Clusters have left, and still have their works", r.Leaving)
 	}
 	return lines
 }

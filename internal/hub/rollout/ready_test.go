@@ -178,3 +178,15 @@ func TestPlacementsRollOutSideBySide(t *testing.T) {
 	s.report(healthy, "c")
 	g.Expect(s.step()).To(Equal("d"))
 }
+
+func TestAnEmptyPlacementIsNamedAndBlocksNoOther(t *testing.T) {
+	s, g := newSim("{}", "a"), NewWithT(t)
+	s.refer("q", "{}")
+	s.place("q")
+	s.finish()
+	g.Expect(s.condition("Ready")).To(And(HavePrefix("True Complete"), HaveSuffix("on every cluster. Placement q selects no cluster")))
+
+	s.refer("r", progressive(canaryFirst))
+	s.place("r", "canary:")
+	g.Expect(s.condition("Ready")).To(HavePrefix("False Halted"))
+}

@@ -224,7 +224,7 @@ func (p *Plan) rolledOut() metav1.Condition {
 	}
 	for _, phase := range Phases() {
 		for _, planned := range p.Placements {
-			if planned.Phase == phase && phase != Complete && p.Phase != Complete {
+			if planned.Phase == phase && phase != Complete {
 				parts = append(parts, planned.describe())
 			}
 		}

@@ -52,6 +52,8 @@ type Rollout struct {
 	AwaitingApproval []string `json:"awaitingApproval,omitempty"`
 	// StaleLabels are the clusters whose works an OCM hub leaves with earlier labels of the set.
 	StaleLabels []string `json:"staleLabels,omitempty"`
+	// EmptyPlacements select no cluster, while another placement of the set does.
+	EmptyPlacements []string `json:"emptyPlacements,omitempty"`
 
 	// failed tells that failed clusters have halted the rollout.
 	failed bool
@@ -132,6 +134,8 @@ func summarize(plan *rollout.Plan) Rollout {
 			r.obstruct(fmt.Sprintf("placement %s %v", p.Name, p.Err))
 		case plan.Phase == rollout.Empty:
 			r.obstruct("placement " + p.Name + " selects no cluster")
+		case p.Phase == rollout.Empty:
+			r.EmptyPlacements = append(r.EmptyPlacements, p.Name)
 		case p.Phase == rollout.Halted && (p.EmptyGroup != "" || p.HaltedByOffline):
 			// The group's clusters may be about to get their labels, or to return.
 			r.obstruct("placement " + p.Name + " is halted: " + p.Halt)

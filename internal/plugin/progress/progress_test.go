@@ -173,3 +173,17 @@ func TestEachObstacleGetsItsOwnTime(t *testing.T) {
 		g.Expect(watch.Judge(progress.Read(s.hub(g), "", now), now)).To(Equal(progress.Waiting))
 	}
 }
+
+func TestAnEmptyPlacementIsNamedAndBlocksNoOther(t *testing.T) {
+	g, now, watch := NewWithT(t), time.Now(), progress.Watch{}
+	hub, empty := scene{health: "Succeeded"}.hub(g), &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Name: "q"}}
+	layout := placement.NewLayout(empty, placement.Outcome{Satisfied: metav1.Condition{Type: clusterv1beta1.PlacementConditionSatisfied}}, nil)
+	empty.Status = layout.Status
+	hub.Placements[source.Name(empty)], hub.Decisions[source.Name(layout.Decisions[0])] = empty, layout.Decisions[0]
+	set := hub.ReplicaSets.Sorted()[0]
+	set.Spec.PlacementRefs = append(set.Spec.PlacementRefs, workv1alpha1.LocalPlacementReference{Name: "q"})
+
+	fleet := progress.Read(hub, "", now)
+	g.Expect(fleet.Rollouts).To(ConsistOf(And(HaveField("Phase", rollout.Complete), HaveField("Blockers", BeEmpty()), HaveField("EmptyPlacements", ConsistOf("q")))))
+	g.Expect(watch.Judge(fleet, now)).To(Equal(progress.Done))
+}
