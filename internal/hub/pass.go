@@ -32,7 +32,7 @@ func (p *pass) roll(ctx context.Context) (time.Time, error) {
 	}
 	kept := p.state.history
 	unread := kept.read(ctx, p.set)
-	plan := p.plan(p.cachedPlacements(), p.clusters.List())
+	plan := p.cachedPlan()
 	if p.state.markSoakedStale(plan) {
 		return time.Now(), unread
 	}
@@ -84,18 +84,19 @@ func (p *pass) plan(selection func(string) (placement.Selection, error), cluster
 	return rollout.Make(in)
 }
 
-func (p *pass) cachedPlacements() func(string) (placement.Selection, error) {
+// cachedPlan plans from the mirrors.
+func (p *pass) cachedPlan() *rollout.Plan {
 	var names []string
 	for _, ref := range p.set.Spec.PlacementRefs {
 		names = append(names, ref.Name)
 	}
 	v, err := p.cached(p.set.Namespace, names...)
 	if err != nil {
-		return func(string) (placement.Selection, error) {
+		return p.plan(func(string) (placement.Selection, error) {
 			return placement.Selection{}, fmt.Errorf("can't be read: %w", err)
-		}
+		}, p.clusters.List())
 	}
-	return v.selection
+	return p.plan(v.selection, v.fleet.Clusters)
 }
 
 // confirmSet returns errStale unless the server has the same version of the set as the pass.
