@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
@@ -76,8 +77,9 @@ func serve(ctx context.Context, s *store, departureGrace time.Duration, metrics 
 		clusters:   newController("liveness", monitor.reconcile, s.log, metrics),
 		placements: newController("placement", (&scheduler{s}).reconcile, s.log, metrics),
 		rollouts:   newController("rollout", reconciler.reconcile, s.log, metrics),
+		seen:       map[string]*clusterv1.ManagedCluster{},
 	}
-	monitor.lateChanged = q.everySet
+	monitor.lateChanged = q.setsOn
 	s.connect(q.handlers(monitor))
 
 	var running sync.WaitGroup

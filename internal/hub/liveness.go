@@ -21,7 +21,7 @@ type livenessMonitor struct {
 	*store
 	metrics *metrics
 	// lateChanged is called when a cluster becomes late, or stops being so.
-	lateChanged func()
+	lateChanged func(cluster string)
 
 	mu      sync.Mutex
 	watches map[string]liveness.Watch
@@ -113,7 +113,7 @@ func (m *livenessMonitor) setLate(cluster string, since time.Time) {
 	}
 	m.mu.Unlock()
 	if was == since.IsZero() {
-		m.lateChanged()
+		m.lateChanged(cluster)
 	}
 }
 

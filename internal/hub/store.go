@@ -49,8 +49,8 @@ type handlers struct {
 	fleet func()
 	// cluster is called for a change to a ManagedCluster, and lease, with the cluster's name, for one to its lease.
 	cluster, lease func(types.NamespacedName)
-	// followingLeases is called when the watch on the leases begins or ends.
-	followingLeases func()
+	// followingClusters and followingLeases are called when the watch on that resource begins or ends.
+	followingClusters, followingLeases func()
 	// placement is also called for a change to a placement's decisions, and set for one to a set's works or marker.
 	placement, set func(types.NamespacedName)
 	// readable is called when a kind of object becomes readable, or stops being so.
@@ -90,7 +90,9 @@ func newResource[T metav1.Object](s *store, version metav1.GroupVersion, name st
 func (s *store) connect(on handlers) {
 	s.on = on
 	fleet := func(types.NamespacedName) { on.fleet() }
-	s.clusters = newResource(s, clusterv1.GroupVersion, "managedclusters", decodeCluster, on.cluster)
+	s.clusters = newResource(s, clusterv1.GroupVersion, "managedclusters", decodeCluster, on.cluster, func(config *mirror.Config[*clusterv1.ManagedCluster]) {
+		config.WatchChanged = on.followingClusters
+	})
 	s.leases = newResource(s, metav1.GroupVersion(coordinationv1.SchemeGroupVersion), "leases", decodeLease, func(name types.NamespacedName) {
 		on.lease(types.NamespacedName{Name: name.Namespace})
 	}, func(config *mirror.Config[*storedLease]) {

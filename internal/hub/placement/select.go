@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -24,7 +25,7 @@ import (
 // GlobalSet holds every cluster. An OCM hub creates it; here it needs no object.
 const GlobalSet = "global"
 
-// Fleet is what a placement selects from. Of a cluster, only the metadata and the taints are read.
+// Fleet is what a placement selects from. Of a cluster, only its name and what Alike compares are read.
 type Fleet struct {
 	Clusters []*clusterv1.ManagedCluster
 	Sets     []*clusterv1beta2.ManagedClusterSet
@@ -32,6 +33,12 @@ type Fleet struct {
 	Bindings []*clusterv1beta2.ManagedClusterSetBinding
 	// Now is the time by which tolerations run out.
 	Now time.Time
+}
+
+// Alike reports whether no placement can tell two versions of a cluster apart.
+func Alike(a, b *clusterv1.ManagedCluster) bool {
+	return maps.Equal(a.Labels, b.Labels) && equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
+		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && liveness.Leaving(a) == liveness.Leaving(b)
 }
 
 // Group is a decision group. It is never empty, and its clusters are sorted.
