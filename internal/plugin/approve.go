@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/mirror"
@@ -101,9 +102,9 @@ func (o *approveOptions) approveRevisions(ctx context.Context, name string) erro
 	case len(awaiting) == 0:
 		o.printIdle(subject, works)
 	case len(report.Approved) > 0:
-		fmt.Fprintln(o.Out, plain("Approved as "+report.By+":"))
+		fmt.Fprintln(o.Out, console.Plain("Approved as "+report.By+":"))
 		for _, work := range report.Approved {
-			fmt.Fprintf(o.Out, "  %s/%s, generation %d\n", work.Cluster, plain(work.Work), work.Generation)
+			fmt.Fprintf(o.Out, "  %s/%s, generation %d\n", work.Cluster, console.Plain(work.Work), work.Generation)
 		}
 	}
 	if len(failures) > 0 {
@@ -209,8 +210,8 @@ func (o *approveOptions) printIdle(subject string, works []*workv1.ManifestWork)
 	if o.cluster != "" {
 		subject += " on " + o.cluster
 	}
-	fmt.Fprintln(o.Out, plain("Nothing to approve: no revision of "+subject+" awaits approval."))
+	fmt.Fprintln(o.Out, console.Plain("Nothing to approve: no revision of "+subject+" awaits approval."))
 	for _, remark := range progress.WhyNoneAwaits(works) {
-		fmt.Fprintln(o.Out, plain(remark))
+		fmt.Fprintln(o.Out, console.Plain(remark))
 	}
 }

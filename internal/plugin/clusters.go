@@ -20,6 +20,7 @@ import (
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/credential"
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/livediff"
@@ -190,7 +191,7 @@ func cell(text string, width int) string {
 			return '?'
 		}
 		return r
-	}, plain(text))
+	}, console.Plain(text))
 	if len(text) > width {
 		return text[:width-1] + "~"
 	}

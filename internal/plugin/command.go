@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/engine"
 )
 
@@ -86,7 +87,7 @@ func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions
 	if !parsed {
 		message = withAdvice(command, message)
 	}
-	fmt.Fprintln(s.ErrOut, "error:", plain(message))
+	fmt.Fprintln(s.ErrOut, "error:", console.Plain(message))
 	if command.Name() == "diff" {
 		return diffFailed
 	}

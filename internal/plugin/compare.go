@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
@@ -174,7 +175,7 @@ func (o *diffOptions) compare(was, now snapshot) string {
 	// A value that changes no object is no difference, but one that may is worth naming.
 	var causes strings.Builder
 	for _, line := range now.values.changesSince(was.values) {
-		fmt.Fprintln(&causes, "#", plain(line))
+		fmt.Fprintln(&causes, "#", console.Plain(line))
 	}
 	return causes.String() + text.String()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 )
@@ -166,7 +167,7 @@ func labelOnlyChanges(hub, change *source.Fleet) (notes []string) {
 func (o *diffOptions) printDiff(result fleetDiff) {
 	summary := []string{fmt.Sprint(len(result.Unchanged), " unchanged")}
 	for _, g := range result.Changed {
-		summary = append(summary, fmt.Sprint(len(g.Clusters), " like ", plain(g.Clusters[0])))
+		summary = append(summary, fmt.Sprint(len(g.Clusters), " like ", console.Plain(g.Clusters[0])))
 		fmt.Fprintln(o.Out, o.paint(yellow, "# "+g.heading()))
 		for line := range strings.Lines(g.Diff) {
 			o.printSigned(strings.TrimSuffix(line, "\n"))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
@@ -304,21 +305,21 @@ func pointer(path string) string {
 
 func (o *explainOptions) print(explanations []explanation) {
 	for _, explained := range explanations {
-		fmt.Fprintf(o.Out, "%s\n  source: %s\n", o.paint(yellow, plain(explained.Object)), plain(explained.Source))
+		fmt.Fprintf(o.Out, "%s\n  source: %s\n", o.paint(yellow, console.Plain(explained.Object)), console.Plain(explained.Source))
 		if len(explained.When) > 0 {
-			fmt.Fprintln(o.Out, "  when:", plain(strings.Join(explained.When, ", ")))
+			fmt.Fprintln(o.Out, "  when:", console.Plain(strings.Join(explained.When, ", ")))
 		}
 		for _, claim := range explained.Claims {
-			fmt.Fprintln(o.Out, "  work", plain(claim.String()))
+			fmt.Fprintln(o.Out, "  work", console.Plain(claim.String()))
 		}
 		for _, field := range explained.Fields {
-			fmt.Fprintln(o.Out, " ", plain(field.Path))
+			fmt.Fprintln(o.Out, " ", console.Plain(field.Path))
 			for _, step := range field.Steps {
 				value := []byte("(absent)")
 				if step.Value != nil {
 					value, _ = document.Encode(step.Value) // it came from JSON
 				}
-				fmt.Fprintf(o.Out, "    %s: %s\n", plain(step.By), plain(string(value)))
+				fmt.Fprintf(o.Out, "    %s: %s\n", console.Plain(step.By), console.Plain(string(value)))
 			}
 			for _, mark := range field.Marks {
 				fmt.Fprintf(o.Out, "    (%s)\n", mark)

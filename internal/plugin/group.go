@@ -3,6 +3,7 @@ package plugin
 import (
 	"slices"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
@@ -36,4 +37,4 @@ func addToGroups(groups []*group, cluster, identity string, fresh func() *group)
 	return groups
 }
 
-func (g *group) heading() string { return plain(source.Abridge(g.Clusters)) }
+func (g *group) heading() string { return console.Plain(source.Abridge(g.Clusters)) }

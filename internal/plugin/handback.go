@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/plugin/handback"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
@@ -173,7 +174,7 @@ func removalPatch(work *workv1.ManifestWork, leftovers []handback.Leftover) []pa
 }
 
 func (o *handbackOptions) print(report handbackReport) {
-	say := func(format string, args ...any) { fmt.Fprintln(o.Out, plain(fmt.Sprintf(format, args...))) }
+	say := func(format string, args ...any) { fmt.Fprintln(o.Out, console.Plain(fmt.Sprintf(format, args...))) }
 	unfit := 0
 	for _, review := range report.Works {
 		unfit += min(len(review.Problems), 1)

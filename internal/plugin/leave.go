@@ -16,6 +16,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/daemon"
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
@@ -89,7 +90,7 @@ func (o *leaveOptions) run(ctx context.Context) error {
 		return o.emit(report)
 	}
 	for _, line := range report.lines() {
-		fmt.Fprintln(o.Out, plain(line))
+		fmt.Fprintln(o.Out, console.Plain(line))
 	}
 	return nil
 }

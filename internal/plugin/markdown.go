@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/bespoke-agent/bespoke/internal/console"
 )
 
 const markdown = "markdown"
@@ -108,7 +110,7 @@ func (s section) within(room int) (text string, omitted int) {
 	var body strings.Builder
 	frame, ticks := len(wrap("", 0)), 3
 	for i, line := range s.lines {
-		line = shorten(plain(line)) + "\n"
+		line = shorten(console.Plain(line)) + "\n"
 		needed, reserve := max(ticks, longestRun(line)+1), len(cutMark)
 		if i == len(s.lines)-1 {
 			reserve = 0

@@ -15,7 +15,7 @@ const meterInterval = 500 * time.Millisecond
 
 // watch shows a transfer's progress on a terminal.
 func (p *printer) watch(title string) (progress func(done, total int64), end func()) {
-	title, _, _ = strings.Cut(plain(title), "@sha256:")
+	title, _, _ = strings.Cut(console.Plain(title), "@sha256:")
 	return p.meter(func(done, total int64, columns int) string { return meterLine(title, done, total, columns) })
 }
 

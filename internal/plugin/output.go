@@ -78,11 +78,9 @@ func (p *printer) paint(colour int, text string) string {
 
 // printSigned colours a line by the sign that it starts with.
 func (p *printer) printSigned(line string) {
-	line = plain(line)
+	line = console.Plain(line)
 	if colour := map[string]int{"-": red, "!": red, "+": green}[line[:min(1, len(line))]]; colour != 0 {
 		line = p.paint(colour, line)
 	}
 	fmt.Fprintln(p.Out, line)
 }
-
-func plain(text string) string { return console.Plain(text) }

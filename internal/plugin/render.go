@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/render/document"
@@ -130,7 +131,7 @@ func (o *renderOptions) printGroups(groups []*group) error {
 			o.printNotes(g.heading() + ": " + note)
 		}
 		for _, fault := range g.Errors {
-			fmt.Fprintf(o.ErrOut, "error: %s: %s\n", g.heading(), plain(fault))
+			fmt.Fprintf(o.ErrOut, "error: %s: %s\n", g.heading(), console.Plain(fault))
 		}
 		if o.cluster == "" {
 			fmt.Fprintln(o.Out, o.paint(yellow, "# "+g.heading()))
@@ -142,7 +143,7 @@ func (o *renderOptions) printGroups(groups []*group) error {
 			return o.emit(document.Fields{"apiVersion": "v1", "kind": "List", "items": append([]document.Fields{}, g.Items...)})
 		default:
 			for _, comment := range slices.Concat(g.Order, g.Values) {
-				fmt.Fprintln(o.Out, "#", plain(comment))
+				fmt.Fprintln(o.Out, "#", console.Plain(comment))
 			}
 			for _, item := range g.Items {
 				fmt.Fprintln(o.Out, "---")

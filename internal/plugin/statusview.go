@@ -43,7 +43,7 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 	}
 	for _, r := range status.Rollouts {
 		colour := cmp.Or(map[rollout.Phase]int{rollout.Complete: green, rollout.Halted: red}[r.Phase], yellow)
-		heading := plain(r.Name) + ": " + o.paint(colour, string(r.Phase))
+		heading := console.Plain(r.Name) + ": " + o.paint(colour, string(r.Phase))
 		if r.Paused && r.Phase != rollout.Paused {
 			heading += ", " + o.paint(yellow, "and paused")
 		}
@@ -55,7 +55,7 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 		}
 		lines = append(lines, heading)
 		for _, g := range r.Groups {
-			lines = append(lines, fmt.Sprintf("  %-24.24s [%s] %d/%d", plain(g.Name), o.bar(g), g.Succeeded, g.Total))
+			lines = append(lines, fmt.Sprintf("  %-24.24s [%s] %d/%d", console.Plain(g.Name), o.bar(g), g.Succeeded, g.Total))
 		}
 		lines = append(lines, o.listed(r.Blockers)...)
 		if r.ApproveWith != "" {
