@@ -110,7 +110,7 @@ func (p *pass) deleteWorks(ctx context.Context) (time.Time, error) {
 	if !slices.ContainsFunc(works, p.blocksDeletion) {
 		// A work that the mirror has yet to see would be left behind for good.
 		var err error
-		if works, err = p.works.fetch(ctx, "", rollout.OwnerLabel+"="+p.set.Owner); err != nil {
+		if works, err = p.works.fetch(ctx, "", rollout.WorkSelector(p.set.Namespace, p.set.Name)); err != nil {
 			return time.Time{}, err
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/util/retry"
@@ -113,10 +112,6 @@ func (o *approveOptions) approveRevisions(ctx context.Context, name string) erro
 	return err
 }
 
-func worksOn(client *kube.Client, cluster string) kube.Collection {
-	return client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"), cluster)
-}
-
 // findWorks reads as little as it can, so that rights in one cluster's namespace are enough to approve there.
 func (o *approveOptions) findWorks(ctx context.Context, client *kube.Client, name string) (subject string, works []*workv1.ManifestWork, err error) {
 	name, onlyWork := strings.CutPrefix(name, workPrefix)
@@ -125,7 +120,7 @@ func (o *approveOptions) findWorks(ctx context.Context, client *kube.Client, nam
 		return "", nil, errors.New("name a ManifestWorkReplicaSet, or a ManifestWork and its --cluster")
 	}
 	if !onlyWork {
-		works, err = kube.List[*workv1.ManifestWork](ctx, worksOn(client, o.cluster), kube.ListOptions{LabelSelector: rollout.OwnerLabel + "=" + rollout.Owner(set.Namespace, set.Name)})
+		works, err = kube.List[*workv1.ManifestWork](ctx, source.WorksOn(client, o.cluster), kube.ListOptions{LabelSelector: rollout.WorkSelector(set.Namespace, set.Name)})
 		if err != nil {
 			return "", nil, fmt.Errorf("read the hub's manifestworks: %w", err)
 		}
@@ -143,7 +138,7 @@ func (o *approveOptions) findWorks(ctx context.Context, client *kube.Client, nam
 		}
 		return set.String(), nil, nil
 	}
-	work, err := getWork(ctx, worksOn(client, o.cluster), name)
+	work, err := getWork(ctx, source.WorksOn(client, o.cluster), name)
 	if kube.Gone(err) && !onlyWork {
 		return "", nil, fmt.Errorf("cluster %s has no work of the set %s, and no ManifestWork %s", o.cluster, set, name)
 	}
@@ -178,7 +173,7 @@ func whoAmI(ctx context.Context, client *kube.Client) (string, error) {
 // approveWork writes only to a work that is as it was read. The agent may write other parts of the status
 // meanwhile, so a conflict is retried for as long as the work awaits approval of what was seen.
 func approveWork(ctx context.Context, client *kube.Client, seen *workv1.ManifestWork, user string) error {
-	works, latest := worksOn(client, seen.Namespace), seen
+	works, latest := source.WorksOn(client, seen.Namespace), seen
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
 		if latest == nil {
 			if latest, err = getWork(ctx, works, seen.Name); err != nil {

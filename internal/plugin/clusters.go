@@ -26,6 +26,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/internal/plugin/membership"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 )
 
 // These widths, with the columns that aren't cut and the gaps, fit in 80.
@@ -94,7 +95,7 @@ func (o *clustersOptions) read(ctx context.Context) ([]membership.Cluster, error
 		}
 	}
 	works := map[string]membership.Works{}
-	for work, err := range kube.Items[*workv1.ManifestWork](ctx, worksOn(client, ""), kube.ListOptions{}) {
+	for work, err := range kube.Items[*workv1.ManifestWork](ctx, source.WorksOn(client, ""), kube.ListOptions{}) {
 		if err != nil {
 			return nil, fmt.Errorf("read the hub's manifestworks: %w", err)
 		}

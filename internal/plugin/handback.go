@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -116,7 +115,7 @@ func (o *handbackOptions) removeConditions(ctx context.Context, report *handback
 	if err != nil {
 		return err
 	}
-	collection := client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"), o.cluster)
+	collection := source.WorksOn(client, o.cluster)
 	works, err := kube.List[*workv1.ManifestWork](ctx, collection, kube.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("read the hub's manifestworks: %w", err)

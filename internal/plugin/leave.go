@@ -21,6 +21,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/internal/plugin/membership"
+	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 )
 
 const leavePoll = 500 * time.Millisecond
@@ -109,7 +110,7 @@ func (o *leaveOptions) connect() error {
 		return err
 	}
 	o.clusters, o.access = clusters, access{typed, o.cluster}
-	o.works = newLeavingWorks(worksOn(client, o.cluster))
+	o.works = newLeavingWorks(source.WorksOn(client, o.cluster))
 	return nil
 }
 

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/bespoke-agent/bespoke/internal/console"
-	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/plugin/live"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
@@ -39,12 +38,8 @@ func (o *diffOptions) runLive(ctx context.Context, hub, change *source.Fleet) er
 	if err != nil {
 		return err
 	}
-	config, err := o.hubConfig()
-	if err != nil {
-		return err
-	}
 	asker := &live.Asker{Namespace: o.cluster, Timeout: o.timeout}
-	if asker.Client, err = kube.NewClient(config, config.Timeout); err != nil {
+	if asker.Client, err = o.hubClient(); err != nil {
 		return err
 	}
 	notes = append(notes, asker.DeleteLeftBehind(ctx, hub.PreviewRequests, time.Now())...)

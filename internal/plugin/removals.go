@@ -20,7 +20,7 @@ type removalsReport struct {
 }
 
 func (o *approveOptions) approveRemovals(ctx context.Context, name types.NamespacedName) error {
-	hub, err := o.readHub(ctx, source.Scope{Namespace: name.Namespace, Works: rollout.OwnerLabel + "=" + rollout.Owner(name.Namespace, name.Name)})
+	hub, err := o.readHub(ctx, source.Scope{Namespace: name.Namespace, Works: rollout.WorkSelector(name.Namespace, name.Name)})
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (o *statusOptions) command() *cobra.Command {
 func (o *statusOptions) run(ctx context.Context, name string) error {
 	scope := source.Scope{Namespace: o.namespace()}
 	if name != "" {
-		scope.Works = rollout.OwnerLabel + "=" + rollout.Owner(scope.Namespace, name)
+		scope.Works = rollout.WorkSelector(scope.Namespace, name)
 	}
 	var shown []string
 	var judge progress.Watch

@@ -28,6 +28,9 @@ func Owner(namespace, name string) string {
 	return withDigest(owner, owner)
 }
 
+// WorkSelector is the label selector for a set's works.
+func WorkSelector(namespace, name string) string { return OwnerLabel + "=" + Owner(namespace, name) }
+
 // WorkName names a new work. It is the same at every attempt, so the server refuses a duplicate.
 func WorkName(namespace, name string) string {
 	return withDigest(name, namespace+"."+name)

@@ -13,13 +13,11 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
@@ -59,10 +57,6 @@ type request struct {
 	seen string
 	// answer is nil while it is awaited.
 	answer *Answer
-}
-
-func (a *Asker) works(namespace string) kube.Collection {
-	return a.Client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"), namespace)
 }
 
 // Ask returns an answer for each change. Its requests are gone when it returns, unless the notes say otherwise.
@@ -121,7 +115,7 @@ func (a *Asker) send(ctx context.Context, r *request) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	_, err := a.works(r.work.Namespace).Create(r.work).Do(ctx)
+	_, err := source.WorksOn(a.Client, r.work.Namespace).Create(r.work).Do(ctx)
 	r.sent = !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err)
 	if err != nil {
 		// Without its name and namespace, the refusal is the same for every cluster.
@@ -161,7 +155,7 @@ func (a *Asker) await(ctx context.Context, requests []*request) error {
 
 // look reads only the requests that have changed, since each holds the whole change.
 func (a *Asker) look(ctx context.Context, waiting map[types.NamespacedName]*request) error {
-	listed, err := kube.List[*metav1.PartialObjectMetadata](ctx, a.works(a.Namespace), kube.ListOptions{LabelSelector: v1alpha1.PreviewLabel, MetadataOnly: true})
+	listed, err := kube.List[*metav1.PartialObjectMetadata](ctx, source.WorksOn(a.Client, a.Namespace), kube.ListOptions{LabelSelector: v1alpha1.PreviewLabel, MetadataOnly: true})
 	if err != nil {
 		return fmt.Errorf("read the answers: %w", err)
 	}
@@ -171,7 +165,7 @@ func (a *Asker) look(ctx context.Context, waiting map[types.NamespacedName]*requ
 			return
 		}
 		var latest workv1.ManifestWork
-		raw, err := a.works(item.Namespace).Get(item.Name).Do(ctx)
+		raw, err := source.WorksOn(a.Client, item.Namespace).Get(item.Name).Do(ctx)
 		if err != nil || json.Unmarshal(raw, &latest) != nil {
 			return // the next look tries again
 		}
@@ -195,7 +189,7 @@ func (a *Asker) delete(ctx context.Context, requests []*workv1.ManifestWork) (no
 	each(requests, func(work *workv1.ManifestWork) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 		defer cancel()
-		if _, err := a.works(work.Namespace).DeleteByName(work.Name).Do(ctx); err != nil && !kube.Gone(err) {
+		if _, err := source.WorksOn(a.Client, work.Namespace).DeleteByName(work.Name).Do(ctx); err != nil && !kube.Gone(err) {
 			mu.Lock()
 			defer mu.Unlock()
 			failures = append(failures, err)

@@ -32,6 +32,11 @@ type Scope struct {
 	Works string
 }
 
+// WorksOn returns a cluster's ManifestWorks or, for "", those of every cluster.
+func WorksOn(client *kube.Client, cluster string) kube.Collection {
+	return client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("manifestworks"), cluster)
+}
+
 // FromHub reads a fleet.
 func FromHub(ctx context.Context, client *kube.Client, scope Scope) (*Fleet, error) {
 	f, r := &Fleet{Online: true}, &reader{client: client}
