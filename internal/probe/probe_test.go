@@ -19,6 +19,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/probe"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func TestProbe(t *testing.T) {
@@ -28,27 +29,21 @@ func TestProbe(t *testing.T) {
 	RunSpecs(t, "Probe")
 }
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 var _ = Describe("A prober", Ordered, ContinueOnFailure, func() {
 	var spoke *fleet.Spoke
 	// stock has the rights of OCM's agent, and stranger has none.
 	var admin, stock, stranger *probe.Prober
 
 	BeforeAll(func(ctx SpecContext) {
-		running := must(fleet.Start(ctx, fleet.Options{
+		running := must.Get(fleet.Start(ctx, fleet.Options{
 			Spokes: []fleet.SpokeOptions{{Name: "spoke", Controllers: append(fleet.WorkloadControllers(), "persistentvolume-binder"), Node: true}},
 		}))
 		DeferCleanup(running.Stop)
 		spoke = running.Spokes[0]
-		user := must(spoke.NewUser("stock"))
+		user := must.Get(spoke.NewUser("stock"))
 		Expect(user.Grant(ctx, fleet.SpokeRights("default"))).To(Succeed())
-		admin, stock = must(probe.New(spoke.Config)), must(probe.New(user.Config))
-		stranger = must(probe.New(must(spoke.NewUser("stranger")).Config))
+		admin, stock = must.Get(probe.New(spoke.Config)), must.Get(probe.New(user.Config))
+		stranger = must.Get(probe.New(must.Get(spoke.NewUser("stranger")).Config))
 	})
 
 	apply := func(ctx context.Context, text string) *unstructured.Unstructured {
@@ -67,7 +62,7 @@ var _ = Describe("A prober", Ordered, ContinueOnFailure, func() {
 	asking := func(ctx context.Context, prober *probe.Prober, object *unstructured.Unstructured) func() health.ProbeResult {
 		return func() health.ProbeResult {
 			Expect(spoke.Client.Get(ctx, client.ObjectKeyFromObject(object), object)).To(Succeed())
-			resource := must(spoke.Client.RESTMapper().RESTMapping(object.GroupVersionKind().GroupKind())).Resource
+			resource := must.Get(spoke.Client.RESTMapper().RESTMapping(object.GroupVersionKind().GroupKind())).Resource
 			key := manifest.Key{Group: resource.Group, Resource: resource.Resource, Namespace: object.GetNamespace(), Name: object.GetName()}
 			return prober.Probe(ctx, health.ProbeRequest{Key: key, Live: object}, time.Now())
 		}
@@ -88,7 +83,7 @@ var _ = Describe("A prober", Ordered, ContinueOnFailure, func() {
 			return
 		}
 		Eventually(asking(ctx, stock, object)).Should(blameNone(0))
-		Expect(must(spoke.Kube.CoreV1().Pods("default").List(ctx, metav1.ListOptions{LabelSelector: "app=" + name})).Items).To(HaveLen(1))
+		Expect(must.Get(spoke.Kube.CoreV1().Pods("default").List(ctx, metav1.ListOptions{LabelSelector: "app=" + name})).Items).To(HaveLen(1))
 	},
 		Entry("of a Deployment", "Deployment", "web", ""),
 		Entry("of a DaemonSet", "DaemonSet", "daemon", ""),
@@ -125,7 +120,7 @@ var _ = Describe("A prober", Ordered, ContinueOnFailure, func() {
 
 		By("reading its events, where storage classes are forbidden")
 		Eventually(func() []corev1.Event {
-			return must(spoke.Kube.CoreV1().Events("default").List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})).Items
+			return must.Get(spoke.Kube.CoreV1().Events("default").List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})).Items
 		}).ShouldNot(BeEmpty())
 		Eventually(asking(ctx, stock, claim)).Should(HaveField("AwaitsConsumer", waits))
 	},

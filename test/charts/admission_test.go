@@ -22,6 +22,7 @@ import (
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -94,11 +95,11 @@ var _ = Describe("The hub's admission policy", Ordered, ContinueOnFailure, func(
 	c := new(cluster)
 
 	BeforeAll(func(ctx SpecContext) {
-		f = must(fleet.Start(ctx, fleet.Options{Progress: GinkgoWriter}))
+		f = must.Get(fleet.Start(ctx, fleet.Options{Progress: GinkgoWriter}))
 		DeferCleanup(f.Stop)
 		c.Cluster = f.Hub.Cluster
-		admin, stranger, ownAccount = author{client: c.Client}, c.author(ctx), authorOf(must(c.NewUser(hubAccount)))
-		agent = authorOf(must(f.Hub.Register(ctx, "edge", map[string]string{clusterAPI + "clusterset": "shops"})))
+		admin, stranger, ownAccount = author{client: c.Client}, c.author(ctx), authorOf(must.Get(c.NewUser(hubAccount)))
+		agent = authorOf(must.Get(f.Hub.Register(ctx, "edge", map[string]string{clusterAPI + "clusterset": "shops"})))
 		for _, name := range []string{"team", "other"} {
 			Expect(admin.create(ctx, object("v1", "Namespace", "", "metadata: {name: "+name+"}"))).To(Succeed())
 		}
@@ -237,12 +238,12 @@ var _ = Describe("The hub's admission policy", Ordered, ContinueOnFailure, func(
 	})
 
 	It("tells the author of a live diff which right it lacks, once for all clusters", func(ctx SpecContext) {
-		must(f.Hub.Register(ctx, "edge-2", nil))
+		must.Get(f.Hub.Register(ctx, "edge-2", nil))
 		dir := GinkgoT().TempDir()
 		for _, namespace := range []string{"edge", "edge-2"} {
 			work := works().new(runAs("deployer"))
 			work.SetNamespace(namespace)
-			Expect(os.WriteFile(filepath.Join(dir, namespace+".json"), must(work.MarshalJSON()), 0o600)).To(Succeed())
+			Expect(os.WriteFile(filepath.Join(dir, namespace+".json"), must.Get(work.MarshalJSON()), 0o600)).To(Succeed())
 		}
 		diff := func(a author) string {
 			var out strings.Builder

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // author is a user who writes objects on the hub.
@@ -27,14 +28,14 @@ type author struct {
 }
 
 func authorOf(user *fleet.User) author {
-	return author{user, must(client.New(user.Config, client.Options{}))}
+	return author{user, must.Get(client.New(user.Config, client.Options{}))}
 }
 
 // author returns a new user who may write every kind that the admission policy guards, and has the further roles.
 func (c *cluster) author(ctx context.Context, further ...fleet.Role) author {
 	GinkgoHelper()
 	const verbs = "get list create update patch delete"
-	user := must(c.NewUser("author-" + utilrand.String(5)))
+	user := must.Get(c.NewUser("author-" + utilrand.String(5)))
 	Expect(user.Grant(ctx, append(further, fleet.Role{Name: "write", Rules: []rbacv1.PolicyRule{
 		fleet.Rule(workv1.GroupName, "manifestworks manifestworkreplicasets", verbs),
 		fleet.Rule(clusterv1.GroupName, "managedclusters managedclustersets managedclustersetbindings placements placementdecisions", verbs),
@@ -58,7 +59,7 @@ func (a author) patch(ctx context.Context, object *unstructured.Unstructured, bo
 }
 
 func mergePatch(body string) client.Patch {
-	return client.RawPatch(apitypes.MergePatchType, must(yaml.YAMLToJSON([]byte("{"+body+"}"))))
+	return client.RawPatch(apitypes.MergePatchType, must.Get(yaml.YAMLToJSON([]byte("{"+body+"}"))))
 }
 
 // executeAs lets its holder use an executor in one namespace, or in all if that is empty.

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
@@ -37,7 +38,7 @@ func valueRows(prefix string, group *yamlv3.Node) (rows string) {
 			continue
 		}
 		value.Style |= yamlv3.FlowStyle
-		oneLine := strings.Join(strings.Fields(string(must(yamlv3.Marshal(value)))), " ")
+		oneLine := strings.Join(strings.Fields(string(must.Get(yamlv3.Marshal(value)))), " ")
 		meaning := strings.TrimSuffix(strings.TrimPrefix(key.HeadComment, "# "), ".")
 		rows += fmt.Sprintf("| `%s%s` | `%s` | %s |\n", prefix, key.Value, oneLine, meaning)
 	}

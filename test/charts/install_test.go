@@ -15,6 +15,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -29,12 +30,12 @@ type cluster struct{ *fleet.Cluster }
 
 func (c *cluster) install(ctx context.Context, chart, values string) {
 	GinkgoHelper()
-	must(run(ctx, c.Kubeconfig, values, "upgrade", "--install", "bespoke", chart, "--namespace", "agents", "--create-namespace", "--reset-values"))
+	must.Get(run(ctx, c.Kubeconfig, values, "upgrade", "--install", "bespoke", chart, "--namespace", "agents", "--create-namespace", "--reset-values"))
 }
 
 func (c *cluster) uninstall(ctx context.Context) {
 	GinkgoHelper()
-	must(run(ctx, c.Kubeconfig, "", "uninstall", "bespoke", "--namespace", "agents", "--ignore-not-found"))
+	must.Get(run(ctx, c.Kubeconfig, "", "uninstall", "bespoke", "--namespace", "agents", "--ignore-not-found"))
 }
 
 // crds gives the generation of each CRD that isn't being deleted, and whether Helm has a hand in it.
@@ -84,7 +85,7 @@ var _ = Describe("Installing", Ordered, ContinueOnFailure, func() {
 	hub, spoke := new(cluster), new(cluster)
 
 	BeforeAll(func(ctx SpecContext) {
-		f := must(fleet.Start(ctx, fleet.Options{Spokes: []fleet.SpokeOptions{{Name: "spoke", NoControllers: true}}, Progress: GinkgoWriter}))
+		f := must.Get(fleet.Start(ctx, fleet.Options{Spokes: []fleet.SpokeOptions{{Name: "spoke", NoControllers: true}}, Progress: GinkgoWriter}))
 		DeferCleanup(f.Stop)
 		hub.Cluster, spoke.Cluster = f.Hub.Cluster, f.Spokes[0].Cluster
 		for _, name := range []string{"shop", "mail"} {
@@ -172,7 +173,7 @@ var _ = Describe("Installing", Ordered, ContinueOnFailure, func() {
 
 	It("makes valid objects with every option of the pods on, under an awkward release name", func(ctx SpecContext) {
 		name := "7." + strings.Repeat("a", 51)
-		must(run(ctx, spoke.Kubeconfig, edge+`
+		must.Get(run(ctx, spoke.Kubeconfig, edge+`
 kind: DaemonSet
 hub: {kubeconfig: config}
 networkPolicy: {enabled: true, egress: [{ports: [{port: 443}]}]}

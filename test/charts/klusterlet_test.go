@@ -16,6 +16,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 var _ = Describe("The agent's chart in a Klusterlet's namespace", Ordered, ContinueOnFailure, func() {
@@ -24,7 +25,7 @@ var _ = Describe("The agent's chart in a Klusterlet's namespace", Ordered, Conti
 	var namespace *corev1.Namespace
 
 	BeforeAll(func(ctx SpecContext) {
-		f := must(fleet.Start(ctx, fleet.Options{Spokes: []fleet.SpokeOptions{{Name: "spoke"}}, Progress: GinkgoWriter}))
+		f := must.Get(fleet.Start(ctx, fleet.Options{Spokes: []fleet.SpokeOptions{{Name: "spoke"}}, Progress: GinkgoWriter}))
 		DeferCleanup(f.Stop)
 		spoke.Cluster = f.Spokes[0].Cluster
 		Expect(spoke.InstallCRDs("testdata/klusterlets.yaml")).To(Succeed())
@@ -37,7 +38,7 @@ var _ = Describe("The agent's chart in a Klusterlet's namespace", Ordered, Conti
 
 	install := func(ctx context.Context, values string) (notes string) {
 		GinkgoHelper()
-		return must(run(ctx, spoke.Kubeconfig, values, "upgrade", "--install", namespace.Name, helm.AgentChart, "--namespace", namespace.Name, "--reset-values"))
+		return must.Get(run(ctx, spoke.Kubeconfig, values, "upgrade", "--install", namespace.Name, helm.AgentChart, "--namespace", namespace.Name, "--reset-values"))
 	}
 	rights := func(ctx context.Context) (objects []metav1.PartialObjectMetadata) {
 		for _, kind := range []string{"ClusterRoleList", "ClusterRoleBindingList", "RoleBindingList"} {

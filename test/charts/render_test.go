@@ -16,6 +16,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/hub"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // edge is the least that the agent's chart needs.
@@ -32,8 +33,8 @@ var _ = Describe("Both charts", func() {
 	})
 
 	It("pass Helm's lint", func(ctx SpecContext) {
-		must(run(ctx, "", edge, "lint", "--strict", helm.AgentChart))
-		must(run(ctx, "", "standalone: true", "lint", "--strict", helm.HubChart))
+		must.Get(run(ctx, "", edge, "lint", "--strict", helm.AgentChart))
+		must.Get(run(ctx, "", "standalone: true", "lint", "--strict", helm.HubChart))
 	})
 
 	It("render from a plain clone, and say how to get OCM's CRDs once those are needed", func(ctx SpecContext) {
@@ -50,8 +51,8 @@ var _ = Describe("Both charts", func() {
 	It("render the same once they are packaged", func(ctx SpecContext) {
 		for chart, values := range map[string]string{helm.AgentChart: edge, helm.HubChart: "standalone: true"} {
 			dist := GinkgoT().TempDir()
-			must(run(ctx, "", "", "package", chart, "--destination", dist))
-			archive := must(filepath.Glob(filepath.Join(dist, "*.tgz")))[0]
+			must.Get(run(ctx, "", "", "package", chart, "--destination", dist))
+			archive := must.Get(filepath.Glob(filepath.Join(dist, "*.tgz")))[0]
 			Expect(render(ctx, archive, values)).To(Equal(render(ctx, chart, values)))
 		}
 	})

@@ -18,6 +18,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const root = "../.."
@@ -34,22 +35,16 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(err).NotTo(HaveOccurred(), "%s", output)
 })
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 func read(path ...string) string {
 	GinkgoHelper()
-	return string(must(os.ReadFile(filepath.Join(root, filepath.Join(path...)))))
+	return string(must.Get(os.ReadFile(filepath.Join(root, filepath.Join(path...)))))
 }
 
 // run gives Helm values as YAML. An empty kubeconfig means no cluster.
 func run(ctx context.Context, kubeconfig, values string, args ...string) (string, error) {
 	GinkgoHelper()
 	home := GinkgoT().TempDir()
-	tool := must(helm.New(ctx, must(filepath.Abs(root)), home, GinkgoWriter))
+	tool := must.Get(helm.New(ctx, must.Get(filepath.Abs(root)), home, GinkgoWriter))
 	if kubeconfig != "" {
 		tool.Kubeconfig = kubeconfig
 	}
@@ -66,7 +61,7 @@ type release []*unstructured.Unstructured
 
 func render(ctx context.Context, chart, values string) (objects release) {
 	GinkgoHelper()
-	text := must(run(ctx, "", values, "template", "bespoke", chart, "--namespace", "agents"))
+	text := must.Get(run(ctx, "", values, "template", "bespoke", chart, "--namespace", "agents"))
 	for documents := utilyaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
 		var object *unstructured.Unstructured
 		err := documents.Decode(&object)

@@ -23,6 +23,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *site) hubFile(name string) string {
@@ -33,10 +34,10 @@ func (s *site) hubFile(name string) string {
 func (s *site) publishCredentials(ctx context.Context) {
 	GinkgoHelper()
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: agentNamespace, Name: "hub-kubeconfig-secret"}}
-	must(controllerutil.CreateOrUpdate(ctx, s.spoke.Client, secret, func() error {
+	must.Get(controllerutil.CreateOrUpdate(ctx, s.spoke.Client, secret, func() error {
 		secret.Data = map[string][]byte{}
 		for _, name := range []string{"kubeconfig", "tls.crt", "tls.key"} {
-			secret.Data[name] = must(os.ReadFile(s.hubFile(name)))
+			secret.Data[name] = must.Get(os.ReadFile(s.hubFile(name)))
 		}
 		return nil
 	}))
@@ -60,7 +61,7 @@ func (s *site) deploymentSpecs() {
 	It("reports a work healthy once its pod is ready", func(ctx SpecContext) {
 		s.deliver(ctx, "shop", app("shop", workloadImage, "serve")...)
 		Eventually(ctx, s.conditionsOf("shop")).Should(beHealthy())
-		s.shop = must(s.podsIn("shop")(ctx))
+		s.shop = must.Get(s.podsIn("shop")(ctx))
 		Expect(s.shop).To(beRunning(1))
 	})
 
@@ -71,7 +72,7 @@ func (s *site) deploymentSpecs() {
 			client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed))})
 		s.deliver(ctx, "pooled", pooled(1, 0)...)
 		Eventually(ctx, s.conditionsOf("pooled")).Should(beHealthy())
-		serving := must(blue(ctx))
+		serving := must.Get(blue(ctx))
 		Expect(serving).To(beRunning(1))
 
 		By("asking for a pool that has no node")
@@ -82,7 +83,7 @@ func (s *site) deploymentSpecs() {
 		Expect(blue(ctx)).To(Equal(serving))
 
 		By("giving it one")
-		must(s.kubectl(ctx, "", "label", "node", nodeName, "pool=green"))
+		must.Get(s.kubectl(ctx, "", "label", "node", nodeName, "pool=green"))
 		Eventually(ctx, blue).ShouldNot(Equal(serving))
 		Expect(green(ctx)).To(beRunning(1))
 		Eventually(ctx, s.conditionsOf("pooled")).Should(beHealthy())
@@ -101,7 +102,7 @@ func (s *site) deploymentSpecs() {
 	})
 
 	It("passes the lead on when the leader's pod is deleted", func(ctx SpecContext) {
-		first := must(s.leader(ctx))
+		first := must.Get(s.leader(ctx))
 		Expect(s.podsIn(agentNamespace)(ctx)).To(ContainElement(HaveField("Name", first)))
 		Expect(s.spoke.Client.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: agentNamespace, Name: first}})).To(Succeed())
 
@@ -169,7 +170,7 @@ func (s *site) lifecycleSpecs() {
 
 func (s *site) klusterletSpecs() {
 	It("comes up with the operator's pod spec and rights, and takes over the workloads", func(ctx SpecContext) {
-		account := must(s.spoke.NewUser("system:serviceaccount:" + agentNamespace + ":klusterlet-work-sa"))
+		account := must.Get(s.spoke.NewUser("system:serviceaccount:" + agentNamespace + ":klusterlet-work-sa"))
 		Expect(account.Grant(ctx, fleet.SpokeRights(agentNamespace))).To(Succeed())
 		s.apply(ctx, "klusterlet.yaml")
 
@@ -182,13 +183,13 @@ func (s *site) klusterletSpecs() {
 
 	It("makes a dry run as the example's Job, beside the agent that leads", func(ctx SpecContext) {
 		const job = "job/bespoke-dry-run"
-		id := regexp.MustCompile(`--agent-id=(\S+)`).FindSubmatch(must(os.ReadFile(testdata(s.Fleet, "klusterlet.yaml"))))[1]
-		example := string(must(os.ReadFile(filepath.Join(s.Root, "examples", "dry-run-job.yaml"))))
-		must(s.kubectl(ctx, strings.NewReplacer("CLUSTER", clusterName, "KLUSTERLET_UID", string(id), "example.com/bespoke:0.1.0", s.image).Replace(example), "create", "--filename=-"))
-		must(s.kubectl(ctx, "", "wait", job, "--namespace", agentNamespace, "--for", "jsonpath={.status.conditions[0].status}=True", "--timeout", deadline.String()))
-		logs := must(filepath.Glob("/var/log/pods/*_bespoke-dry-run-*/*/*.log"))
-		Expect(string(must(os.ReadFile(logs[0])))).To(And(ContainSubstring("# "+clusterName+": no object changes\n"), Not(ContainSubstring("Error:"))))
-		must(s.kubectl(ctx, "", "delete", job, "--namespace", agentNamespace, "--cascade=foreground"))
+		id := regexp.MustCompile(`--agent-id=(\S+)`).FindSubmatch(must.Get(os.ReadFile(testdata(s.Fleet, "klusterlet.yaml"))))[1]
+		example := string(must.Get(os.ReadFile(filepath.Join(s.Root, "examples", "dry-run-job.yaml"))))
+		must.Get(s.kubectl(ctx, strings.NewReplacer("CLUSTER", clusterName, "KLUSTERLET_UID", string(id), "example.com/bespoke:0.1.0", s.image).Replace(example), "create", "--filename=-"))
+		must.Get(s.kubectl(ctx, "", "wait", job, "--namespace", agentNamespace, "--for", "jsonpath={.status.conditions[0].status}=True", "--timeout", deadline.String()))
+		logs := must.Get(filepath.Glob("/var/log/pods/*_bespoke-dry-run-*/*/*.log"))
+		Expect(string(must.Get(os.ReadFile(logs[0])))).To(And(ContainSubstring("# "+clusterName+": no object changes\n"), Not(ContainSubstring("Error:"))))
+		must.Get(s.kubectl(ctx, "", "delete", job, "--namespace", agentNamespace, "--cascade=foreground"))
 	})
 
 	It("is scraped through the Service of a release of kind None", func(ctx SpecContext) {
@@ -196,7 +197,7 @@ func (s *site) klusterletSpecs() {
 		s.install(ctx, helm.AgentChart, agentNamespace, "--set", "kind=None")
 
 		Eventually(ctx, s.annotatedEndpoints).Should(HaveLen(2))
-		s.prometheus.scrape("klusterlet", must(s.annotatedEndpoints(ctx)))
+		s.prometheus.scrape("klusterlet", must.Get(s.annotatedEndpoints(ctx)))
 		Eventually(ctx, s.prometheus.query(`sort(bespoke_leader{job="klusterlet"})`)).Should(Equal([]float64{0, 1}))
 		Expect(s.podsIn(agentNamespace)(ctx)).To(Equal(before))
 	})

@@ -15,15 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/chartfile"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/registry"
 )
 
 func (s *site) chartSpecs() {
 	It("rolls a chart out from a registry, and keeps its password when a value of the cluster changes", func(ctx SpecContext) {
-		source := must(registry.Start(registry.Options{Address: gateway + ":0", Tokens: true}))
+		source := must.Get(registry.Start(registry.Options{Address: gateway + ":0", Tokens: true}))
 		DeferCleanup(source.Close)
 		web := strings.Replace(app("charted", workloadImage, "serve")[1], "replicas: 1", "replicas: {{ .Values.replicas }}", 1)
-		image := must(source.PushChart("charts/shop", chartfile.Archive(map[string]string{
+		image := must.Get(source.PushChart("charts/shop", chartfile.Archive(map[string]string{
 			"templates/web.yaml":   web + "        envFrom: [{secretRef: {name: login}}]\n",
 			"templates/login.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {PASSWORD: "{{ randAlphaNum 20 }}"}}`,
 			"templates/bomb.yaml":  `{{ if .Values.bomb }}{{ repeat 2000000000 "x" }}{{ end }}`,
@@ -32,7 +33,7 @@ func (s *site) chartSpecs() {
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "registry"}, Type: corev1.SecretTypeDockerConfigJson,
 			Data: map[string][]byte{corev1.DockerConfigJsonKey: source.DockerConfig(), "ca.crt": source.CA},
 		})).To(Succeed())
-		must(s.kubectl(ctx, "", "create", "configmap", "site", "--namespace=default", "--from-literal=replicas=1"))
+		must.Get(s.kubectl(ctx, "", "create", "configmap", "site", "--namespace=default", "--from-literal=replicas=1"))
 		deliver := func(values string) {
 			s.deliver(ctx, "charted", app("charted", workloadImage, "serve")[0], fmt.Sprintf(`{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: shop},
  spec: {oci: {image: %q, pullSecret: {namespace: default, name: registry}}, helm: {namespace: charted, values: %q}}}`, image, values),
@@ -45,8 +46,8 @@ func (s *site) chartSpecs() {
 
 		deliver("")
 		Eventually(ctx, s.conditionsOf("charted")).Should(beHealthy())
-		first, generated := s.awaitPods(ctx, "charted", 1), must(password(ctx))
-		must(s.kubectl(ctx, "", "patch", "configmap/site", "--namespace=default", `--patch={"data": {"replicas": "2"}}`))
+		first, generated := s.awaitPods(ctx, "charted", 1), must.Get(password(ctx))
+		must.Get(s.kubectl(ctx, "", "patch", "configmap/site", "--namespace=default", `--patch={"data": {"replicas": "2"}}`))
 		Expect(s.awaitPods(ctx, "charted", 2)).To(ContainElement(first[0]))
 		Expect(password(ctx)).To(And(Equal(generated), Not(BeEmpty())))
 		Eventually(ctx, func(ctx context.Context) ([]corev1.Secret, error) {

@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // joined names the cluster, and the namespace and release of its agent.
@@ -34,14 +35,14 @@ func (s *site) plugin(ctx context.Context, args ...string) (string, error) {
 // release gives the hub in the spoke a set, and waits until that is Ready.
 func (s *site) release(ctx context.Context, mode string) {
 	GinkgoHelper()
-	must(s.kubectl(ctx, `{apiVersion: work.open-cluster-management.io/v1alpha1, kind: ManifestWorkReplicaSet, metadata: {name: notice, namespace: default},
+	must.Get(s.kubectl(ctx, `{apiVersion: work.open-cluster-management.io/v1alpha1, kind: ManifestWorkReplicaSet, metadata: {name: notice, namespace: default},
  spec: {placementRefs: [{name: all}], manifestWorkTemplate: {workload: {manifests: [`+inFlow(configured("notice", mode))+`]}}}}`, "apply", "--filename=-"))
 	s.awaitReady(ctx)
 }
 
 func (s *site) awaitReady(ctx context.Context) {
 	GinkgoHelper()
-	must(s.kubectl(ctx, "", "wait", "mwrs/notice", "--for=condition=Ready", "--timeout="+deadline.String()))
+	must.Get(s.kubectl(ctx, "", "wait", "mwrs/notice", "--for=condition=Ready", "--timeout="+deadline.String()))
 }
 
 // hubSpecs make a hub of the spoke, which has none of a hub's CRDs, because only it has a node. It then joins itself.
@@ -51,10 +52,10 @@ func (s *site) hubSpecs() {
 		s.awaitPods(ctx, hubNamespace, 1)
 		s.apply(ctx, "rollout.yaml")
 
-		address := must(s.kubectl(ctx, "", "get", "service/kubernetes", "--output=jsonpath={.spec.clusterIP}"))
-		kubeconfig := must(s.plugin(ctx, "join", joined, "--hub-url=https://"+address, "--label=cluster.open-cluster-management.io/clusterset=all"))
+		address := must.Get(s.kubectl(ctx, "", "get", "service/kubernetes", "--output=jsonpath={.spec.clusterIP}"))
+		kubeconfig := must.Get(s.plugin(ctx, "join", joined, "--hub-url=https://"+address, "--label=cluster.open-cluster-management.io/clusterset=all"))
 		Expect(os.WriteFile(filepath.Join(s.Dir, "joined.kubeconfig"), []byte(kubeconfig), 0o600)).To(Succeed())
-		must(s.helm.Run(ctx, "install", joined, helm.AgentChart, "--namespace", joined+"-agent", "--create-namespace", "--wait", "--timeout", deadline.String(),
+		must.Get(s.helm.Run(ctx, "install", joined, helm.AgentChart, "--namespace", joined+"-agent", "--create-namespace", "--wait", "--timeout", deadline.String(),
 			"--set", "clusterName="+joined, "--set", "replicas=1", "--set-file", "hub.kubeconfig="+filepath.Join(s.Dir, "joined.kubeconfig")))
 		Eventually(ctx, s.kubectl).WithArguments("", "get", "managedcluster/"+joined,
 			`--output=jsonpath={.status.conditions[?(@.type=="ManagedClusterConditionAvailable")].status} {.status.version.kubernetes}`).Should(HavePrefix("True v1."))
@@ -75,7 +76,7 @@ func (s *site) hubSpecs() {
 func (s *site) leaveSpecs() {
 	It("takes the cluster out, revokes its access and leaves its pods running", func(ctx SpecContext) {
 		pods := s.awaitPods(ctx, "notice", 1)
-		must(s.plugin(ctx, "leave", joined, "--keep-workloads"))
+		must.Get(s.plugin(ctx, "leave", joined, "--keep-workloads"))
 		Expect(s.kubectl(ctx, "", "get", "managedclusters,manifestworks", "--all-namespaces", "--output=name")).To(BeEmpty())
 		Expect(s.kubectl(ctx, "", "get", "appliedmanifestworks", "--output=name")).NotTo(ContainSubstring("notice"))
 		Eventually(ctx, func(ctx context.Context) error {
@@ -83,7 +84,7 @@ func (s *site) leaveSpecs() {
 			return err
 		}).Should(MatchError(ContainSubstring("logged in")))
 
-		must(s.helm.Run(ctx, "uninstall", joined, "--namespace", joined+"-agent", "--wait"))
+		must.Get(s.helm.Run(ctx, "uninstall", joined, "--namespace", joined+"-agent", "--wait"))
 		Expect(s.podsIn("notice")(ctx)).To(Equal(pods))
 		Expect(s.kubectl(ctx, "", "get", "deployments", "--namespace=notice", "--output=jsonpath={.items[*].metadata.ownerReferences}")).To(BeEmpty())
 	})

@@ -18,6 +18,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // annotatedTarget reads scrape annotations as Prometheus's usual relabelling does.
@@ -62,7 +64,7 @@ func (s *site) dashboardQueries() (queries []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	Expect(json.Unmarshal(must(os.ReadFile(filepath.Join(s.Root, "charts/bespoke-agent/files/dashboard.json"))), &dashboard)).To(Succeed())
+	Expect(json.Unmarshal(must.Get(os.ReadFile(filepath.Join(s.Root, "charts/bespoke-agent/files/dashboard.json"))), &dashboard)).To(Succeed())
 	variables := strings.NewReplacer("$cluster", ".*", "$__rate_interval", "5m")
 	for _, panel := range dashboard.Panels {
 		Expect(panel.Targets).NotTo(BeEmpty())
@@ -96,7 +98,7 @@ func (s *site) monitoringSpecs() {
 	It("has every metric that the alerts read", func(ctx SpecContext) {
 		// Alerts compare with states and reasons, which must exist too. A work has a series only while it is in that state.
 		selector := regexp.MustCompile(`bespoke_\w+(\{[^}]*\})?`)
-		groups := must(s.prometheus.Rules(ctx, nil)).Groups
+		groups := must.Get(s.prometheus.Rules(ctx, nil)).Groups
 		Expect(groups).To(HaveLen(2))
 		for _, group := range groups {
 			for _, rule := range group.Rules {

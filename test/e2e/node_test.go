@@ -20,6 +20,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/release/image"
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/fleet/assets"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -36,7 +37,7 @@ func startFleet(ctx context.Context) *fleet.Fleet {
 	Expect(sysctl.Type).NotTo(BeEquivalentTo(unix.PROC_SUPER_MAGIC), "A kubelet would change this machine: use `make test-e2e`")
 
 	controllers := append(fleet.WorkloadControllers(), "root-ca-cert-publisher", "nodelifecycle", "endpointslice", "disruption")
-	f := must(fleet.Start(ctx, fleet.Options{
+	f := must.Get(fleet.Start(ctx, fleet.Options{
 		Spokes:     []fleet.SpokeOptions{{Name: clusterName, Controllers: controllers}},
 		PodGateway: net.ParseIP(gateway),
 	}))
@@ -75,7 +76,7 @@ func startContainerd(ctx context.Context, f *fleet.Fleet) {
 
 func startNode(ctx context.Context, f *fleet.Fleet) {
 	spoke := f.Spokes[0]
-	binaries := must(assets.NewFetcher(filepath.Join(f.Root, ".tools"), nil).EnsureNode(ctx))
+	binaries := must.Get(assets.NewFetcher(filepath.Join(f.Root, ".tools"), nil).EnsureNode(ctx))
 	run := func(ready func(context.Context) error, name string, flags ...string) {
 		GinkgoHelper()
 		Expect(f.Run(ctx, ready, filepath.Join(binaries, name), append(flags, "--kubeconfig="+spoke.Kubeconfig)...)).To(Succeed())

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // podState stays equal for as long as a pod runs undisturbed.
@@ -50,7 +52,7 @@ func beRunning(count int) OmegaMatcher {
 func (s *site) awaitPods(ctx context.Context, namespace string, count int) []podState {
 	GinkgoHelper()
 	Eventually(ctx, s.podsIn(namespace)).Should(beRunning(count))
-	return must(s.podsIn(namespace)(ctx))
+	return must.Get(s.podsIn(namespace)(ctx))
 }
 
 // leader returns the name of the pod that holds the agents' lease, if one does.

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // prometheus is a real server that has loaded the charts' alert rules. Debian builds it without
@@ -33,9 +34,9 @@ type target struct {
 }
 
 func startPrometheus(ctx context.Context, f *fleet.Fleet) *prometheus {
-	address, dir := must(fleet.FreeAddress()), filepath.Join(f.Dir, "prometheus")
-	p := &prometheus{promv1.NewAPI(must(promapi.NewClient(promapi.Config{Address: "http://" + address}))), dir}
-	rules := must(json.Marshal(must(filepath.Glob(filepath.Join(f.Root, "charts/*/files/alerts.yaml")))))
+	address, dir := must.Get(fleet.FreeAddress()), filepath.Join(f.Dir, "prometheus")
+	p := &prometheus{promv1.NewAPI(must.Get(promapi.NewClient(promapi.Config{Address: "http://" + address}))), dir}
+	rules := must.Get(json.Marshal(must.Get(filepath.Glob(filepath.Join(f.Root, "charts/*/files/alerts.yaml")))))
 	config := fmt.Appendf(nil, `
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: %s
@@ -62,7 +63,7 @@ func (p *prometheus) scrape(job string, targets []target) {
 	for _, t := range targets {
 		t.Labels["job"] = job
 	}
-	Expect(os.WriteFile(filepath.Join(p.dir, job), must(json.Marshal(targets)), 0o600)).To(Succeed())
+	Expect(os.WriteFile(filepath.Join(p.dir, job), must.Get(json.Marshal(targets)), 0o600)).To(Succeed())
 	Expect(os.Rename(filepath.Join(p.dir, job), filepath.Join(p.dir, job+".json"))).To(Succeed())
 }
 

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // configured is an app that reads its MODE from a ConfigMap when it starts, and fails if that is "crash".
@@ -38,7 +39,7 @@ func (s *site) applyToHub(ctx context.Context, text string) {
 func inFlow(manifests []string) string {
 	var items []string
 	for _, manifest := range manifests {
-		items = append(items, string(must(yaml.YAMLToJSON([]byte(manifest)))))
+		items = append(items, string(must.Get(yaml.YAMLToJSON([]byte(manifest)))))
 	}
 	return strings.Join(items, ", ")
 }
@@ -67,14 +68,14 @@ func (s *site) rolloutStatus(ctx context.Context) (string, error) {
 
 func (s *site) rolloutSpecs() {
 	It("rolls the canary back from a release and a setting that its pods can't start with, and the rollout stays halted", func(ctx SpecContext) {
-		must(s.Hub.Register(ctx, "production", nil))
+		must.Get(s.Hub.Register(ctx, "production", nil))
 		s.applyToHub(ctx, `{apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSetBinding,
  metadata: {name: global, namespace: default}, spec: {clusterSet: global}}`)
 		s.applyToHub(ctx, `{apiVersion: cluster.open-cluster-management.io/v1, kind: ManagedCluster, metadata: {name: `+clusterName+`, labels: {ring: canary}}}`)
 		s.applyToHub(ctx, `{apiVersion: cluster.open-cluster-management.io/v1beta1, kind: Placement, metadata: {name: fleet, namespace: default},
  spec: {decisionStrategy: {groupStrategy: {decisionGroups: [{groupName: canary, groupClusterSelector: {labelSelector: {matchLabels: {ring: canary}}}}]}}}}`)
 		Expect(s.Run(context.WithoutCancel(ctx), func(context.Context) error { return nil }, filepath.Join(s.Root, "bin", "hub"),
-			"--kubeconfig="+s.Hub.Kubeconfig, "--disable-leader-election", "--listen="+must(fleet.FreeAddress()))).To(Succeed())
+			"--kubeconfig="+s.Hub.Kubeconfig, "--disable-leader-election", "--listen="+must.Get(fleet.FreeAddress()))).To(Succeed())
 
 		// One release has both faults, so that the suite waits for one verdict.
 		s.rollOut(ctx, slices.Concat(configured("settings", "good"), app("release", workloadImage, "serve")))
@@ -112,7 +113,7 @@ func (s *site) rolloutSpecs() {
  spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: migrate, image: %q, args: [/workload, %s]}]}}}}`, workloadImage, argument)
 		}
 		web := s.podsIn("settings", client.MatchingLabels{"app": "web"})
-		old := must(web(ctx))
+		old := must.Get(web(ctx))
 		s.rollOut(ctx, append(configured("settings", "migrated"), migration("crash")))
 		Eventually(ctx, s.rolloutStatus).Should(And(ContainSubstring("is halted"), ContainSubstring(clusterName+" (Failed)")))
 		Expect(s.settingsInProduction(ctx)).To(ContainSubstring(`"MODE":"corrected"`))
@@ -129,7 +130,7 @@ func (s *site) rolloutSpecs() {
 		}
 		const cluster = "upgraded"
 		run := func(binary string) *fleet.Agent {
-			return must(s.StartAgent(fleet.AgentOptions{
+			return must.Get(s.StartAgent(fleet.AgentOptions{
 				Cluster: cluster, HubKubeconfig: s.Hub.Kubeconfig, SpokeKubeconfig: s.spoke.Kubeconfig, Binary: binary,
 			}))
 		}
@@ -137,7 +138,7 @@ func (s *site) rolloutSpecs() {
 			s.deliverTo(ctx, cluster, "app", manifests...)
 			Eventually(ctx, s.conditionsIn(cluster, "app")).Should(beHealthy())
 		}
-		must(s.Hub.Register(ctx, cluster, nil))
+		must.Get(s.Hub.Register(ctx, cluster, nil))
 		earlier := run(s.earlierAgent)
 		deliver(configured(cluster, "first")...)
 		deliver(configured(cluster, "second")...)

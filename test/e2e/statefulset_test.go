@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -79,11 +81,11 @@ func censusOf(pods map[string]*corev1.Pod) census {
 func (s *site) watchPods(ctx context.Context, namespace string) func(deletions int) []census {
 	GinkgoHelper()
 	api := s.spoke.Kube.CoreV1().Pods(namespace)
-	list, pods := must(api.List(ctx, metav1.ListOptions{})), map[string]*corev1.Pod{}
+	list, pods := must.Get(api.List(ctx, metav1.ListOptions{})), map[string]*corev1.Pod{}
 	for i := range list.Items {
 		pods[list.Items[i].Name] = &list.Items[i]
 	}
-	watcher := must(api.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion}))
+	watcher := must.Get(api.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion}))
 	DeferCleanup(watcher.Stop)
 	return func(deletions int) (history []census) {
 		GinkgoHelper()

@@ -20,6 +20,7 @@ import (
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -39,12 +40,6 @@ func TestEndToEnd(t *testing.T) {
 	EnforceDefaultTimeoutsWhenUsingContexts()
 	SetDefaultEventuallyPollingInterval(polling)
 	RunSpecs(t, "End to end")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 // site is the fleet that the specs share.
@@ -71,9 +66,9 @@ var _ = Describe("Bespoke in real pods", Ordered, func() {
 	BeforeAll(func(ctx SpecContext) {
 		s.Fleet = startFleet(ctx)
 		s.spoke = s.Spokes[0]
-		s.helm = must(helm.New(ctx, s.Root, s.Dir, nil))
+		s.helm = must.Get(helm.New(ctx, s.Root, s.Dir, nil))
 		s.helm.Kubeconfig = s.spoke.Kubeconfig
-		s.identity = must(s.Hub.Register(ctx, clusterName, nil))
+		s.identity = must.Get(s.Hub.Register(ctx, clusterName, nil))
 		s.prometheus = startPrometheus(ctx, s.Fleet)
 		for _, name := range []string{agentNamespace, hubNamespace} {
 			Expect(s.spoke.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
@@ -102,15 +97,15 @@ var _ = Describe("Bespoke in real pods", Ordered, func() {
 // install runs `helm upgrade --install`, and waits for the release's pods.
 func (s *site) install(ctx context.Context, chart, namespace string, flags ...string) {
 	GinkgoHelper()
-	must(s.helm.Run(ctx, append([]string{"upgrade", "--install", "bespoke", chart, "--namespace", namespace, "--wait", "--timeout", deadline.String()}, flags...)...))
+	must.Get(s.helm.Run(ctx, append([]string{"upgrade", "--install", "bespoke", chart, "--namespace", namespace, "--wait", "--timeout", deadline.String()}, flags...)...))
 }
 
 func (s *site) uninstallAgent(ctx context.Context) {
 	GinkgoHelper()
-	must(s.helm.Run(ctx, "uninstall", "bespoke", "--namespace", agentNamespace, "--wait"))
+	must.Get(s.helm.Run(ctx, "uninstall", "bespoke", "--namespace", agentNamespace, "--wait"))
 	Eventually(ctx, s.podsIn(agentNamespace)).Should(BeEmpty())
 	// The leader may lose its rights before it gives up its lease, and the next would wait for that to run out.
-	must(s.kubectl(ctx, "", "delete", "lease", agentLease, "--namespace", agentNamespace))
+	must.Get(s.kubectl(ctx, "", "delete", "lease", agentLease, "--namespace", agentNamespace))
 }
 
 // kubectl runs against the spoke.
@@ -127,8 +122,8 @@ func (s *site) kubectl(ctx context.Context, input string, args ...string) (strin
 // apply applies a file of testdata, with the image in place of ${IMAGE}.
 func (s *site) apply(ctx context.Context, name string) {
 	GinkgoHelper()
-	manifests := strings.ReplaceAll(string(must(os.ReadFile(testdata(s.Fleet, name)))), "${IMAGE}", s.image)
-	must(s.kubectl(ctx, manifests, "apply", "--filename=-"))
+	manifests := strings.ReplaceAll(string(must.Get(os.ReadFile(testdata(s.Fleet, name)))), "${IMAGE}", s.image)
+	must.Get(s.kubectl(ctx, manifests, "apply", "--filename=-"))
 }
 
 // postMortem tells what became of the pods. What can't be read is left out, since a spec has failed already.

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // app is a namespace that holds the Deployment web, whose pods are ready once they serve.
@@ -63,10 +65,10 @@ func (s *site) deliver(ctx context.Context, name string, manifests ...string) {
 func (s *site) deliverTo(ctx context.Context, cluster, name string, manifests ...string) {
 	GinkgoHelper()
 	work := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: name}}
-	must(controllerutil.CreateOrPatch(ctx, s.Hub.Client, work, func() error {
+	must.Get(controllerutil.CreateOrPatch(ctx, s.Hub.Client, work, func() error {
 		work.Spec.Workload.Manifests = nil
 		for _, manifest := range manifests {
-			raw := runtime.RawExtension{Raw: must(yaml.YAMLToJSON([]byte(manifest)))}
+			raw := runtime.RawExtension{Raw: must.Get(yaml.YAMLToJSON([]byte(manifest)))}
 			work.Spec.Workload.Manifests = append(work.Spec.Workload.Manifests, workv1.Manifest{RawExtension: raw})
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // echoArguments stands in for the agent: it prints its arguments, and exits with 7 on SIGTERM.
@@ -23,7 +24,7 @@ func (f *running) startScript(flags ...string) *fleet.Agent {
 	GinkgoHelper()
 	script := filepath.Join(GinkgoT().TempDir(), "agent")
 	Expect(os.WriteFile(script, []byte(echoArguments), 0o700)).To(Succeed())
-	agent := must(f.StartAgent(fleet.AgentOptions{Binary: script, Cluster: "edge", Flags: flags}))
+	agent := must.Get(f.StartAgent(fleet.AgentOptions{Binary: script, Cluster: "edge", Flags: flags}))
 	DeferCleanup(agent.Kill)
 	Eventually(agent.Log).Should(HaveSuffix("\n"))
 	return agent
@@ -59,9 +60,9 @@ func (f *running) stopSpecs() {
 	// processes lists those whose command line mentions the fleet's folder.
 	processes := func() []int {
 		var pids []int
-		for _, path := range must(filepath.Glob("/proc/[0-9]*/cmdline")) {
+		for _, path := range must.Get(filepath.Glob("/proc/[0-9]*/cmdline")) {
 			if line, err := os.ReadFile(path); err == nil && strings.Contains(string(line), f.Dir) {
-				pids = append(pids, must(strconv.Atoi(filepath.Base(filepath.Dir(path)))))
+				pids = append(pids, must.Get(strconv.Atoi(filepath.Base(filepath.Dir(path)))))
 			}
 		}
 		return pids

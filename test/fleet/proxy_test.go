@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (f *running) proxySpecs() {
@@ -22,11 +23,11 @@ func (f *running) proxySpecs() {
 	)
 
 	BeforeEach(func(ctx SpecContext) {
-		user = must(f.Hub.NewUser(unique("user")))
+		user = must.Get(f.Hub.NewUser(unique("user")))
 		Expect(user.Grant(ctx, fleet.ClusterAdmin())).To(Succeed())
-		proxy = must(user.StartProxy())
+		proxy = must.Get(user.StartProxy())
 		DeferCleanup(proxy.Stop)
-		namespaces = kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", proxy.Kubeconfig))).CoreV1().Namespaces()
+		namespaces = kubernetes.NewForConfigOrDie(must.Get(clientcmd.BuildConfigFromFlags("", proxy.Kubeconfig))).CoreV1().Namespaces()
 	})
 
 	It("forwards as its user", func(ctx SpecContext) {
@@ -35,7 +36,7 @@ func (f *running) proxySpecs() {
 	})
 
 	It("cuts watches when it starts to fail, and recovers", func(ctx SpecContext) {
-		watch := must(namespaces.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"}))
+		watch := must.Get(namespaces.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"}))
 		Eventually(watch.ResultChan()).Should(Receive())
 
 		proxy.Fail(http.StatusServiceUnavailable)

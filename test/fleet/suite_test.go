@@ -9,6 +9,7 @@ import (
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const deadline = time.Minute
@@ -18,12 +19,6 @@ func TestFleet(t *testing.T) {
 	SetDefaultEventuallyTimeout(deadline)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	RunSpecs(t, "Fleet")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 // errorOf drops the empty result that typed clients return beside an error.
@@ -36,7 +31,7 @@ var _ = Describe("A fleet", Ordered, ContinueOnFailure, func() {
 	f := new(running)
 
 	BeforeAll(func(ctx SpecContext) {
-		f.Fleet = must(fleet.Start(ctx, fleet.Options{
+		f.Fleet = must.Get(fleet.Start(ctx, fleet.Options{
 			Spokes:   []fleet.SpokeOptions{{Name: "spoke", Controllers: fleet.WorkloadControllers(), Node: true}},
 			Progress: GinkgoWriter,
 		}))

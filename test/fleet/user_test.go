@@ -17,12 +17,13 @@ import (
 	workclient "open-cluster-management.io/api/client/work/clientset/versioned"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func may(ctx context.Context, user *fleet.User, verb, group, resource, namespace string) bool {
 	GinkgoHelper()
 	reviews := kubernetes.NewForConfigOrDie(user.Config).AuthorizationV1().SelfSubjectAccessReviews()
-	return must(reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+	return must.Get(reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 			Verb: verb, Group: group, Resource: resource, Namespace: namespace,
 		}},
@@ -32,7 +33,7 @@ func may(ctx context.Context, user *fleet.User, verb, group, resource, namespace
 func (f *running) userSpecs() {
 	It("confines a registered cluster to its own works and ManagedCluster", func(ctx SpecContext) {
 		name := unique("cluster")
-		agent := must(f.Hub.Register(ctx, name, map[string]string{"env": "prod"}))
+		agent := must.Get(f.Hub.Register(ctx, name, map[string]string{"env": "prod"}))
 		works := workclient.NewForConfigOrDie(agent.Config).WorkV1()
 		clusters := clusterclient.NewForConfigOrDie(agent.Config).ClusterV1().ManagedClusters()
 
@@ -46,7 +47,7 @@ func (f *running) userSpecs() {
 
 	It("grants and revokes OverrideSets in one namespace, with effect on return", func(ctx SpecContext) {
 		name := unique("cluster")
-		agent := must(f.Hub.Register(ctx, name, nil))
+		agent := must.Get(f.Hub.Register(ctx, name, nil))
 		Expect(may(ctx, agent, "list", "bespoke.dev", "overridesets", name)).To(BeFalse())
 
 		Expect(agent.Grant(ctx, fleet.OverrideSetRights(name))).To(Succeed())
@@ -59,7 +60,7 @@ func (f *running) userSpecs() {
 	})
 
 	It("gives the stock service account less than cluster-admin", func(ctx SpecContext) {
-		agent := must(f.Spokes[0].NewUser(unique("agent")))
+		agent := must.Get(f.Spokes[0].NewUser(unique("agent")))
 		Expect(agent.Grant(ctx, fleet.SpokeRights("default"))).To(Succeed())
 
 		Expect(may(ctx, agent, "watch", "apps", "deployments", "")).To(BeTrue())
@@ -70,13 +71,13 @@ func (f *running) userSpecs() {
 	})
 
 	It("lists a user's requests, and nobody else's, with a watch counted once", func(ctx SpecContext) {
-		user, other := must(f.Hub.NewUser(unique("user"))), must(f.Hub.NewUser(unique("other")))
+		user, other := must.Get(f.Hub.NewUser(unique("user"))), must.Get(f.Hub.NewUser(unique("other")))
 		Expect(user.Grant(ctx, fleet.ClusterAdmin())).To(Succeed())
 		configMaps := kubernetes.NewForConfigOrDie(user.Config).CoreV1().ConfigMaps("default")
 
-		must(configMaps.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})).Stop()
+		must.Get(configMaps.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})).Stop()
 		Expect(may(ctx, other, "get", "", "secrets", "")).To(BeFalse())
-		must(configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "audited"}}, metav1.CreateOptions{}))
+		must.Get(configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "audited"}}, metav1.CreateOptions{}))
 
 		Eventually(user.Requests).Should(HaveExactElements(
 			And(HaveField("String()", "watch configmaps default"), HaveField("IsWrite()", false)),
@@ -85,8 +86,8 @@ func (f *running) userSpecs() {
 	})
 
 	It("rotates a key pair under an unchanged kubeconfig", func(ctx SpecContext) {
-		user := must(f.Hub.NewUser(unique("user")))
-		kubeconfig, first := must(os.ReadFile(user.Kubeconfig)), user.Credential
+		user := must.Get(f.Hub.NewUser(unique("user")))
+		kubeconfig, first := must.Get(os.ReadFile(user.Kubeconfig)), user.Credential
 		Expect(string(kubeconfig)).To(ContainSubstring("client-certificate: tls.crt"))
 
 		Expect(user.Rotate(time.Hour)).To(Succeed())

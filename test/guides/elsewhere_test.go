@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // onlyParse makes each program parse its flags, which fails on an unknown one, and do nothing else.
@@ -36,7 +38,7 @@ func (s *scene) exampleSpecs() {
 		var workflow struct {
 			Jobs map[string]struct{ Steps []struct{ Run string } }
 		}
-		text := must(os.ReadFile(filepath.Join(root, "examples/guides/git/.github/workflows/diff.yaml")))
+		text := must.Get(os.ReadFile(filepath.Join(root, "examples/guides/git/.github/workflows/diff.yaml")))
 		Expect(yaml.Unmarshal(text, &workflow)).To(Succeed())
 		var commands string
 		for _, step := range workflow.Jobs["diff"].Steps {
@@ -50,7 +52,7 @@ func (s *scene) exampleSpecs() {
 		var application struct {
 			Spec struct{ Source struct{ Path string } }
 		}
-		Expect(yaml.Unmarshal(must(os.ReadFile(filepath.Join(root, "examples/gitops/argocd-application.yaml"))), &application)).To(Succeed())
+		Expect(yaml.Unmarshal(must.Get(os.ReadFile(filepath.Join(root, "examples/gitops/argocd-application.yaml"))), &application)).To(Succeed())
 		Expect(filepath.Join(root, "examples/guides/git", application.Spec.Source.Path, "blog.yaml")).To(BeAnExistingFile())
 	})
 }

@@ -11,6 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) specs(g *guide) {
@@ -49,7 +51,7 @@ func (s *scene) specs(g *guide) {
 			for _, e := range g.excerpts {
 				Expect(yaml.YAMLToJSONStrict([]byte(e.text))).Error().NotTo(HaveOccurred())
 				if e.file != "" {
-					file := string(must(os.ReadFile(filepath.Join(root, e.file))))
+					file := string(must.Get(os.ReadFile(filepath.Join(root, e.file))))
 					Expect(file).To(ContainSubstring(indentLike(file, e.text)), e.file)
 				}
 			}

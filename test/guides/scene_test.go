@@ -7,6 +7,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/test/demo/stage"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // scene is the fleet that all guides share.
@@ -18,7 +19,7 @@ type scene struct {
 
 func (s *scene) start(ctx SpecContext) {
 	for _, program := range []string{"agent", engine.ProgramName, "kubectl-bespoke"} {
-		must(fleet.Build(ctx, program))
+		must.Get(fleet.Build(ctx, program))
 	}
 	s.Root, s.Progress = root, GinkgoWriter
 	DeferCleanup(s.Stop)
@@ -26,5 +27,5 @@ func (s *scene) start(ctx SpecContext) {
 		By(what)
 		return do()
 	})).To(Succeed())
-	s.script = must(s.PrepareGuides(ctx))
+	s.script = must.Get(s.PrepareGuides(ctx))
 }

@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/terminal"
 )
 
@@ -33,7 +34,7 @@ func openShell(script string) *shell {
 	bash.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + GinkgoT().TempDir(), "SCRIPT=" + script}
 	bash.Stdout, bash.Stderr = tty, tty
 	bash.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	s := &shell{input: must(bash.StdinPipe()), written: written}
+	s := &shell{input: must.Get(bash.StdinPipe()), written: written}
 	Expect(bash.Start()).To(Succeed())
 	DeferCleanup(func() {
 		// The process group includes a command that hangs.
@@ -47,7 +48,7 @@ func openShell(script string) *shell {
 // expect runs a command that must exit with a status, and returns what stays on the screen of its output.
 func (s *shell) expect(command string, status int) string {
 	GinkgoHelper()
-	must(fmt.Fprintf(s.input, "{\n%s\n} </dev/null; printf '\\036%%d\\036' $?\n", command))
+	must.Get(fmt.Fprintf(s.input, "{\n%s\n} </dev/null; printf '\\036%%d\\036' $?\n", command))
 	unread := func() string { return string(s.written.Contents()[s.read:]) }
 	ended := regexp.MustCompile(`(?s)^(.*)\x1e(\d+)\x1e$`)
 	Eventually(unread).Should(MatchRegexp(ended.String()), "this command doesn't end:\n%s", command)

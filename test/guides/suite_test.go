@@ -34,9 +34,3 @@ func TestGuides(t *testing.T) {
 	Describe("the examples for other tools", s.exampleSpecs)
 	RunSpecs(t, "Guides")
 }
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}

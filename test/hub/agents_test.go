@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) web(image string, deadlineSeconds int) string {
@@ -34,13 +35,13 @@ func (s *scene) agentSpecs() {
 	const patient = 600
 
 	build := fleet.BuildOnce("agent")
-	BeforeEach(func() { must(build()) })
+	BeforeEach(func() { must.Get(build()) })
 
 	BeforeEach(func() {
 		for i, ring := range []string{"canary", "rest"} {
 			spoke, name := s.fleet.Spokes[i], s.full(s.fleet.Spokes[i].Name)
-			identity := must(s.fleet.Hub.Register(s.ctx, name, map[string]string{"scene": s.namespace, "ring": ring}))
-			agent := must(s.fleet.StartAgent(fleet.AgentOptions{Cluster: name, HubKubeconfig: identity.Kubeconfig, SpokeKubeconfig: spoke.Kubeconfig}))
+			identity := must.Get(s.fleet.Hub.Register(s.ctx, name, map[string]string{"scene": s.namespace, "ring": ring}))
+			agent := must.Get(s.fleet.StartAgent(fleet.AgentOptions{Cluster: name, HubKubeconfig: identity.Kubeconfig, SpokeKubeconfig: spoke.Kubeconfig}))
 			DeferCleanup(agent.Kill)
 		}
 		s.place("p", withCanary("100%"))

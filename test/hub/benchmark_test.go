@@ -18,6 +18,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/daemon"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // leasePeriod is a third of the default, so that the idle hub sees every lease renewed.
@@ -51,7 +52,7 @@ func BenchmarkRollout(b *testing.B) {
 }
 
 func measureRollout(b *testing.B, size int) map[string]float64 {
-	s := &scene{fleet: must(fleet.Start(b.Context(), fleet.Options{}))}
+	s := &scene{fleet: must.Get(fleet.Start(b.Context(), fleet.Options{}))}
 	defer func() { Expect(s.fleet.Stop()).To(Succeed()) }()
 	s.user = hubUser(b.Context(), s.fleet.Hub.Cluster)
 	s.begin()
@@ -68,13 +69,13 @@ func measureRollout(b *testing.B, size int) map[string]float64 {
 		go s.renewEveryPeriod(ctx, fmt.Sprint(i), leasePeriod*time.Duration(i)/time.Duration(size))
 	}
 
-	hub := exec.CommandContext(ctx, must(fleet.BuildOnce("hub")()), "--kubeconfig="+s.user.Kubeconfig, "--disable-leader-election", "--listen="+must(fleet.FreeAddress()))
+	hub := exec.CommandContext(ctx, must.Get(fleet.BuildOnce("hub")()), "--kubeconfig="+s.user.Kubeconfig, "--disable-leader-election", "--listen="+must.Get(fleet.FreeAddress()))
 	Expect(hub.Start()).To(Succeed())
 	defer func() {
 		cancel()
 		_ = hub.Wait() // it was killed
 	}()
-	process := must(procfs.NewProc(hub.Process.Pid))
+	process := must.Get(procfs.NewProc(hub.Process.Pid))
 	complete := func() {
 		Eventually(s.ready, 10*time.Minute, 100*time.Millisecond).Should(HaveSuffix("on every cluster"))
 	}
@@ -84,7 +85,7 @@ func measureRollout(b *testing.B, size int) map[string]float64 {
 	Eventually(s.available, time.Minute).WithArguments(fmt.Sprint(size - 1)).Should(HavePrefix("True"))
 	time.Sleep(leasePeriod)
 
-	since, cpu := s.requests(), must(process.Stat()).CPUTime()
+	since, cpu := s.requests(), must.Get(process.Stat()).CPUTime()
 	revisions := 0.0
 	for b.Loop() {
 		revisions++
@@ -92,14 +93,14 @@ func measureRollout(b *testing.B, size int) map[string]float64 {
 		complete()
 	}
 	// The hub lists leases every few seconds to notice OCM, whatever the fleet.
-	reads := slices.DeleteFunc(must(s.user.Requests())[since:], func(r fleet.Request) bool { return r.IsWrite() || r.Resource == "leases" && r.Verb == "list" })
+	reads := slices.DeleteFunc(must.Get(s.user.Requests())[since:], func(r fleet.Request) bool { return r.IsWrite() || r.Resource == "leases" && r.Verb == "list" })
 	figures := map[string]float64{
-		"seconds": b.Elapsed().Seconds() / revisions, "cpu-seconds": (must(process.Stat()).CPUTime() - cpu) / revisions,
+		"seconds": b.Elapsed().Seconds() / revisions, "cpu-seconds": (must.Get(process.Stat()).CPUTime() - cpu) / revisions,
 		"writes": float64(len(s.writes(since))) / revisions, "reads": float64(len(reads)) / revisions,
 	}
 	since = s.requests()
 	time.Sleep(leasePeriod + time.Second)
-	figures["idle-writes"], figures["peak-MiB"] = float64(len(s.writes(since))), float64(must(process.NewStatus()).VmHWM)/(1<<20)
+	figures["idle-writes"], figures["peak-MiB"] = float64(len(s.writes(since))), float64(must.Get(process.NewStatus()).VmHWM)/(1<<20)
 	return figures
 }
 

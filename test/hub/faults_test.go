@@ -15,6 +15,7 @@ import (
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // restartDeaf restarts the hub with watches on some resources that open and then bring nothing. Other
@@ -80,7 +81,7 @@ func (s *scene) faultSpecs() {
 	It("halts at a work whose labels admission alters, and doesn't write it over and over", func() {
 		s.proxy.Intercept(func(call *fleet.Call) {
 			if call.Resource == "manifestworks" && call.Verb == "create" {
-				body := must(io.ReadAll(call.HTTP.Body))
+				body := must.Get(io.ReadAll(call.HTTP.Body))
 				call.HTTP.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("placementname"), []byte("placementgame"))))
 			}
 			call.Pass()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/plugin"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // outcome is that of a command of the plugin.
@@ -167,10 +168,10 @@ func (s *scene) historySpecs() {
 		const secret = "correct-horse-battery-staple"
 		s.established("a")
 		s.haltAt(secret)
-		stored := must(json.Marshal(s.storedRevisions()))
+		stored := must.Get(json.Marshal(s.storedRevisions()))
 		Expect(bytes.Contains(stored, []byte(secret))).To(BeFalse())
 
-		user := must(s.fleet.Hub.NewUser("viewer-" + s.namespace))
+		user := must.Get(s.fleet.Hub.NewUser("viewer-" + s.namespace))
 		grant := func(name, group, resource, verb string) {
 			Expect(user.Grant(s.ctx, fleet.Rights{{Name: name, Namespace: s.namespace, Rules: []rbacv1.PolicyRule{fleet.Rule(group, resource, verb)}}})).To(Succeed())
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) lease(cluster string) *coordinationv1.Lease {
@@ -158,7 +159,7 @@ func (s *scene) livenessSpecs() {
 		s.awaitAvailable("a", "True")
 		since := s.requests()
 		s.restartDeaf((*fleet.Call).Pass, "leases")
-		Eventually(func() []fleet.Request { return must(s.user.Requests())[since:] }).Should(
+		Eventually(func() []fleet.Request { return must.Get(s.user.Requests())[since:] }).Should(
 			ContainElement(And(HaveField("Verb", "get"), HaveField("Resource", "leases"), HaveField("Namespace", s.full("a")))))
 		Consistently(s.available, time.Second).WithArguments("a").Should(HavePrefix("True"))
 	})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) markers() []clusterv1beta1.PlacementDecision {
@@ -24,7 +25,7 @@ func (s *scene) markers() []clusterv1beta1.PlacementDecision {
 
 // collectGarbage runs a garbage collector for the rest of the spec. It lists what exists before it acts, so it
 // knows the markers that were made before.
-func (s *scene) collectGarbage() { DeferCleanup(must(s.fleet.Hub.StartGarbageCollector())) }
+func (s *scene) collectGarbage() { DeferCleanup(must.Get(s.fleet.Hub.StartGarbageCollector())) }
 
 // deleteSet returns once the garbage collector has removed its finalizer, if the policy gives it one.
 func (s *scene) deleteSet(policy metav1.DeletionPropagation) {

@@ -10,13 +10,14 @@ import (
 
 	"github.com/bespoke-agent/bespoke/test/fleet/assets"
 	"github.com/bespoke-agent/bespoke/test/gitops"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // seenByGitOps is what the shipped health checks make of the set, as in "Current Healthy".
 func (s *scene) seenByGitOps() string {
 	set := s.storedSet()
 	flux, _ := gitops.Flux("../..", set) // a set without a status is an error to Flux, which goes on waiting
-	return fmt.Sprint(flux, " ", must(gitops.ArgoCD("../..", set)).Status)
+	return fmt.Sprint(flux, " ", must.Get(gitops.ArgoCD("../..", set)).Status)
 }
 
 func (s *scene) pauseSpecs() {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
@@ -36,12 +37,12 @@ func (r replica) get(path string) (string, error) {
 func (s *scene) processSpecs() {
 	var binary string
 	build := fleet.BuildOnce("hub")
-	BeforeEach(func() { binary = must(build()) })
+	BeforeEach(func() { binary = must.Get(build()) })
 	BeforeEach(func() { s.stop() })
 
 	run := func(kubeconfig, flag string) replica {
-		address := must(fleet.FreeAddress())
-		session := must(gexec.Start(exec.Command(binary, "--kubeconfig="+kubeconfig, flag, "--listen="+must(fleet.FreeAddress()),
+		address := must.Get(fleet.FreeAddress())
+		session := must.Get(gexec.Start(exec.Command(binary, "--kubeconfig="+kubeconfig, flag, "--listen="+must.Get(fleet.FreeAddress()),
 			"--metrics-bind-address="+address, "--leader-election-retry-period=200ms"), GinkgoWriter, GinkgoWriter))
 		DeferCleanup(func() { session.Kill().Wait() })
 		return replica{session, address}
@@ -69,9 +70,9 @@ func (s *scene) processSpecs() {
 		s.established("a")
 		s.giveLeases("a", 60)
 		Eventually(process.get).WithArguments("/metrics").Should(ContainSubstring("bespoke_cluster_credential"))
-		page := must(process.get("/metrics"))
+		page := must.Get(process.get("/metrics"))
 		Expect(page).To(And(ContainSubstring(`bespoke_workqueue_depth{name="placement"}`), ContainSubstring(`bespoke_workqueue_depth{name="rollout"}`)))
-		reference.Check(GinkgoT(), "../../docs/metrics.md", "hub", must(reference.Metrics(page)))
+		reference.Check(GinkgoT(), "../../docs/metrics.md", "hub", must.Get(reference.Metrics(page)))
 	})
 
 	It("stands by while OCM holds one of its leases, even without an election", func() {

@@ -31,6 +31,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // scene is one spec's part of the shared hub cluster: a namespace with a cluster set bound to it, and a hub
@@ -54,7 +55,7 @@ type scene struct {
 
 func (s *scene) begin() {
 	s.ctx, s.client, s.namespace, s.set = context.Background(), s.fleet.Hub.Client, "s"+utilrand.String(5), "shop"
-	s.proxy, s.log, s.grace = must(s.user.StartProxy()), gbytes.NewBuffer(), 0
+	s.proxy, s.log, s.grace = must.Get(s.user.StartProxy()), gbytes.NewBuffer(), 0
 	s.create("v1", "Namespace", s.namespace, "")
 	s.bind(s.namespace)
 	s.start()
@@ -121,7 +122,7 @@ func (s *scene) create(version, kind, name, body string) *unstructured.Unstructu
 }
 
 func (s *scene) patch(object client.Object, body string) {
-	patch := client.RawPatch(types.MergePatchType, must(yaml.YAMLToJSON([]byte("{"+body+"}"))))
+	patch := client.RawPatch(types.MergePatchType, must.Get(yaml.YAMLToJSON([]byte("{"+body+"}"))))
 	Expect(s.client.Patch(s.ctx, object, patch)).WithOffset(1).To(Succeed())
 }
 
@@ -202,7 +203,7 @@ func (s *scene) replicaSet() *unstructured.Unstructured {
 }
 
 func (s *scene) release(template string) {
-	patch := must(yaml.YAMLToJSON([]byte("[{op: add, path: /spec/manifestWorkTemplate, value: {" + template + "}}]")))
+	patch := must.Get(yaml.YAMLToJSON([]byte("[{op: add, path: /spec/manifestWorkTemplate, value: {" + template + "}}]")))
 	Expect(s.client.Patch(s.ctx, s.replicaSet(), client.RawPatch(types.JSONPatchType, patch))).To(Succeed())
 }
 
@@ -210,7 +211,7 @@ func (s *scene) release(template string) {
 func (s *scene) status() (status workv1alpha1.ManifestWorkReplicaSetStatus) {
 	set := s.replicaSet()
 	Expect(s.client.Get(s.ctx, client.ObjectKeyFromObject(set), set)).To(Succeed())
-	Expect(yaml.Unmarshal(must(yaml.Marshal(set.Object["status"])), &status)).To(Succeed())
+	Expect(yaml.Unmarshal(must.Get(yaml.Marshal(set.Object["status"])), &status)).To(Succeed())
 	if c := meta.FindStatusCondition(status.Conditions, "PlacementRolledOut"); c == nil || c.ObservedGeneration != set.GetGeneration() {
 		return workv1alpha1.ManifestWorkReplicaSetStatus{}
 	}
@@ -326,7 +327,7 @@ func (s *scene) established(clusters string) {
 
 // metric sums the series of a gauge or counter that have all of the label values, and counts them.
 func (s *scene) metric(name string, values ...string) (sum float64, series int) {
-	for _, family := range must(s.metrics.Gather()) {
+	for _, family := range must.Get(s.metrics.Gather()) {
 		for _, m := range family.GetMetric() {
 			matches := 0
 			for _, label := range m.GetLabel() {
@@ -349,7 +350,7 @@ func (s *scene) value(name string, values ...string) float64 {
 
 // writes are those that the hub has sent since it had made the given number of requests.
 func (s *scene) writes(since int) []fleet.Request {
-	return slices.DeleteFunc(must(s.user.Requests())[since:], func(r fleet.Request) bool { return !r.IsWrite() })
+	return slices.DeleteFunc(must.Get(s.user.Requests())[since:], func(r fleet.Request) bool { return !r.IsWrite() })
 }
 
 // countWrites counts the hub's writes from now on, as they are sent.
@@ -364,4 +365,4 @@ func (s *scene) countWrites() *atomic.Int32 {
 	return writes
 }
 
-func (s *scene) requests() int { return len(must(s.user.Requests())) }
+func (s *scene) requests() int { return len(must.Get(s.user.Requests())) }

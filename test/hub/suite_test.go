@@ -12,6 +12,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/hub"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func TestHub(t *testing.T) {
@@ -23,7 +24,7 @@ func TestHub(t *testing.T) {
 	s := new(scene)
 	BeforeSuite(func(ctx SpecContext) {
 		controllers := append(fleet.DefaultControllers(), "deployment", "replicaset")
-		s.fleet = must(fleet.Start(ctx, fleet.Options{Progress: GinkgoWriter, Spokes: []fleet.SpokeOptions{
+		s.fleet = must.Get(fleet.Start(ctx, fleet.Options{Progress: GinkgoWriter, Spokes: []fleet.SpokeOptions{
 			{Name: "first", Controllers: controllers, Node: true},
 			{Name: "second", Controllers: controllers, Node: true},
 		}}))
@@ -34,13 +35,8 @@ func TestHub(t *testing.T) {
 	RunSpecs(t, "Hub")
 }
 
-func must[T any](value T, err error) T {
-	Expect(err).WithOffset(1).NotTo(HaveOccurred())
-	return value
-}
-
 func hubUser(ctx context.Context, cluster *fleet.Cluster) *fleet.User {
-	user := must(cluster.NewUser("bespoke-hub"))
+	user := must.Get(cluster.NewUser("bespoke-hub"))
 	Expect(user.Grant(ctx, fleet.Rights{
 		{Name: "hub", Rules: fleet.StandaloneHubRules()},
 		{Name: "election", Namespace: "default", Rules: fleet.ElectionRules(hub.Lease)},

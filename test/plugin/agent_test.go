@@ -19,12 +19,13 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
 const examples = "../../examples/"
 
-func example(name string) string { return string(must(os.ReadFile(examples + name))) }
+func example(name string) string { return string(must.Get(os.ReadFile(examples + name))) }
 
 // Only the canary, dev, has an agent, so a rollout gets past it and no further. The specs are Ordered
 // because they follow docs/cli.md, each from the state that the last one leaves.
@@ -60,7 +61,7 @@ var _ = Describe("The plugin, with an agent", Ordered, func() {
 			kubeconfig = filepath.Join(f.Dir, name+".kubeconfig")
 			Expect(os.WriteFile(kubeconfig, []byte(joined.Out), 0o600)).To(Succeed())
 		}
-		agent := must(client.New(must(clientcmd.BuildConfigFromFlags("", kubeconfig)), client.Options{Scheme: f.Hub.Client.Scheme()}))
+		agent := must.Get(client.New(must.Get(clientcmd.BuildConfigFromFlags("", kubeconfig)), client.Options{Scheme: f.Hub.Client.Scheme()}))
 		Eventually(func() error { return agent.List(ctx, &workv1.ManifestWorkList{}, client.InNamespace("dev")) }).Should(Succeed())
 		for _, kind := range []string{"work.open-cluster-management.io/v1 ManifestWork", "bespoke.dev/v1alpha1 OverrideSet", "v1 Secret", "cluster.open-cluster-management.io/v1 ManagedCluster"} {
 			version, kind, _ := strings.Cut(kind, " ")
@@ -71,7 +72,7 @@ var _ = Describe("The plugin, with an agent", Ordered, func() {
 	})
 
 	It("renders what the agent applies with that credential, and shows the rollout", func(ctx SpecContext) {
-		must(f.StartAgent(fleet.AgentOptions{Cluster: "dev", HubKubeconfig: kubeconfig, SpokeKubeconfig: f.Spokes[0].Kubeconfig, Binary: must(fleet.Build(ctx, "agent"))}))
+		must.Get(f.StartAgent(fleet.AgentOptions{Cluster: "dev", HubKubeconfig: kubeconfig, SpokeKubeconfig: f.Spokes[0].Kubeconfig, Binary: must.Get(fleet.Build(ctx, "agent"))}))
 		apply(ctx, example("shop.yaml"))
 		applied(ctx, example("shop.yaml"))
 		Eventually(run).WithArguments(ctx, "", "status shop").Should(HaveField("Out", And(ContainSubstring("] 1/1"), ContainSubstring("prod-us (Progressing)"))))
@@ -150,19 +151,19 @@ var _ = Describe("The plugin, with an agent", Ordered, func() {
 	}, SpecTimeout(time.Minute))
 
 	It("renders what the agent applies, for every example of overrides", func(ctx SpecContext) {
-		paths := slices.DeleteFunc(must(filepath.Glob(examples+"overrides/*.yaml")), func(path string) bool { return filepath.Base(path) == "clusters.yaml" })
+		paths := slices.DeleteFunc(must.Get(filepath.Glob(examples+"overrides/*.yaml")), func(path string) bool { return filepath.Base(path) == "clusters.yaml" })
 		Expect(paths).NotTo(BeEmpty())
 		// dev becomes the examples' production cluster, which their rules select.
 		model := objectsOf(example("overrides/clusters.yaml"))[1]
 		name := model.GetName()
 		model.SetName("dev")
-		apply(ctx, string(must(model.MarshalJSON())))
+		apply(ctx, string(must.Get(model.MarshalJSON())))
 		if model.Object["status"] != nil {
 			Expect(f.Hub.Client.Status().Patch(ctx, model, client.Merge)).To(Succeed())
 		}
 		for _, path := range paths {
 			By(path)
-			text := string(must(os.ReadFile(path)))
+			text := string(must.Get(os.ReadFile(path)))
 			if !strings.Contains(text, "kind: ManifestWork") {
 				text += "\n---\n" + example("overrides/replicas-by-environment.yaml")
 			}

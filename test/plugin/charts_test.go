@@ -15,6 +15,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/test/chartfile"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/registry"
 	"github.com/bespoke-agent/bespoke/test/terminal"
 )
@@ -34,7 +35,7 @@ func (s *scene) chartSpecs() {
 	// run uses the real program, which has to be its own engine.
 	run := func(ctx context.Context, input, args string) result {
 		var out, errs strings.Builder
-		command := exec.CommandContext(ctx, must(build()), append(strings.Fields(args), "--namespace="+s.namespace)...)
+		command := exec.CommandContext(ctx, must.Get(build()), append(strings.Fields(args), "--namespace="+s.namespace)...)
 		command.Env = []string{"HOME=" + GinkgoT().TempDir(), "KUBECONFIG=" + s.fleet.Hub.Kubeconfig}
 		command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &out, &errs
 		Expect(command.Run()).To(Or(Succeed(), BeAssignableToTypeOf(&exec.ExitError{})))
@@ -94,13 +95,13 @@ func (s *scene) chartSpecs() {
 	})
 
 	It("shows a slow transfer on a terminal, and only there", func(ctx SpecContext) {
-		r := must(registry.Start(registry.Options{}))
+		r := must.Get(registry.Start(registry.Options{}))
 		DeferCleanup(r.Close)
 		folder := GinkgoT().TempDir()
 		Expect(os.WriteFile(filepath.Join(folder, "ca.crt"), r.CA, 0o600)).To(Succeed())
 		Expect(os.WriteFile(filepath.Join(folder, "logins.json"), r.DockerConfig(), 0o600)).To(Succeed())
 		args := []string{
-			"pack", "shop", "oci://" + must(r.PushChart("shop", chartfile.Archive(chart))),
+			"pack", "shop", "oci://" + must.Get(r.PushChart("shop", chartfile.Archive(chart))),
 			"--ca-file", filepath.Join(folder, "ca.crt"), "--registry-config", filepath.Join(folder, "logins.json"),
 		}
 		r.SetFault(registry.Stall)

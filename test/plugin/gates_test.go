@@ -15,6 +15,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -38,7 +39,7 @@ func (s *scene) gateSpecs() {
 	// user may list works, and has the given verbs on their status, in cluster a alone.
 	user := func(ctx context.Context, verbs string) *fleet.User {
 		const group = "work.open-cluster-management.io"
-		user := must(s.fleet.Hub.NewUser("ada-" + s.namespace))
+		user := must.Get(s.fleet.Hub.NewUser("ada-" + s.namespace))
 		rules := []rbacv1.PolicyRule{fleet.Rule(group, "manifestworks", "get list"), fleet.Rule(group, "manifestworks/status", verbs)}
 		Expect(user.Grant(ctx, fleet.Rights{{Name: "approve", Namespace: "a", Rules: rules}})).To(Succeed())
 		return user
@@ -81,7 +82,7 @@ func (s *scene) gateSpecs() {
 	})
 
 	It("approves past another write to the status, but not a generation that it hasn't seen", func(ctx SpecContext) {
-		proxy := must(user(ctx, "patch").StartProxy())
+		proxy := must.Get(user(ctx, "patch").StartProxy())
 		DeferCleanup(proxy.Stop)
 		approveAfter := func(meanwhile func()) result {
 			once := sync.OnceFunc(meanwhile)

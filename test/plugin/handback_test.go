@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // conditionTypes describes a work's conditions, and then those of each manifest.
@@ -60,8 +61,8 @@ var _ = Describe("Handing a cluster back", Ordered, func() {
 		remove = "handback edge --remove-conditions --agent-namespace default --agent-kubeconfig " + spoke.Kubeconfig
 		s.join(ctx, "edge", "")
 		// With OCM's lease duration, only the holder's identity shows that this is Bespoke.
-		agent = must(s.fleet.StartAgent(fleet.AgentOptions{
-			Cluster: "edge", HubKubeconfig: s.fleet.Hub.Kubeconfig, SpokeKubeconfig: spoke.Kubeconfig, Binary: must(fleet.Build(ctx, "agent")),
+		agent = must.Get(s.fleet.StartAgent(fleet.AgentOptions{
+			Cluster: "edge", HubKubeconfig: s.fleet.Hub.Kubeconfig, SpokeKubeconfig: spoke.Kubeconfig, Binary: must.Get(fleet.Build(ctx, "agent")),
 			Flags: []string{"--disable-leader-election=false", "--leader-election-lease-duration=137s"},
 		}))
 		work := func(name, spec string) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/plugin/live"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
+	"github.com/bespoke-agent/bespoke/test/must"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -46,7 +47,7 @@ func (s *scene) answering(answer func(request *workv1.ManifestWork, change *live
 		defer close(ended)
 		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 			for _, request := range s.requests(context.Background()) {
-				if status := answer(&request, must(livediff.ChangeOf(&request))); status != nil && !livediff.Answered(&request) {
+				if status := answer(&request, must.Get(livediff.ChangeOf(&request))); status != nil && !livediff.Answered(&request) {
 					request.Status = *status
 					Expect(client.IgnoreNotFound(s.fleet.Hub.Client.Status().Update(context.Background(), &request))).To(Succeed())
 				}
@@ -121,9 +122,9 @@ Clusters: 1 unchanged, 2 would change, 1 would fail, 2 didn't answer
 
 	It("deletes its requests after an interrupt, and is no work to the other commands meanwhile", func(ctx SpecContext) {
 		before := s.run(ctx, "", "status")
-		command := exec.Command(must(fleet.Build(ctx, "kubectl-bespoke")), "diff", "--live", "-f", "-", "--kubeconfig", s.fleet.Hub.Kubeconfig, "-n", s.namespace)
+		command := exec.Command(must.Get(fleet.Build(ctx, "kubectl-bespoke")), "diff", "--live", "-f", "-", "--kubeconfig", s.fleet.Hub.Kubeconfig, "-n", s.namespace)
 		command.Stdin = strings.NewReader(shop("{name: p}", "v2"))
-		session := must(gexec.Start(command, GinkgoWriter, GinkgoWriter))
+		session := must.Get(gexec.Start(command, GinkgoWriter, GinkgoWriter))
 		Eventually(s.requests).WithArguments(ctx).Should(HaveLen(6))
 		Expect(s.run(ctx, "", "status")).To(Equal(before))
 		Expect(s.run(ctx, "", "handback a").Out).NotTo(ContainSubstring("preview"))
@@ -132,11 +133,11 @@ Clusters: 1 unchanged, 2 would change, 1 would fail, 2 didn't answer
 	})
 
 	It("deletes the requests of others only once they are left behind, and no work that merely has their label", func(ctx SpecContext) {
-		Expect(s.fleet.Hub.Client.Create(ctx, must(new(livediff.Change).Request("a", nil)))).To(Succeed())
+		Expect(s.fleet.Hub.Client.Create(ctx, must.Get(new(livediff.Change).Request("a", nil)))).To(Succeed())
 		labelled := document("work.open-cluster-management.io/v1", "ManifestWork", "real, namespace: a, labels: {bespoke.dev/preview: 'true'}", "workload: {manifests: []}")
 		s.apply(ctx, labelled)
-		asker := &live.Asker{Client: must(kube.NewClient(s.fleet.Hub.Config, time.Minute))}
-		requests := must(source.FromHub(ctx, asker.Client, source.Scope{})).PreviewRequests
+		asker := &live.Asker{Client: must.Get(kube.NewClient(s.fleet.Hub.Config, time.Minute))}
+		requests := must.Get(source.FromHub(ctx, asker.Client, source.Scope{})).PreviewRequests
 		Expect(asker.DeleteLeftBehind(ctx, requests, time.Now())).To(BeEmpty())
 		Expect(s.requests(ctx)).To(HaveLen(2))
 		Expect(asker.DeleteLeftBehind(ctx, requests, time.Now().Add(livediff.Lifetime))).To(BeEmpty())
@@ -145,7 +146,7 @@ Clusters: 1 unchanged, 2 would change, 1 would fail, 2 didn't answer
 	})
 
 	It("says which right is missing", func(ctx SpecContext) {
-		reader := must(s.fleet.Hub.NewUser("reader-" + s.namespace))
+		reader := must.Get(s.fleet.Hub.NewUser("reader-" + s.namespace))
 		Expect(reader.Grant(ctx, fleet.Rights{{Name: "read", Rules: []rbacv1.PolicyRule{fleet.Rule("*", "*", "get list")}}})).To(Succeed())
 		Eventually(s.run).WithArguments(ctx, shop("{name: p}", "v2"), "diff --live -f - --kubeconfig="+reader.Kubeconfig).Should(And(HaveField("Code", 2),
 			HaveField("Out", And(HavePrefix("# a, b, c, d, e, f didn't answer: the hub refuses the request"), ContainSubstring(`cannot create resource "manifestworks"`)))))

@@ -30,11 +30,12 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/internal/plugin/membership"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
 func mergePatch(text string) client.Patch {
-	return client.RawPatch(types.MergePatchType, must(yaml.YAMLToJSON([]byte(text))))
+	return client.RawPatch(types.MergePatchType, must.Get(yaml.YAMLToJSON([]byte(text))))
 }
 
 func conditionsPatch(conditions ...string) client.Patch {
@@ -51,7 +52,7 @@ func (s *scene) memberSpecs() {
 	managed := func(ctx context.Context, name string) *clusterv1.ManagedCluster {
 		var cluster clusterv1.ManagedCluster
 		if err := hub.Get(ctx, types.NamespacedName{Name: name}, &cluster); !apierrors.IsNotFound(err) {
-			return must(&cluster, err)
+			return must.Get(&cluster, err)
 		}
 		return nil
 	}
@@ -88,7 +89,7 @@ func (s *scene) memberSpecs() {
 	BeforeEach(func() { hub, edge = s.fleet.Hub.Client, s.namespace })
 
 	It("lets a joined agent renew its own lease and token, and no other", func(ctx SpecContext) {
-		agent := must(kubernetes.NewForConfig(must(clientcmd.RESTConfigFromKubeConfig([]byte(join(ctx, edge).Out)))))
+		agent := must.Get(kubernetes.NewForConfig(must.Get(clientcmd.RESTConfigFromKubeConfig([]byte(join(ctx, edge).Out)))))
 		lease := leaseOf(edge)
 		Expect(hub.Get(ctx, client.ObjectKeyFromObject(lease), lease)).To(Succeed())
 		Expect(lease).To(And(HaveField("Spec.RenewTime", Not(BeNil())), HaveField("Spec.HolderIdentity", BeNil()), HaveField("Labels", HaveKeyWithValue(clusterv1.ClusterNameLabelKey, edge))))
@@ -126,7 +127,7 @@ func (s *scene) memberSpecs() {
 		Expect(s.run(ctx, "", "leave "+edge)).To(refused)
 		Expect(join(ctx, edge).Err).To(ContainSubstring("OCM's registration manages"))
 		Expect(managed(ctx, edge).Annotations).To(BeEmpty())
-		role := must(s.fleet.Hub.Kube.RbacV1().Roles(edge).Get(ctx, v1alpha1.AgentAccount, metav1.GetOptions{}))
+		role := must.Get(s.fleet.Hub.Kube.RbacV1().Roles(edge).Get(ctx, v1alpha1.AgentAccount, metav1.GetOptions{}))
 		Expect(role.Rules).To(HaveEach(HaveField("ResourceNames", BeEmpty())))
 
 		renew(ctx, edge, time.Now().Add(-time.Hour), "")
@@ -166,7 +167,7 @@ func (s *scene) memberSpecs() {
 		Expect(text).To(And(MatchRegexp(`\n`+long+`\n +Online .* 0123456 `), MatchRegexp(`edge-4 +Offline`)))
 		Expect(strings.Split(text, "\n")).To(HaveEach(MatchRegexp(`^[ -~]{0,80}$`)))
 
-		viewer := must(s.fleet.Hub.NewUser(edge))
+		viewer := must.Get(s.fleet.Hub.NewUser(edge))
 		Expect(viewer.Grant(ctx, fleet.Rights{{Name: edge, Rules: []rbacv1.PolicyRule{
 			fleet.Rule(clusterv1.GroupName, "managedclusters", "list"), fleet.Rule(workv1.GroupName, "manifestworks", "list"),
 		}}})).To(Succeed())
@@ -193,13 +194,13 @@ func (s *scene) memberSpecs() {
 	It("changes nothing for an unknown cluster, or in a dry run", func(ctx SpecContext) {
 		join(ctx, edge)
 		work(ctx, edge, "w")
-		admin := must(s.fleet.Hub.NewUser(edge))
+		admin := must.Get(s.fleet.Hub.NewUser(edge))
 		Expect(admin.Grant(ctx, fleet.ClusterAdmin())).To(Succeed())
 		as := " --kubeconfig=" + admin.Kubeconfig
 		Expect(s.run(ctx, "", "leave typo"+as)).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("has no cluster typo"))))
 		Expect(s.run(ctx, "", "leave "+edge+" --dry-run"+as)).To(
 			And(HaveField("Code", 0), HaveField("Out", And(ContainSubstring("remove their objects from the cluster: w\n"), ContainSubstring("ServiceAccount/bespoke-agent")))))
-		Expect(slices.DeleteFunc(must(admin.Requests()), func(r fleet.Request) bool { return !r.IsWrite() })).To(HaveEach(HaveField("Verb", "delete")))
+		Expect(slices.DeleteFunc(must.Get(admin.Requests()), func(r fleet.Request) bool { return !r.IsWrite() })).To(HaveEach(HaveField("Verb", "delete")))
 		Expect(s.run(ctx, "", "leave "+edge+" --dry-run -o json").Out).To(And(ContainSubstring("Lease/"), ContainSubstring("ClusterRoleBinding/"), ContainSubstring(`"w"`)))
 		Expect(managed(ctx, edge).Annotations).NotTo(HaveKey(v1alpha1.LeavingKey))
 	})
@@ -221,9 +222,9 @@ func (s *scene) memberSpecs() {
 	It("deletes no work that has lost its policy to orphan, and goes on keeping when it is run again", func(ctx SpecContext) {
 		join(ctx, edge)
 		w := work(ctx, edge, "w")
-		admin := must(s.fleet.Hub.NewUser(edge))
+		admin := must.Get(s.fleet.Hub.NewUser(edge))
 		Expect(admin.Grant(ctx, fleet.ClusterAdmin())).To(Succeed())
-		proxy := must(admin.StartProxy())
+		proxy := must.Get(admin.StartProxy())
 		DeferCleanup(proxy.Stop)
 		var deletions atomic.Int32
 		proxy.Intercept(func(call *fleet.Call) {

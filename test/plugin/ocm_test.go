@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // setStatus merges JSON into the status of the object that the text names.
@@ -43,7 +44,7 @@ var _ = Describe("The plugin, on an OCM hub", Ordered, ContinueOnFailure, func()
 	deliver := func(ctx context.Context, cluster, conditions string) {
 		var set workv1alpha1.ManifestWorkReplicaSet
 		Expect(s.fleet.Hub.Client.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: "shop"}, &set)).To(Succeed())
-		spec := string(must(json.Marshal(set.Spec.ManifestWorkTemplate)))
+		spec := string(must.Get(json.Marshal(set.Spec.ManifestWorkTemplate)))
 		work := document("work.open-cluster-management.io/v1", "ManifestWork", fmt.Sprintf("shopx7k2p, namespace: %s, labels: {%s: %s.shop, %s: p}", cluster,
 			workv1alpha1.ManifestWorkReplicaSetControllerNameLabelKey, s.namespace, workv1alpha1.ManifestWorkReplicaSetPlacementNameLabelKey), spec[1:len(spec)-1])
 		s.apply(ctx, work)
@@ -57,7 +58,7 @@ var _ = Describe("The plugin, on an OCM hub", Ordered, ContinueOnFailure, func()
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		s.fleet = must(fleet.Start(ctx, fleet.Options{OverrideSets: true}))
+		s.fleet = must.Get(fleet.Start(ctx, fleet.Options{OverrideSets: true}))
 		DeferCleanup(s.fleet.Stop)
 	})
 	BeforeEach(func(ctx SpecContext) {
@@ -110,7 +111,7 @@ var _ = Describe("The plugin, on an OCM hub", Ordered, ContinueOnFailure, func()
 	It("works for a user who may not list OverrideSets", func(ctx SpecContext) {
 		deploy(ctx, "maxConcurrency: 1")
 		deliver(ctx, "a", healthy)
-		reader := must(s.fleet.Hub.NewUser("reader"))
+		reader := must.Get(s.fleet.Hub.NewUser("reader"))
 		Expect(reader.Grant(ctx, fleet.Rights{{Name: "read", Rules: ocmReader()}})).To(Succeed())
 		as := " --kubeconfig=" + reader.Kubeconfig
 		Expect(s.run(ctx, "", "status shop"+as)).To(And(HaveField("Code", 0), HaveField("Out", HavePrefix("shop: Rolling")), HaveField("Err", "")))

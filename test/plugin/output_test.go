@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/terminal"
 )
 
@@ -24,7 +25,7 @@ func (s *scene) outputSpecs() {
 	})
 
 	DescribeTable("is the same data as JSON and as YAML", func(ctx SpecContext, input, args string, code int, want string) {
-		want = string(must(yaml.YAMLToJSON([]byte(strings.ReplaceAll(want, "NAMESPACE", s.namespace)))))
+		want = string(must.Get(yaml.YAMLToJSON([]byte(strings.ReplaceAll(want, "NAMESPACE", s.namespace)))))
 		asJSON, asYAML := s.run(ctx, input, args+" -o json"), s.run(ctx, input, args+" -o yaml")
 		Expect(asJSON).To(And(HaveField("Code", code), HaveField("Out", MatchJSON(want))))
 		Expect(asYAML).To(And(HaveField("Code", code), HaveField("Out", MatchYAML(want))))
@@ -62,17 +63,17 @@ func (s *scene) outputSpecs() {
 		onTerminal := func() *gbytes.Buffer {
 			tty, screen := terminal.Open(0)
 			s.runTo(ctx, tty, tty, input, strings.Fields(args)...)
-			must(tty.WriteString("THE END"))
+			must.Get(tty.WriteString("THE END"))
 			Eventually(screen).Should(gbytes.Say("THE END"))
 			return screen
 		}
 		Expect(string(onTerminal().Contents())).To(ContainSubstring(coloured))
 
-		file := must(os.Create(filepath.Join(GinkgoT().TempDir(), "out")))
+		file := must.Get(os.Create(filepath.Join(GinkgoT().TempDir(), "out")))
 		DeferCleanup(file.Close)
 		s.runTo(ctx, file, file, input, strings.Fields(args)...)
 		colourless := And(ContainSubstring(strings.TrimSuffix(coloured[len("\x1b[32m"):], "\x1b[0m")), Not(ContainSubstring("\x1b")))
-		Expect(string(must(os.ReadFile(file.Name())))).To(colourless)
+		Expect(string(must.Get(os.ReadFile(file.Name())))).To(colourless)
 
 		GinkgoT().Setenv("NO_COLOR", "1")
 		Expect(string(onTerminal().Contents())).To(colourless)

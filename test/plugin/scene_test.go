@@ -24,6 +24,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/plugin"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // scene is a hub cluster with the standalone hub running in this process.
@@ -34,7 +35,7 @@ type scene struct {
 }
 
 func (s *scene) start(ctx context.Context, spokes ...fleet.SpokeOptions) {
-	s.fleet = must(fleet.Start(ctx, fleet.Options{Spokes: spokes, OverrideSets: true}))
+	s.fleet = must.Get(fleet.Start(ctx, fleet.Options{Spokes: spokes, OverrideSets: true}))
 	DeferCleanup(s.fleet.Stop)
 	running, stop := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
@@ -80,7 +81,7 @@ func (s *scene) runTo(ctx context.Context, out, errs io.Writer, input string, ar
 func (s *scene) apply(ctx context.Context, text string) {
 	GinkgoHelper()
 	for _, object := range objectsOf(text) {
-		if object.GetNamespace() == "" && s.namespace != "" && must(s.fleet.Hub.Client.IsObjectNamespaced(object)) {
+		if object.GetNamespace() == "" && s.namespace != "" && must.Get(s.fleet.Hub.Client.IsObjectNamespaced(object)) {
 			object.SetNamespace(s.namespace)
 		}
 		Expect(s.fleet.Hub.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("spec"), client.ForceOwnership)).To(Succeed())
@@ -114,9 +115,9 @@ func (s *scene) await(ctx context.Context, clusters string) {
 }
 
 func objectsOf(text string) (objects []*unstructured.Unstructured) {
-	for _, d := range must(source.Read([]string{"-"}, strings.NewReader(text))) {
+	for _, d := range must.Get(source.Read([]string{"-"}, strings.NewReader(text))) {
 		object := &unstructured.Unstructured{}
-		Expect(object.UnmarshalJSON(must(json.Marshal(d.Fields)))).To(Succeed())
+		Expect(object.UnmarshalJSON(must.Get(json.Marshal(d.Fields)))).To(Succeed())
 		objects = append(objects, object)
 	}
 	return objects

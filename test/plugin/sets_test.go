@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // permit lets a group list a resource in a cluster's namespace, and returns what takes that back.
@@ -114,7 +115,7 @@ func (s *scene) setSpecs() {
 	It("is judged by its status alone for a user who may not review rights", func(ctx SpecContext) {
 		s.permit(ctx, edge, "system:open-cluster-management:"+edge, workAPI, "manifestworks")
 		Eventually(notes).WithArguments(ctx, "status").Should(ContainSubstring(refused))
-		reader := must(s.fleet.Hub.NewUser(edge + "-reader"))
+		reader := must.Get(s.fleet.Hub.NewUser(edge + "-reader"))
 		Expect(reader.Grant(ctx, fleet.Rights{{Name: "read", Rules: append(ocmReader(), fleet.Rule("bespoke.dev", "overridesets", "list"))}})).To(Succeed())
 		status := "status --kubeconfig=" + reader.Kubeconfig
 		Expect(notes(ctx, status)).To(And(ContainSubstring(unreported), ContainSubstring(chartFix), Not(ContainSubstring(refused))))

@@ -14,6 +14,8 @@ import (
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // report gives a cluster's works an agent's conditions, where "!" makes one False and a reason may follow a slash.
@@ -49,7 +51,7 @@ func (s *scene) statusSpecs() {
 		var set workv1alpha1.ManifestWorkReplicaSet
 		status := objectsOf(shop("", ""))[0]
 		Expect(s.fleet.Hub.Client.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: "shop"}, status)).To(Succeed())
-		Expect(yaml.Unmarshal(must(yaml.Marshal(status.Object["status"])), &set.Status)).To(Succeed())
+		Expect(yaml.Unmarshal(must.Get(yaml.Marshal(status.Object["status"])), &set.Status)).To(Succeed())
 		if c := meta.FindStatusCondition(set.Status.Conditions, "PlacementRolledOut"); c != nil {
 			return c.Message
 		}

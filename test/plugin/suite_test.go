@@ -20,12 +20,6 @@ func TestPlugin(t *testing.T) {
 	RunSpecs(t, "Plugin")
 }
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 func (s *scene) specs() {
 	BeforeEach(s.begin)
 

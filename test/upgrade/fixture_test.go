@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // fixture is what one cluster held.
@@ -66,7 +67,7 @@ func comesWithCluster(object *unstructured.Unstructured) bool {
 
 // read returns a fixture's objects as if the release had stored them for this site's hub, just before a given time.
 func (s *site) read(release string, cluster *fleet.Cluster, now time.Time) []*unstructured.Unstructured {
-	text := must(yaml.YAMLToJSON(must(os.ReadFile(fixturePath(release, cluster)))))
+	text := must.Get(yaml.YAMLToJSON(must.Get(os.ReadFile(fixturePath(release, cluster)))))
 	var stored, moved fixture
 	Expect(json.Unmarshal(text, &stored)).To(Succeed())
 	text = bytes.ReplaceAll(text, []byte(stored.HubHash), []byte(s.hubHash()))
@@ -79,7 +80,7 @@ func (s *site) read(release string, cluster *fleet.Cluster, now time.Time) []*un
 func shiftTimes(text []byte, by time.Duration) []byte {
 	const layout = "2006-01-02T15:04:05"
 	text = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`).ReplaceAllFunc(text, func(match []byte) []byte {
-		return must(time.Parse(layout, string(match))).Add(by).AppendFormat(nil, layout)
+		return must.Get(time.Parse(layout, string(match))).Add(by).AppendFormat(nil, layout)
 	})
 	for prefix, unit := range map[string]time.Duration{
 		`"(?:began|restarted)\\":`: time.Millisecond, `"(?:earliest|dropped)\\":`: time.Second, `"healthy\\":\\"\d+/`: time.Second,
@@ -87,7 +88,7 @@ func shiftTimes(text []byte, by time.Duration) []byte {
 		pattern := regexp.MustCompile(`(` + prefix + `)(\d+)`)
 		text = pattern.ReplaceAllFunc(text, func(match []byte) []byte {
 			parts := pattern.FindSubmatch(match)
-			return strconv.AppendInt(slices.Clone(parts[1]), must(strconv.ParseInt(string(parts[2]), 10, 64))+int64(by/unit), 10)
+			return strconv.AppendInt(slices.Clone(parts[1]), must.Get(strconv.ParseInt(string(parts[2]), 10, 64))+int64(by/unit), 10)
 		})
 	}
 	return text
@@ -105,11 +106,11 @@ func restore(ctx context.Context, cluster *fleet.Cluster, objects []*unstructure
 		}
 		stored := object.DeepCopy()
 		stored.SetResourceVersion("")
-		body := must(json.Marshal(map[string][]byte{
+		body := must.Get(json.Marshal(map[string][]byte{
 			"key":   []byte(path.Join(prefix, group, resource.Resource, object.GetNamespace(), object.GetName())),
-			"value": must(stored.MarshalJSON()),
+			"value": must.Get(stored.MarshalJSON()),
 		}))
-		request := must(http.NewRequestWithContext(ctx, http.MethodPost, etcd+"/v3/kv/put", bytes.NewReader(body)))
+		request := must.Get(http.NewRequestWithContext(ctx, http.MethodPost, etcd+"/v3/kv/put", bytes.NewReader(body)))
 		response, err := http.DefaultClient.Do(request)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(response).To(HaveHTTPStatus(http.StatusOK))

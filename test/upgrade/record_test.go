@@ -16,10 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *site) apply(ctx context.Context, file string) {
-	for document := range strings.SplitSeq(string(must(os.ReadFile(filepath.Join("testdata", "scenario", file)))), "\n---\n") {
+	for document := range strings.SplitSeq(string(must.Get(os.ReadFile(filepath.Join("testdata", "scenario", file)))), "\n---\n") {
 		object := &unstructured.Unstructured{}
 		Expect(yaml.Unmarshal([]byte(document), object)).To(Succeed())
 		Expect(s.hub.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("kubectl"))).To(Succeed())
@@ -66,7 +68,7 @@ func (r *recorder) specs() {
 		Expect(os.Mkdir(filepath.Join("testdata", r.release), 0o755)).To(Succeed())
 		now := time.Now().UTC().Truncate(time.Second)
 		for _, cluster := range s.clusters() {
-			text := must(yaml.Marshal(fixture{Recorded: now, HubHash: s.hubHash(), Objects: s.dump(ctx, cluster)}))
+			text := must.Get(yaml.Marshal(fixture{Recorded: now, HubHash: s.hubHash(), Objects: s.dump(ctx, cluster)}))
 			heading := "# Recorded from the programs of " + r.release + ". Don't edit.\n"
 			Expect(os.WriteFile(fixturePath(r.release, cluster), append([]byte(heading), text...), 0o644)).To(Succeed())
 		}

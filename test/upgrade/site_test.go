@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -44,7 +45,7 @@ type site struct {
 
 // start leaves the spokes without controllers, which would react to a restore that is half done.
 func (s *site) start(ctx context.Context) {
-	s.Fleet = must(fleet.Start(ctx, fleet.Options{OverrideSets: true, Progress: GinkgoWriter, Spokes: []fleet.SpokeOptions{
+	s.Fleet = must.Get(fleet.Start(ctx, fleet.Options{OverrideSets: true, Progress: GinkgoWriter, Spokes: []fleet.SpokeOptions{
 		{Name: "canary", NoControllers: true}, {Name: "prod", NoControllers: true},
 	}}))
 	DeferCleanup(s.Stop)
@@ -61,21 +62,21 @@ func (s *site) run(ctx context.Context, agentBinary, hubBinary string) (stop fun
 	var agents []*fleet.Agent
 	for _, spoke := range s.Spokes {
 		Expect(spoke.StartControllers(ctx, fleet.WorkloadControllers())).To(Succeed())
-		must(spoke.StartNode(ctx, "node"))
-		onHub, onSpoke := must(s.Hub.Register(ctx, spoke.Name, map[string]string{"ring": spoke.Name})), must(spoke.NewUser("work-agent"))
+		must.Get(spoke.StartNode(ctx, "node"))
+		onHub, onSpoke := must.Get(s.Hub.Register(ctx, spoke.Name, map[string]string{"ring": spoke.Name})), must.Get(spoke.NewUser("work-agent"))
 		Expect(onHub.Grant(ctx, fleet.OverrideSetRights(spoke.Name))).To(Succeed())
 		Expect(onSpoke.Grant(ctx, append(fleet.SpokeRights("default"), fleet.Role{
 			Name: "widgets", Rules: []rbacv1.PolicyRule{fleet.Rule("example.com", "widgets", "get list watch create update patch delete")},
 		}))).To(Succeed())
 		s.agents = append(s.agents, onSpoke)
-		agents = append(agents, must(s.StartAgent(fleet.AgentOptions{
+		agents = append(agents, must.Get(s.StartAgent(fleet.AgentOptions{
 			Cluster: spoke.Name, HubKubeconfig: onHub.Kubeconfig, SpokeKubeconfig: onSpoke.Kubeconfig, Binary: agentBinary,
 		})))
 	}
-	user := must(s.Hub.NewUser("bespoke-hub"))
+	user := must.Get(s.Hub.NewUser("bespoke-hub"))
 	Expect(user.Grant(ctx, fleet.Rights{{Name: "hub", Rules: fleet.StandaloneHubRules()}})).To(Succeed())
-	process := must(gexec.Start(exec.Command(hubBinary, "--kubeconfig="+user.Kubeconfig, "--disable-leader-election",
-		"--listen="+must(fleet.FreeAddress())), GinkgoWriter, GinkgoWriter))
+	process := must.Get(gexec.Start(exec.Command(hubBinary, "--kubeconfig="+user.Kubeconfig, "--disable-leader-election",
+		"--listen="+must.Get(fleet.FreeAddress())), GinkgoWriter, GinkgoWriter))
 	DeferCleanup(func() { process.Kill().Wait() })
 	return func() {
 		Eventually(process.Terminate()).Should(gexec.Exit(0))
@@ -113,7 +114,7 @@ func get(ctx context.Context, cluster *fleet.Cluster, kind, name string) *unstru
 // patch takes a JSON patch in YAML.
 func patch(ctx context.Context, cluster *fleet.Cluster, kind, name, operation string) {
 	GinkgoHelper()
-	body := must(yaml.YAMLToJSON([]byte("[{" + operation + "}]")))
+	body := must.Get(yaml.YAMLToJSON([]byte("[{" + operation + "}]")))
 	Expect(cluster.Client.Patch(ctx, named(kind, name), client.RawPatch(types.JSONPatchType, body))).To(Succeed())
 }
 

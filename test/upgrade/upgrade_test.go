@@ -19,6 +19,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/hub/rollout"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // essence is what an upgrade must not change about an object.
@@ -37,7 +38,7 @@ func essences(objects []*unstructured.Unstructured) map[string]essence {
 		if isMarker || o.GetNamespace() == "default" && o.GetKind() == "Secret" {
 			continue
 		}
-		content := must(json.Marshal([]any{o.Object["spec"], o.Object["data"]}))
+		content := must.Get(json.Marshal([]any{o.Object["spec"], o.Object["data"]}))
 		all[path.Join(o.GetKind(), o.GetNamespace(), o.GetName())] = essence{o.GetUID(), o.GetGeneration(), o.GetDeletionTimestamp() != nil, string(content)}
 	}
 	return all
@@ -81,7 +82,7 @@ func field(ctx context.Context, cluster *fleet.Cluster, kind, name string, field
 			return ""
 		}
 		value, _, _ := unstructured.NestedFieldNoCopy(object.Object, fields...)
-		return string(must(json.Marshal(value)))
+		return string(must.Get(json.Marshal(value)))
 	}
 }
 
@@ -104,7 +105,7 @@ var _ = DescribeTableSubtree("Today's programs, on what was stored by", Ordered,
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		agent, hub := must(fleet.Build(ctx, "agent")), must(fleet.Build(ctx, "hub"))
+		agent, hub := must.Get(fleet.Build(ctx, "agent")), must.Get(fleet.Build(ctx, "hub"))
 		s.start(ctx)
 		now := time.Now()
 		for _, cluster := range s.clusters() {
@@ -125,7 +126,7 @@ var _ = DescribeTableSubtree("Today's programs, on what was stored by", Ordered,
 			}
 		}).WithTimeout(2 * time.Second).Should(Succeed())
 		for _, agent := range s.agents {
-			Expect(must(agent.Requests())).NotTo(ContainElement(Or(
+			Expect(must.Get(agent.Requests())).NotTo(ContainElement(Or(
 				HaveField("Verb", HavePrefix("delete")), And(HaveField("Verb", "create"), HaveField("Resource", "jobs")))))
 		}
 	})
