@@ -89,7 +89,7 @@ func (s *syncPass) inherit(ctx context.Context) error {
 	if last == nil || s.dryRun {
 		return nil
 	}
-	entries, err := s.revisions.Bequeath(ctx, last.UID, s.name)
+	entries, err := s.revisions.EntriesFor(ctx, last.UID, s.name)
 	if err != nil || len(entries) == 0 {
 		return err
 	}

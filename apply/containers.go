@@ -85,15 +85,13 @@ func (r *releaser) pendingInside(container manifest.Key) string {
 // listedByOthers returns "OBJECT, which work NAME" for the first chosen object in a container that another
 // work's inventory lists. The choice is always the same, so that a status which names it doesn't flap.
 func (r *releaser) listedByOthers(container manifest.Key, chosen func(*inventory.AppliedWork, inventory.ObjectState) bool) (first string) {
-	for _, appliedWork := range r.Inventory.All() {
+	for appliedWork, inside := range r.Inventory.Inside(container) {
 		work := appliedWork.Spec.ManifestWorkName
-		for inside := range appliedWork.Items {
-			if !container.Contains(inside) || !r.isOthers(appliedWork) || !chosen(appliedWork, appliedWork.Record.State(inside)) || r.Claims.Denied(work, inside) {
-				continue
-			}
-			if found := fmt.Sprintf("%s, which work %s", inside, work); first == "" || found < first {
-				first = found
-			}
+		if !r.isOthers(appliedWork) || !chosen(appliedWork, appliedWork.Record.State(inside)) || r.Claims.Denied(work, inside) {
+			continue
+		}
+		if found := fmt.Sprintf("%s, which work %s", inside, work); first == "" || found < first {
+			first = found
 		}
 	}
 	return first

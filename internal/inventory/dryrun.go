@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -15,14 +14,10 @@ import (
 
 // DryRun returns a copy of the Store as it is now. Its writes change only the copy.
 func (s *Store) DryRun() *Store {
-	dry := &Store{
-		identity: s.identity, log: s.log, clock: s.clock, mirror: s.mirror.Copy(), dryRun: true,
-		names: map[string][]string{}, works: map[string]string{},
-		links: map[string]sets.Set[link]{}, linked: map[link]sets.Set[string]{},
-	}
+	dry := &Store{identity: s.identity, log: s.log, clock: s.clock, mirror: s.mirror.Copy(), dryRun: true, index: newIndex()}
 	dry.formerIDs.Store(s.formerIDs.Load())
 	for _, appliedWork := range dry.All() {
-		dry.index(appliedWork)
+		dry.index.add(appliedWork)
 	}
 	return dry
 }
@@ -38,14 +33,14 @@ func (s *Store) keep(appliedWork *AppliedWork, change func(*AppliedWork)) *Appli
 	next := *appliedWork
 	change(&next)
 	s.mirror.Set(types.NamespacedName{Name: next.Name}, &next)
-	s.index(&next)
+	s.index.add(&next)
 	return &next
 }
 
 // keepRecord is saveRecord for a DryRun.
-func (d *PendingUpdate) keepRecord(text string) error {
-	saved := d.Saved
-	if saved != nil && text == saved.Annotations[RecordKey] && d.spec == saved.Spec {
+func (u *PendingUpdate) keepRecord(text string) error {
+	saved := u.Saved
+	if saved != nil && text == saved.Annotations[RecordKey] && u.spec == saved.Spec {
 		return nil
 	}
 	record, err := decodeRecord(text)
@@ -54,11 +49,11 @@ func (d *PendingUpdate) keepRecord(text string) error {
 	}
 	if saved == nil {
 		saved = &AppliedWork{ObjectMeta: metav1.ObjectMeta{
-			Name: d.store.nameFor(d.spec.ManifestWorkName), Labels: d.labels, UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(d.store.clock.Now()),
+			Name: u.store.nameFor(u.spec.ManifestWorkName), Labels: u.labels, UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(u.store.clock.Now()),
 		}, Items: map[manifest.Key]Item{}}
 	}
-	d.Saved = d.store.keep(saved, func(next *AppliedWork) {
-		next.Annotations, next.Record, next.Spec, next.FinalizerMissingSince = map[string]string{RecordKey: text}, record, d.spec, nil
+	u.Saved = u.store.keep(saved, func(next *AppliedWork) {
+		next.Annotations, next.Record, next.Spec, next.FinalizerMissingSince = map[string]string{RecordKey: text}, record, u.spec, nil
 		if !slices.Contains(next.Finalizers, workv1.AppliedManifestWorkFinalizer) {
 			next.Finalizers = append(slices.Clone(next.Finalizers), workv1.AppliedManifestWorkFinalizer)
 		}
@@ -67,6 +62,6 @@ func (d *PendingUpdate) keepRecord(text string) error {
 }
 
 // keepItems is the second write of a save, for a DryRun.
-func (d *PendingUpdate) keepItems() *AppliedWork {
-	return d.store.keep(d.Saved, func(next *AppliedWork) { next.Items, next.EvictionStart = maps.Clone(d.Items), d.EvictionStart })
+func (u *PendingUpdate) keepItems() *AppliedWork {
+	return u.store.keep(u.Saved, func(next *AppliedWork) { next.Items, next.EvictionStart = maps.Clone(u.Items), u.EvictionStart })
 }

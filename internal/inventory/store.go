@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -67,20 +65,7 @@ type Store struct {
 	dryRun bool
 	// formerIDs are those that the agent had while the hub had other addresses.
 	formerIDs atomic.Pointer[[]string]
-
-	mu sync.Mutex
-	// names holds the names of each work's AppliedManifestWorks, and works the reverse.
-	names map[string][]string
-	works map[string]string
-	// links has, by name, what each has referred to, and linked the reverse.
-	links  map[string]sets.Set[link]
-	linked map[link]sets.Set[string]
-}
-
-// link is something that an AppliedManifestWork refers to. One of its fields is set.
-type link struct {
-	dependency, awayFromSet string
-	predecessor             types.UID
+	index     *index
 }
 
 // NewStore returns a Store that calls changed for the work of each AppliedManifestWork that another writer changes.
@@ -90,11 +75,7 @@ func NewStore(log logr.Logger, clock clock.PassiveClock, config *rest.Config, id
 		return nil, fmt.Errorf("spoke client: %w", err)
 	}
 	api := client.Collection(schema.GroupVersion(workv1.GroupVersion).WithResource("appliedmanifestworks"), "")
-	s := &Store{
-		identity: identity, log: log, clock: clock, api: api,
-		names: map[string][]string{}, works: map[string]string{},
-		links: map[string]sets.Set[link]{}, linked: map[link]sets.Set[string]{},
-	}
+	s := &Store{identity: identity, log: log, clock: clock, api: api, index: newIndex()}
 	s.mirror = mirror.New(mirror.Config[*AppliedWork]{
 		Client: client.REST, Path: api.Path(), Decode: s.decode,
 		Changed: func(name types.NamespacedName) { changed(s.unindex(name.Name)) },
@@ -118,46 +99,6 @@ func (s *Store) Err() error { return s.mirror.Err() }
 // All returns the AppliedManifestWorks of every agent.
 func (s *Store) All() []*AppliedWork { return s.mirror.List() }
 
-// Dependents returns, sorted, the works whose records have had a dependency of one of the names.
-func (s *Store) Dependents(dependencies ...string) []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	works := sets.New[string]()
-	for _, dependency := range dependencies {
-		for name := range s.linked[link{dependency: dependency}] {
-			works.Insert(s.works[name])
-		}
-	}
-	return sets.List(works)
-}
-
-// AwayFrom returns this agent's AppliedManifestWorks for a replica set's works that the hub deleted while the cluster was away.
-func (s *Store) AwayFrom(replicaSet string) []*AppliedWork {
-	return s.linkedTo(link{awayFromSet: replicaSet}, func(appliedWork *AppliedWork) bool {
-		return appliedWork.Record.Away && s.Ours(appliedWork) && manifest.ReplicaSetOf(appliedWork) == replicaSet
-	})
-}
-
-// Successors returns the AppliedManifestWorks that have inherited another's objects, and aren't being deleted.
-func (s *Store) Successors(predecessor types.UID) []*AppliedWork {
-	return s.linkedTo(link{predecessor: predecessor}, func(appliedWork *AppliedWork) bool {
-		return appliedWork.DeletionTimestamp == nil && slices.Contains(appliedWork.Record.Predecessors, predecessor)
-	})
-}
-
-// linkedTo has each AppliedManifestWork checked, since a link lasts for as long as that exists.
-func (s *Store) linkedTo(to link, holds func(*AppliedWork) bool) (appliedWorks []*AppliedWork) {
-	s.mu.Lock()
-	names := sets.List(s.linked[to])
-	s.mu.Unlock()
-	for _, name := range names {
-		if appliedWork := s.get(name); appliedWork != nil && holds(appliedWork) {
-			appliedWorks = append(appliedWorks, appliedWork)
-		}
-	}
-	return appliedWorks
-}
-
 // WorkOf returns the name of the work behind an owner, or "" unless that is one of this agent's AppliedManifestWorks.
 func (s *Store) WorkOf(owner metav1.OwnerReference) string {
 	if appliedWork := s.get(owner.Name); appliedWork != nil && s.Ours(appliedWork) {
@@ -176,15 +117,7 @@ func (s *Store) Current(work string) *AppliedWork { return s.get(s.nameFor(work)
 
 // Of returns this agent's AppliedManifestWorks for works of this name, from any hub, the newest first.
 func (s *Store) Of(work string) []*AppliedWork {
-	s.mu.Lock()
-	names := slices.Clone(s.names[work])
-	s.mu.Unlock()
-	var appliedWorks []*AppliedWork
-	for _, name := range names {
-		if appliedWork := s.get(name); appliedWork != nil && s.Ours(appliedWork) {
-			appliedWorks = append(appliedWorks, appliedWork)
-		}
-	}
+	appliedWorks := s.named(s.index.ofWork(work), s.Ours)
 	slices.SortFunc(appliedWorks, func(a, b *AppliedWork) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	return appliedWorks
 }
@@ -226,27 +159,6 @@ func (s *Store) get(name string) *AppliedWork {
 	return appliedWork
 }
 
-// unindex returns the work of an AppliedManifestWork, and forgets the pair if the AppliedManifestWork is gone.
-func (s *Store) unindex(name string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	work := s.works[name]
-	if s.get(name) == nil {
-		delete(s.works, name)
-		for to := range s.links[name] {
-			if s.linked[to].Delete(name).Len() == 0 {
-				delete(s.linked, to)
-			}
-		}
-		delete(s.links, name)
-		s.names[work] = slices.DeleteFunc(s.names[work], func(n string) bool { return n == name })
-		if len(s.names[work]) == 0 {
-			delete(s.names, work)
-		}
-	}
-	return work
-}
-
 func (s *Store) decode(raw []byte, previous *AppliedWork) (*AppliedWork, error) {
 	var applied workv1.AppliedManifestWork
 	if err := mirror.Unmarshal(raw, &applied); err != nil {
@@ -275,35 +187,8 @@ func (s *Store) decode(raw []byte, previous *AppliedWork) (*AppliedWork, error) 
 			appliedWork.Record.Objects[IDOf(key)] = &ObjectState{Standing: Wins}
 		}
 	}
-	s.index(appliedWork)
+	s.index.add(appliedWork)
 	return appliedWork, nil
-}
-
-func (s *Store) index(appliedWork *AppliedWork) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	add := func(to link) {
-		if s.links[appliedWork.Name] == nil {
-			s.links[appliedWork.Name] = sets.New[link]()
-		}
-		if s.linked[to] == nil {
-			s.linked[to] = sets.New[string]()
-		}
-		s.links[appliedWork.Name].Insert(to)
-		s.linked[to].Insert(appliedWork.Name)
-	}
-	for _, dependency := range appliedWork.Record.DependsOn {
-		add(link{dependency: dependency})
-	}
-	for _, predecessor := range appliedWork.Record.Predecessors {
-		add(link{predecessor: predecessor})
-	}
-	if appliedWork.Record.Away {
-		add(link{awayFromSet: manifest.ReplicaSetOf(appliedWork)})
-	}
-	if work := appliedWork.Spec.ManifestWorkName; !slices.Contains(s.names[work], appliedWork.Name) {
-		s.names[work], s.works[appliedWork.Name] = append(s.names[work], appliedWork.Name), work
-	}
 }
 
 // Delete starts the deletion of an AppliedManifestWork, and returns the AppliedManifestWork if it lingers.

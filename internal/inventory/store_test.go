@@ -2,22 +2,68 @@ package inventory
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	workv1alpha1 "open-cluster-management.io/api/work/v1alpha1"
+
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
+
+// emptyStore isn't run, and so sends no request.
+func emptyStore(g Gomega) *Store {
+	store, err := NewStore(logr.Discard(), clock.RealClock{}, &rest.Config{Host: "127.0.0.1:1"}, Identity{HubHash: "hub", AgentID: "agent"}, nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	return store.DryRun()
+}
+
+func TestInsideFindsWhatALookAtEveryInventoryWould(t *testing.T) {
+	g := NewWithT(t)
+	store, random := emptyStore(g), rand.New(rand.NewPCG(1, 0))
+	var keys []manifest.Key
+	for _, namespace := range []string{"a", "b", "widgets.example.com"} {
+		keys = append(keys,
+			manifest.Key{Resource: "configmaps", Namespace: namespace, Name: "x"},
+			manifest.Key{Group: "example.com", Resource: "widgets", Namespace: namespace, Name: "x"},
+			manifest.Key{Group: "more.example.com", Resource: "widgets", Name: namespace})
+	}
+	found := 0
+	for range 200 {
+		changed := store.keep(&AppliedWork{}, func(next *AppliedWork) {
+			next.Name = fmt.Sprint("w", random.IntN(5))
+			next.Items = map[manifest.Key]Item{keys[random.IntN(len(keys))]: {}, keys[random.IntN(len(keys))]: {}}
+		})
+		if random.IntN(4) == 0 {
+			store.Hide(changed)
+		}
+		for _, container := range []manifest.Key{keys[0].NamespaceKey(), keys[6].NamespaceKey(), keys[1].CRD(), keys[2].CRD()} {
+			got, want := sets.New[string](), sets.New[string]()
+			for appliedWork, key := range store.Inside(container) {
+				got.Insert(appliedWork.Name + " " + key.String())
+			}
+			for _, appliedWork := range store.All() {
+				for key := range appliedWork.Items {
+					if container.Contains(key) {
+						want.Insert(appliedWork.Name + " " + key.String())
+					}
+				}
+			}
+			g.Expect(got).To(Equal(want), container.String())
+			found += got.Len()
+		}
+	}
+	g.Expect(found).To(BeNumerically(">", 200))
+}
 
 func TestPredecessorsAndSuccessorsAreFoundWithoutLookingAtOtherWorks(t *testing.T) {
 	g := NewWithT(t)
-	// The store isn't run, and so sends no request.
-	store, err := NewStore(logr.Discard(), clock.RealClock{}, &rest.Config{Host: "127.0.0.1:1"}, Identity{HubHash: "hub", AgentID: "agent"}, nil)
-	g.Expect(err).NotTo(HaveOccurred())
-	store = store.DryRun()
+	store := emptyStore(g)
 	add := func(name, set string, record Record) *AppliedWork {
 		return store.keep(&AppliedWork{}, func(next *AppliedWork) {
 			next.Name, next.UID, next.Record = store.nameFor(name), types.UID(name), record
@@ -40,5 +86,5 @@ func TestPredecessorsAndSuccessorsAreFoundWithoutLookingAtOtherWorks(t *testing.
 	for _, appliedWork := range store.All() {
 		store.Hide(appliedWork)
 	}
-	g.Expect(len(store.links) + len(store.linked)).To(BeZero())
+	g.Expect(len(store.index.links) + len(store.index.linked)).To(BeZero())
 }

@@ -154,8 +154,8 @@ func (s *Store) Healthy(ctx context.Context, owner types.UID) (*Revision, error)
 	return s.load(ctx, owner, true)
 }
 
-// Bequeath returns an AppliedManifestWork's revisions as entries for another work. They lack only their Owner.
-func (s *Store) Bequeath(ctx context.Context, owner types.UID, heir string) (entries []Entry, err error) {
+// EntriesFor returns an AppliedManifestWork's revisions as entries for another work. They lack only their Owner.
+func (s *Store) EntriesFor(ctx context.Context, owner types.UID, heir string) (entries []Entry, err error) {
 	for _, healthy := range []bool{true, false} {
 		revision, err := s.load(ctx, owner, healthy)
 		if err != nil {
