@@ -128,7 +128,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		a.objects.Start(ctx)
 		running.Go(func() { a.dispatch(ctx) })
 	})
-	if !a.awaitHub(ctx, a.config.OfflineAfter) && ctx.Err() == nil {
+	if a.hubIsSilent(ctx) {
 		a.log.Info("The hub doesn't answer; repairing drift from the store until it does")
 		a.metrics.offline.Set(1)
 		for _, appliedWork := range a.inventory.All() {
@@ -173,6 +173,19 @@ func (a *Agent) awaitSpoke(ctx context.Context) bool {
 		}
 		return err == nil
 	}) && poll(ctx, firstReadPoll, func() bool { return a.inventory.Err() == nil })
+}
+
+// hubIsSilent waits for the hub for as long as its list of the works goes on arriving.
+func (a *Agent) hubIsSilent(ctx context.Context) bool {
+	for {
+		before := a.hub.Arrivals()
+		if a.awaitHub(ctx, a.config.OfflineAfter) || ctx.Err() != nil {
+			return false
+		}
+		if a.hub.Connected() || a.hub.Arrivals() == before {
+			return true
+		}
+	}
 }
 
 // awaitHub returns false if the time runs out, or the context ends first.

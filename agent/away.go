@@ -3,13 +3,11 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/apply/prune"
-	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
@@ -26,7 +24,7 @@ func (d deletion) whileAway(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	cluster, err := d.hub.FetchCluster(ctx)
-	if unreadable, failed := errors.AsType[*hubclient.UnreadableError](err); failed && unreadable.Refused() {
+	if refused(err) {
 		// A hub that has just started refuses everything for a moment. One that goes on refusing has answered.
 		if state.refusedSince.IsZero() {
 			state.refusedSince = d.clock.Now()

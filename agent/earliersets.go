@@ -2,11 +2,13 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/hubclient"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 )
@@ -20,35 +22,63 @@ type setsLag struct {
 	labels *map[string]string
 	// possible stays set while the work is held, although its record has the new generation by then.
 	possible bool
+	// err is the first of the failures to list them since failedAt.
+	err      error
+	failedAt time.Time
 }
 
-// hasEarlierSets reports whether a plan has taken in every change of the hub's sets that came before the work's last change.
-// That would otherwise be applied without their patches, for as long as the watch on sets lags.
-func (s *syncPass) hasEarlierSets(ctx context.Context, previous *inventory.AppliedWork) (bool, error) {
-	lag, planned := &s.state().setsLag, s.snapshot.Work(s.name)
+// awaitEarlierSets reports whether the pass can go on. A revision starts only once its plan has taken in every change of the
+// hub's sets that came before the work's last change. It would otherwise lack their patches, for as long as the watch on sets lags.
+func (s *syncPass) awaitEarlierSets(ctx context.Context, previous *inventory.AppliedWork) bool {
+	lag := &s.state().setsLag
 	relabelled := lag.labels != nil && !maps.Equal(*lag.labels, s.work.Labels)
 	lag.labels = new(s.work.Labels)
-	lag.possible = previous == nil || (lag.possible || relabelled || !isRecorded(s.work, previous)) && watchesSets(s.hub)
-	if s.dryRun || !lag.possible || !planned.Plan.Writes() {
-		return true, nil
+	_, unread := s.hub.Sets()
+	// While the hub refuses, the planner holds the works that the sets patched. A list would then only delay the others.
+	lag.possible = previous == nil || (lag.possible || relabelled || !isRecorded(s.work, previous)) && !refused(unread)
+	if s.dryRun || !lag.possible || !s.plan.Writes() {
+		lag.err = nil
+		return true
 	}
-	done, err := s.hub.CatchUpSets(ctx, s.work)
-	if done && s.snapshot.HasSets(s.hub.Sets()) && !planned.Pending {
-		lag.possible = false
-		return true, nil
+	done, err := s.catchUpSets(ctx, unread)
+	if done {
+		lag.possible, lag.err = false, nil
+		return true
 	}
-	if err == nil {
-		s.next.Within(setsRecheck)
+	retry := setsRecheck
+	if err != nil {
+		if lag.err == nil {
+			lag.err, lag.failedAt = err, s.clock.Now()
+		}
+		retry = min(retry+s.clock.Since(lag.failedAt), hubReadRetry)
 	}
-	return false, err
+	s.next.Within(retry)
+	// After a failure that lasts, the pass goes on behind setsGate, so that it says why and repairs drift.
+	return lag.err != nil && s.clock.Since(lag.failedAt) >= s.config.ReadGrace
+}
+
+func (s *syncPass) catchUpSets(ctx context.Context, unread error) (done bool, err error) {
+	if unread != nil && !refused(unread) {
+		return false, unread
+	}
+	done, err = s.hub.CatchUpSets(ctx, s.work)
+	return done && s.snapshot.HasSets(s.hub.Sets()) && !s.snapshot.Work(s.name).Pending, err
+}
+
+// setsGate returns nil unless the hub's sets can't be listed for the work's last change.
+func (s *syncPass) setsGate() *health.Wait {
+	if err := s.state().setsLag.err; err != nil {
+		return &health.Wait{Message: "Waiting for the hub: " + err.Error()}
+	}
+	return nil
 }
 
 func isRecorded(work *workv1.ManifestWork, previous *inventory.AppliedWork) bool {
 	return previous.Record.Generation == work.Generation && previous.Record.Work == inventory.Fingerprint(work.UID)
 }
 
-// watchesSets is false while the planner holds the works that the sets patched. A list would then only delay the others.
-func watchesSets(hub *hubclient.Hub) bool {
-	_, err := hub.Sets()
-	return err == nil && hub.Connected()
+// refused reports whether the hub has answered a read, by refusing it.
+func refused(err error) bool {
+	unreadable, failed := errors.AsType[*hubclient.UnreadableError](err)
+	return failed && unreadable.Refused()
 }

@@ -76,7 +76,7 @@ func (s *syncPass) openSequence(ctx context.Context, dependencies dependencies) 
 	if last.Revision != plan.Revision && !plan.RolledBack() {
 		// The window comes first, since a dependency may be waiting for the same one.
 		seq.gate, err = s.awaitWindow(ctx)
-		seq.gate = cmp.Or(seq.gate, dependencies.wait)
+		seq.gate = cmp.Or(seq.gate, dependencies.wait, s.setsGate())
 	}
 	switch {
 	case seq.gate != nil || err != nil:

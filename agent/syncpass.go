@@ -35,11 +35,8 @@ func (p *pass) openSync(ctx context.Context, work *workv1.ManifestWork, previous
 	}
 	snapshot := p.planner.Snapshot()
 	s := &syncPass{pass: p, work: work, snapshot: snapshot, plan: snapshot.Work(p.name).Plan}
-	if !s.isCurrent() {
+	if !s.isCurrent() || !s.awaitEarlierSets(ctx, previous) {
 		return nil, nil
-	}
-	if caughtUp, err := s.hasEarlierSets(ctx, previous); !caughtUp {
-		return nil, err
 	}
 	return s, s.openRecord(ctx, previous)
 }

@@ -2,7 +2,6 @@ package hubclient
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"sync"
 
@@ -63,6 +62,13 @@ func (a *arrivals) beginList(work *workv1.ManifestWork) (caughtUp bool, end func
 	}
 }
 
+// Arrivals counts the works that have arrived or changed. It grows during a list too.
+func (h *Hub) Arrivals() uint64 {
+	h.arrivals.mu.Lock()
+	defer h.arrivals.mu.Unlock()
+	return h.arrivals.last
+}
+
 // CatchUpSets makes Sets at least as new as a work's generation and labels, which arrive on another watch. One list serves all that
 // have arrived by then. It returns false while another caller's is under way.
 func (h *Hub) CatchUpSets(ctx context.Context, work *workv1.ManifestWork) (done bool, err error) {
@@ -78,7 +84,7 @@ func (h *Hub) CatchUpSets(ctx context.Context, work *workv1.ManifestWork) (done 
 		// If the watch was refused, the right has been granted since.
 		h.sets.Recheck()
 	case !mirror.Refused(err):
-		return false, fmt.Errorf("list the hub's OverrideSets: %w", err)
+		return false, &UnreadableError{What: "the hub's OverrideSets", Err: err}
 	}
 	return true, nil
 }

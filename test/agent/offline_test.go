@@ -1,14 +1,33 @@
 package agent_test
 
 import (
+	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
 )
+
+// trickle spreads a reply evenly over a time, as a slow link does.
+func trickle(call *fleet.Call, over time.Duration) {
+	const pieces = 40
+	client, reply := call.Writer, httptest.NewRecorder()
+	call.Writer = reply
+	call.HTTP.Header.Set("Accept-Encoding", "identity")
+	call.Pass()
+	for piece := range slices.Chunk(reply.Body.Bytes(), reply.Body.Len()/pieces+1) {
+		_, _ = client.Write(piece) // it fails only if the agent has stopped
+		_ = http.NewResponseController(client).Flush()
+		time.Sleep(over / pieces)
+	}
+}
 
 func (s *scene) storedRepairSpecs() {
 	cm, witness := configMap("cm", ""), configMap("witness", "v: one")
@@ -148,6 +167,27 @@ func (s *scene) storedRepairSpecs() {
 		s.start()
 		s.edit("kubectl-edit", cm, "{data: {v: edited}}")
 		s.becomes(cm, value, "one")
+	})
+
+	It("doesn't turn to the store while a long list of works is arriving", func() {
+		s.isStored(s.applied("w", witness))
+		s.stop()
+		for i := range 15 {
+			name := fmt.Sprint("more-", i)
+			s.submit(name, configMap(name, ""))
+		}
+		s.config.OfflineAfter = 3 * time.Second
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Resource == "manifestworks" && call.Verb == "list" {
+				trickle(call, 2*s.config.OfflineAfter)
+			} else {
+				call.Pass()
+			}
+		})
+		s.log = gbytes.NewBuffer()
+		s.start()
+		Eventually(s.log).Should(gbytes.Say("Applying works"))
+		Expect(string(s.log.Contents())).NotTo(ContainSubstring("The hub doesn't answer"))
 	})
 
 	It("keeps a later wave as the last revision had it, with the hub and without", func() {

@@ -200,6 +200,56 @@ func (s *scene) outageSpecs() {
 		Expect(only("update", "configmaps")(writes())).To(BeEmpty())
 	})
 
+	It("says why a change waits if the sets can't be listed, although the watch on them goes on", func() {
+		s.allowHubSets()
+		var broken atomic.Bool
+		s.viaProxy().Intercept(func(call *fleet.Call) {
+			if broken.Load() && call.Resource == "overridesets" && call.Verb == "list" {
+				call.Fail(http.StatusInternalServerError)
+			} else {
+				call.Pass()
+			}
+		})
+		s.restart()
+		s.putOnHub(patching)
+		work := s.applied("w", cm)
+		s.becomes(cm, data, `{"v":"patched"}`)
+		s.isStored(work)
+		broken.Store(true)
+		s.revise(work, configMap("a", "v: base, more: x"))
+		s.reports(work, "Progressing", "True Applying", "cannot read the hub's OverrideSets")
+		s.delete(cm)
+		s.becomes(cm, data, `{"v":"patched"}`)
+		broken.Store(false)
+		s.becomes(cm, data, `{"more":"x","v":"patched"}`)
+	})
+
+	It("starts no change if the hub goes away before the sets are listed for it, and goes on repairing", func() {
+		s.allowHubSets()
+		proxy := s.viaProxy()
+		var changed, asked atomic.Bool
+		proxy.Intercept(func(call *fleet.Call) {
+			if changed.Load() && call.Resource == "overridesets" && call.Verb == "list" {
+				asked.Store(true)
+				call.Hang()
+			} else {
+				call.Pass()
+			}
+		})
+		s.restart()
+		work := s.applied("w", cm)
+		s.isStored(work)
+		changed.Store(true)
+		s.revise(work, configMap("a", "v: base, more: x"))
+		Eventually(asked.Load).Should(BeTrue())
+		proxy.Fail(http.StatusServiceUnavailable)
+		Eventually(s.log).Should(gbytes.Say(`Cannot read from the hub.*overridesets`))
+		s.delete(cm)
+		s.becomes(cm, data, `{"v":"base"}`)
+		proxy.Pass()
+		s.becomes(cm, data, `{"more":"x","v":"base"}`)
+	})
+
 	It("deletes nothing while a claim on it could have gone unseen", func() {
 		s.allowHubSets()
 		s.config.DataGrace = time.Second
