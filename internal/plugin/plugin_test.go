@@ -14,6 +14,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/internal/plugin"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
@@ -178,6 +179,15 @@ func TestFilesWorkAsPeopleSaveThem(t *testing.T) {
 	g.Expect(want).To(ContainSubstring("größe"))
 	for _, text := range []string{wide, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "---\n# note\n---\n" + clean + "---\n", strings.Replace(clean, "a,", "&n a,", 1)} {
 		g.Expect(run(t, text, "pack w -f -")).To(Equal(want))
+	}
+}
+
+func TestAFilePastTheLimitIsRefusedAndNotCut(t *testing.T) {
+	g, text := NewWithT(t), setting+"#"+strings.Repeat("x", document.MaxWorkBytes)+"\n---\n"+secret
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	g.Expect(err).NotTo(HaveOccurred())
+	for name, saved := range map[string]string{"UTF-8": text, "with a byte order mark": "\ufeff" + text, "UTF-16": wide} {
+		g.Expect(run(t, saved, "pack w -f -")).To(Equal("1\nerror: standard input is past the limit of 32 MiB\n"), name)
 	}
 }
 

@@ -109,11 +109,13 @@ func nameOf(path string) string {
 }
 
 func readText(name string, reader io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(reader, document.MaxWorkBytes+1), unicode.BOMOverride(transform.Nop)))
+	// The limit counts the bytes before decoding, which may be more than those after it.
+	limited := &io.LimitedReader{R: reader, N: document.MaxWorkBytes + 1}
+	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)
-	case len(text) > document.MaxWorkBytes:
+	case limited.N == 0 || len(text) > document.MaxWorkBytes:
 		return nil, fmt.Errorf("%s is past the limit of %d MiB", name, document.MaxWorkBytes>>20)
 	case !utf8.Valid(text):
 		return nil, fmt.Errorf("%s is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8", name)
