@@ -103,7 +103,7 @@ func (in *input) hasFiles() bool { return len(in.files)+len(in.kustomizations) >
 func (in *input) readDocuments(args ...string) (documents []source.Document, err error) {
 	var empty []error
 	for _, path := range slices.Concat(in.files, args) {
-		found, err := source.Read([]string{path}, in.stdin)
+		found, err := source.Read(path, in.stdin)
 		if errors.Is(err, source.ErrEmpty) {
 			empty = append(empty, err)
 		} else if err != nil {

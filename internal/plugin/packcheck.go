@@ -28,7 +28,7 @@ func (o *packOptions) newTrial() (preview.Trial, error) {
 		trial.Validator = o.validator
 	}
 	for _, path := range o.crds {
-		documents, err := source.Read([]string{path}, o.stdin)
+		documents, err := source.Read(path, o.stdin)
 		if err != nil {
 			return trial, err
 		}

@@ -44,7 +44,7 @@ func (f *extraFlags) addTo(command *cobra.Command) {
 // readOverrides refuses a set that was written for one cluster, which in a work would patch all of them.
 func (o *packOptions) readOverrides() (sets []source.Document, err error) {
 	for _, path := range o.extras.overrides {
-		found, err := source.Read([]string{path}, o.stdin)
+		found, err := source.Read(path, o.stdin)
 		if err != nil {
 			return nil, err
 		}

@@ -115,7 +115,7 @@ func (s *scene) await(ctx context.Context, clusters string) {
 }
 
 func objectsOf(text string) (objects []*unstructured.Unstructured) {
-	for _, d := range must.Get(source.Read([]string{"-"}, strings.NewReader(text))) {
+	for _, d := range must.Get(source.Read("-", strings.NewReader(text))) {
 		object := &unstructured.Unstructured{}
 		Expect(object.UnmarshalJSON(must.Get(json.Marshal(d.Fields)))).To(Succeed())
 		objects = append(objects, object)

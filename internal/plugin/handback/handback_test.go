@@ -130,7 +130,7 @@ func TestReviews(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			documents, err := source.Read([]string{"-"}, strings.NewReader(c.objects))
+			documents, err := source.Read("-", strings.NewReader(c.objects))
 			g.Expect(err).NotTo(HaveOccurred())
 			hub, err := source.FromFiles(documents, "default")
 			g.Expect(err).NotTo(HaveOccurred())

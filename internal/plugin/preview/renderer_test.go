@@ -27,7 +27,7 @@ func TestAChartIsRenderedOnceForEachVersionAndHasNoRandomValues(t *testing.T) {
 	for i := range 100 {
 		input += fmt.Sprintf("\n---\n{apiVersion: cluster.open-cluster-management.io/v1, kind: ManagedCluster, metadata: {name: c%d}, status: {version: {kubernetes: v1.3%d.0}}}", i, i%2)
 	}
-	documents, err := source.Read([]string{"-"}, strings.NewReader(input))
+	documents, err := source.Read("-", strings.NewReader(input))
 	g.Expect(err).NotTo(HaveOccurred())
 	change, err := source.FromFiles(documents, "default")
 	g.Expect(err).NotTo(HaveOccurred())

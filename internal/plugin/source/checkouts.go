@@ -112,7 +112,7 @@ func (r *checkoutReader) add(documents *[]Document, input Input) (err error) {
 	if input.Kustomize {
 		found, err = Kustomize(input.Path)
 	} else {
-		found, err = read([]string{input.Path}, r.stdin, r.skips)
+		found, err = read(input.Path, r.stdin, r.skips)
 	}
 	if errors.Is(err, ErrEmpty) {
 		r.Notes = append(r.Notes, err.Error())

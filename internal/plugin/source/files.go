@@ -20,6 +20,8 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/render/document"
 )
 
+const stdinName = "standard input"
+
 // ErrNoKind says that a document isn't a Kubernetes object.
 var ErrNoKind = errors.New("apiVersion or kind is missing")
 
@@ -39,57 +41,56 @@ func (d Document) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", d.Place, fmt.Errorf(format, args...))
 }
 
-// Read returns the objects in files, in the YAML and JSON files below folders, and on standard input
+// Read returns the objects in a file, in the YAML and JSON files below a folder, or on standard input
 // for "-". Lists are expanded.
-func Read(paths []string, stdin io.Reader) ([]Document, error) {
-	return read(paths, stdin, func(string) bool { return false })
+func Read(path string, stdin io.Reader) ([]Document, error) {
+	return read(path, stdin, func(string) bool { return false })
 }
 
-// read leaves out the files and folders below a path for which skip is true.
-func read(paths []string, stdin io.Reader, skip func(path string) bool) ([]Document, error) {
-	var documents []Document
-	add := func(name string, reader io.Reader) error {
-		found, err := parse(name, reader)
+// read leaves out the files and folders below the path for which skip is true.
+func read(path string, stdin io.Reader, skip func(path string) bool) (documents []Document, err error) {
+	name := path
+	if path == "-" {
+		name = stdinName
+		documents, err = parse(name, stdin)
+	} else {
+		documents, err = walk(path, skip)
+	}
+	if err == nil && len(documents) == 0 {
+		return nil, fmt.Errorf("%s: %w", name, ErrEmpty)
+	}
+	return documents, err
+}
+
+func walk(root string, skip func(path string) bool) (documents []Document, _ error) {
+	switch info, err := os.Stat(root); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s does not exist", root)
+	case err == nil && info.IsDir():
+		// The trailing separator makes the walk enter a folder that is named through a link.
+		root += string(filepath.Separator)
+	}
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && path != root && skip(path) {
+			return skipped(entry)
+		}
+		if err != nil || !entry.IsDir() && path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+			return err
+		}
+		if err := checkPlain(path, entry.IsDir()); err != nil || entry.IsDir() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		found, err := parse(path, file)
 		documents = append(documents, found...)
 		return err
-	}
-	for _, root := range paths {
-		if root == "-" {
-			if err := add(nameOf(root), stdin); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		switch info, err := os.Stat(root); {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil, fmt.Errorf("%s does not exist", root)
-		case err == nil && info.IsDir():
-			// The trailing separator makes the walk enter a folder that is named through a link.
-			root += string(filepath.Separator)
-		}
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && path != root && skip(path) {
-				return skipped(entry)
-			}
-			if err != nil || !entry.IsDir() && path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
-				return err
-			}
-			if err := checkPlain(path, entry.IsDir()); err != nil || entry.IsDir() {
-				return err
-			}
-			file, err := os.Open(path)
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			return add(path, file)
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	if len(documents) == 0 {
-		return nil, fmt.Errorf("%s: %w", nameOf(strings.Join(paths, ", ")), ErrEmpty)
+	})
+	if err != nil {
+		return nil, err
 	}
 	return documents, nil
 }
@@ -99,13 +100,6 @@ func skipped(entry fs.DirEntry) error {
 		return fs.SkipDir
 	}
 	return nil
-}
-
-func nameOf(path string) string {
-	if path == "-" {
-		return "standard input"
-	}
-	return path
 }
 
 func readText(name string, reader io.Reader) ([]byte, error) {

@@ -73,7 +73,7 @@ func (f ValueFlags) Merge(stdin io.Reader) (document.Fields, error) {
 
 func readTextFile(path string, stdin io.Reader) ([]byte, error) {
 	if path == "-" {
-		return readText("standard input", stdin)
+		return readText(stdinName, stdin)
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -18,7 +18,7 @@ import (
 const examplesDir = "examples"
 
 func (s *Stage) readExample(name string) (objects []*unstructured.Unstructured, err error) {
-	documents, err := source.Read([]string{filepath.Join(s.Root, examplesDir, name)}, nil)
+	documents, err := source.Read(filepath.Join(s.Root, examplesDir, name), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; run the demo from the project's root", err)
 	}
