@@ -11,13 +11,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/agent"
 	"github.com/bespoke-agent/bespoke/internal/daemon"
-)
-
-const (
-	// workLease is OCM's, so that this agent and that one never write at the same time.
-	workLease = "work-agent-lock"
-	// singletonLease is held by a klusterlet that has OCM's work agent built in.
-	singletonLease = "klusterlet-agent-lock"
+	"github.com/bespoke-agent/bespoke/internal/liveness"
 )
 
 func main() {
@@ -61,7 +55,7 @@ func run(command *cobra.Command, f *flags) error {
 		return dryRun(command, config)
 	}
 	return daemon.Run(command.Context(), log, &f.Options, home, daemon.Program{
-		Lease: workLease,
+		Lease: liveness.WorkLease,
 		Rival: singleton,
 		Lead: func(ctx context.Context, term daemon.Term) error {
 			config := config
@@ -78,10 +72,10 @@ func run(command *cobra.Command, f *flags) error {
 }
 
 func singleton(ctx context.Context, leases daemon.Leases) (string, error) {
-	holder, err := leases.Holder(ctx, singletonLease)
+	holder, err := leases.Holder(ctx, liveness.SingletonLease)
 	if holder == "" {
 		return "", err
 	}
-	return "a Singleton klusterlet (" + holder + ") holds the lease " + singletonLease +
+	return "a Singleton klusterlet (" + holder + ") holds the lease " + liveness.SingletonLease +
 		" and runs OCM's work agent; move the Klusterlet to Default mode", nil
 }

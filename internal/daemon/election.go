@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/liveness"
 )
 
 // Leases reads the leases in the daemon's namespace.
@@ -37,11 +38,8 @@ func (l Leases) Holder(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the lease %s: %w", name, err)
 	}
-	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
-	if time.Since(record.RenewTime.Time) > time.Duration(record.LeaseDurationSeconds)*time.Second {
-		return "", nil
-	}
-	return record.HolderIdentity, nil
+	holder, _ := liveness.Holder(lease, time.Now())
+	return holder, nil
 }
 
 // election is one replica's part in the leader election.

@@ -1,5 +1,5 @@
-// Package liveness tells from a cluster's lease whether the cluster is online. The lease and its times are those of
-// OCM's registration agent. It is pure.
+// Package liveness tells from a cluster's lease whether the cluster is online, and from a leader's lease who leads.
+// The cluster's lease and its times are those of OCM's registration agent. It is pure.
 package liveness
 
 import (
@@ -8,12 +8,17 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 )
 
 const (
 	// LeaseName names the lease in each cluster's namespace.
 	LeaseName = "managed-cluster-lease"
+	// WorkLease is the leader's lease of OCM's work agent. Bespoke takes the same, so that the two never write at the same time.
+	WorkLease = "work-agent-lock"
+	// SingletonLease is held by a klusterlet that has OCM's work agent built in.
+	SingletonLease = "klusterlet-agent-lock"
 	// OCMNamespace is where OCM's operator runs the hub's controllers, and so where their leases are.
 	OCMNamespace = "open-cluster-management-hub"
 	// MaxJitter is the fraction of a period by which an agent may put a renewal off.
@@ -33,6 +38,15 @@ func Period(cluster *clusterv1.ManagedCluster) time.Duration {
 // Renewed reports whether an agent has ever renewed a lease. `kubectl bespoke join` creates it without a holder.
 func Renewed(lease *coordinationv1.Lease) bool {
 	return lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity != ""
+}
+
+// Holder returns who holds a leader's lease, and for how long a renewal lasts. A lease that was given up or is overdue has no holder.
+func Holder(lease *coordinationv1.Lease, now time.Time) (identity string, lasts time.Duration) {
+	lasts = time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	if !Renewed(lease) || !now.Before(renewTime(lease).Add(lasts)) {
+		return "", 0
+	}
+	return *lease.Spec.HolderIdentity, lasts
 }
 
 // Offline reports whether the hub has a cluster down as unavailable. One of which the hub says nothing is online.

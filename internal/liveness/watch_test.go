@@ -81,3 +81,17 @@ func TestTheStatusTellsARolloutWhatTheVerdictSaid(t *testing.T) {
 	g.Expect(contactAfter(2 * time.Hour)).To(And(HaveField("State", liveness.Lapsed), HaveField("NeverSeen", false)))
 	g.Expect(cluster.Status.Version.Kubernetes).To(Equal("v1.34.3"))
 }
+
+func TestALeaseHasAHolderUntilItIsOverdue(t *testing.T) {
+	g, lease := NewWithT(t), leaseOf("leader", start())
+	holderAfter := func(silence time.Duration) string {
+		identity, _ := liveness.Holder(lease, start().Add(silence))
+		return identity
+	}
+	g.Expect(holderAfter(0)).To(BeEmpty(), "it has no duration")
+	lease.Spec.LeaseDurationSeconds = new(int32(35))
+	g.Expect(holderAfter(34 * time.Second)).To(Equal("leader"))
+	g.Expect(holderAfter(35 * time.Second)).To(BeEmpty())
+	lease.Spec.RenewTime = nil
+	g.Expect(holderAfter(0)).To(BeEmpty(), "it was never renewed")
+}

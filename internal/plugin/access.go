@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	rbacconfig "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -133,8 +132,7 @@ func (a access) ocmRuns(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("tell whether OCM's controllers are running: %w", err)
 	}
 	return slices.ContainsFunc(leases.Items, func(lease coordinationv1.Lease) bool {
-		spec := lease.Spec
-		return liveness.Renewed(&lease) && !strings.HasSuffix(*spec.HolderIdentity, v1alpha1.LeaseHolderSuffix) && spec.RenewTime != nil &&
-			time.Since(spec.RenewTime.Time) < time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0))*time.Second
+		holder, _ := liveness.Holder(&lease, time.Now())
+		return holder != "" && !strings.HasSuffix(holder, v1alpha1.LeaseHolderSuffix)
 	}), nil
 }

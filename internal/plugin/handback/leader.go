@@ -12,10 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/liveness"
 )
-
-// The leases of a work agent, and of a Singleton klusterlet, which includes OCM's.
-const workLease, singletonLease = "work-agent-lock", "klusterlet-agent-lock"
 
 // bespokeLeaseDuration gives away a release of Bespoke that doesn't mark its identity. OCM's leases last 137 s or more.
 const bespokeLeaseDuration = 35 * time.Second
@@ -34,16 +32,16 @@ func (n AgentNamespace) StockLeader(cluster string, now time.Time) (string, erro
 		return "", fmt.Errorf("can't tell which agent leads: no Deployment there has --spoke-cluster-name=%s, "+
 			"so check --agent-context, --agent-kubeconfig and --agent-namespace", cluster)
 	}
-	if holder, duration := n.holder(workLease, now); holder != "" {
+	if holder, duration := n.holder(liveness.WorkLease, now); holder != "" {
 		if strings.HasSuffix(holder, v1alpha1.LeaseHolderSuffix) || duration == bespokeLeaseDuration {
-			return "", fmt.Errorf("the lease %s is still held by Bespoke, as %s; put OCM's agent back, and try again once it leads", workLease, holder)
+			return "", fmt.Errorf("the lease %s is still held by Bespoke, as %s; put OCM's agent back, and try again once it leads", liveness.WorkLease, holder)
 		}
 		return holder, nil
 	}
-	if holder, _ := n.holder(singletonLease, now); holder != "" {
+	if holder, _ := n.holder(liveness.SingletonLease, now); holder != "" {
 		return holder, nil
 	}
-	return "", errors.New("can't tell which agent leads: by this machine's clock, nobody holds the lease " + workLease + " or " + singletonLease +
+	return "", errors.New("can't tell which agent leads: by this machine's clock, nobody holds the lease " + liveness.WorkLease + " or " + liveness.SingletonLease +
 		"; OCM's agent may need a few minutes to take over")
 }
 
@@ -60,13 +58,8 @@ func (n AgentNamespace) serves(cluster string) bool {
 // holder returns no identity for a lease that is missing, given up or overdue.
 func (n AgentNamespace) holder(name string, now time.Time) (identity string, duration time.Duration) {
 	for _, lease := range n.Leases {
-		spec := lease.Spec
-		if lease.Name != name || spec.HolderIdentity == nil || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil {
-			continue
-		}
-		duration = time.Duration(*spec.LeaseDurationSeconds) * time.Second
-		if now.Before(spec.RenewTime.Add(duration)) {
-			return *spec.HolderIdentity, duration
+		if lease.Name == name {
+			return liveness.Holder(&lease, now)
 		}
 	}
 	return "", 0
