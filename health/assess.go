@@ -158,7 +158,7 @@ func (p *pass) rulesReadGeneration(rules []workv1.ConditionRule) bool {
 	})
 }
 
-// overall gives the worst state of the work's objects and concerns, with what is in that state.
+// overall gives the worst state of the work's objects and Assessments, with what is in that state.
 func (p *pass) overall(rows []*row) Assessment {
 	if p.Hold != nil || p.Frozen {
 		return p.untouched()

@@ -2,9 +2,9 @@ package health
 
 import "slices"
 
-// excuseAwaited counts an object as Waiting while what it lacks may yet arrive. The time starts again only once
+// markAwaited counts an object as Waiting while what it lacks may yet arrive. The time starts again only once
 // the object has been applied, or with a new revision, so errors that take turns can't keep it waiting.
-func (p *pass) excuseAwaited() {
+func (p *pass) markAwaited() {
 	if len(p.lastFaults) == 0 && !slices.ContainsFunc(p.Objects, func(o Object) bool { return o.Awaits != "" }) {
 		return
 	}

@@ -57,7 +57,7 @@ func New(options Options) *Judge {
 // Work judges one work. It changes nothing in its input, though the verdict may share parts of Previous.
 func (j *Judge) Work(in Input) Verdict {
 	p := j.start(in)
-	p.excuseAwaited()
+	p.markAwaited()
 	rows := p.rows()
 	p.keepLastOutcomes(rows)
 	p.read(rows)

@@ -94,7 +94,7 @@ const (
 	Waiting
 	// Outranked objects are those that a work of a lower tier wins.
 	Outranked
-	// Tied objects are held, with other content, by a work of the same tier.
+	// Tied objects are those that a work of the same tier wins with other content.
 	Tied
 	// Untouched objects were only looked at, because the work is held or frozen.
 	Untouched

@@ -15,27 +15,27 @@ type Replicas struct {
 	// Outdated says that the status shows a rollout which hasn't finished.
 	Outdated bool
 
-	// spare is how many pods may be unavailable, and roundUp how to round it if it is a percentage.
-	spare   intstr.IntOrString
-	roundUp bool
-	// assured says that the controller itself reports minimum availability.
-	assured bool
+	// maxUnavailable is how many pods may be unavailable, and roundUp how to round it if it is a percentage.
+	maxUnavailable intstr.IntOrString
+	roundUp        bool
+	// reportsAvailable says that the controller itself reports minimum availability.
+	reportsAvailable bool
 }
 
 // BelowMinimum reports whether the workload lacks the minimum availability that goes with the given
 // size. The controller can't tell: it measures against the new size as soon as a workload is scaled up.
 func (r *Replicas) BelowMinimum(size int) bool {
-	if size == 0 || r.assured && r.Available > 0 {
+	if size == 0 || r.reportsAvailable && r.Available > 0 {
 		return false
 	}
-	// A value that doesn't parse spares nothing.
-	spare, _ := intstr.GetScaledValueFromIntOrPercent(&r.spare, size, r.roundUp)
-	return r.Available < max(size-spare, 1)
+	// A value that doesn't parse counts as 0.
+	allowed, _ := intstr.GetScaledValueFromIntOrPercent(&r.maxUnavailable, size, r.roundUp)
+	return r.Available < max(size-allowed, 1)
 }
 
 // counted is for kinds that define no minimum availability. They may lack a quarter of their pods.
 func counted(want, available int) *Replicas {
-	return &Replicas{Want: want, Available: available, spare: intstr.FromString("25%"), roundUp: true}
+	return &Replicas{Want: want, Available: available, maxUnavailable: intstr.FromString("25%"), roundUp: true}
 }
 
 func count(live *unstructured.Unstructured, name string) int {
@@ -68,16 +68,16 @@ func workload(live *unstructured.Unstructured, reading Reading, replicas *Replic
 func readDeployment(live *unstructured.Unstructured) Reading {
 	updated, progress := count(live, "updatedReplicas"), conditionOf(live, "Progressing")
 	replicas := &Replicas{
-		Want:      wanted(live),
-		Available: count(live, "availableReplicas"),
-		Outdated:  updated < count(live, "replicas") || text(progress, "reason") == "ProgressDeadlineExceeded",
-		assured:   conditionOf(live, "Available").holds(),
+		Want:             wanted(live),
+		Available:        count(live, "availableReplicas"),
+		Outdated:         updated < count(live, "replicas") || text(progress, "reason") == "ProgressDeadlineExceeded",
+		reportsAvailable: conditionOf(live, "Available").holds(),
 	}
-	switch spare := field[any](live.Object, "spec", "strategy", "rollingUpdate", "maxUnavailable").(type) {
+	switch maxUnavailable := field[any](live.Object, "spec", "strategy", "rollingUpdate", "maxUnavailable").(type) {
 	case int64:
-		replicas.spare = intstr.FromInt(int(spare))
+		replicas.maxUnavailable = intstr.FromInt(int(maxUnavailable))
 	case string:
-		replicas.spare = intstr.FromString(spare)
+		replicas.maxUnavailable = intstr.FromString(maxUnavailable)
 	}
 
 	reading := compute(live)

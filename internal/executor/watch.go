@@ -29,7 +29,7 @@ func (c *Checker) Run(ctx context.Context) {
 	for _, resource := range []string{"roles", "clusterroles"} {
 		roles := mirrorOf(c, resource, mirror.Config[struct{}]{Tracked: true, Saw: func(role types.NamespacedName) {
 			bindingsKnown := local.Watching() && global.Watching()
-			c.note(func(e *epochs) {
+			c.record(func(e *epochs) {
 				e.changeRole(role)
 				if !bindingsKnown {
 					e.changeRights(role.Namespace, everyone)
@@ -45,7 +45,7 @@ func (c *Checker) mirrorBindings(resource string) (bindings *mirror.Mirror[bindi
 		Decode: func(raw []byte, _ binding) (binding, error) { return parseBinding(raw, "") },
 		Changed: func(name types.NamespacedName) {
 			b, _ := bindings.Get(name)
-			c.note(func(e *epochs) { e.setBinding(name, b) })
+			c.record(func(e *epochs) { e.setBinding(name, b) })
 		},
 	})
 	return bindings
@@ -56,7 +56,7 @@ func mirrorOf[T any](c *Checker, resource string, config mirror.Config[T]) (m *m
 	config.Client, config.Path = c.client.REST, c.client.Collection(rbacv1.SchemeGroupVersion.WithResource(resource), "").Path()
 	config.WatchChanged = func() {
 		if m.Watching() {
-			c.note(func(e *epochs) { e.changeRights("", everyone) })
+			c.record(func(e *epochs) { e.changeRights("", everyone) })
 		}
 	}
 	m = mirror.New(config)
@@ -69,8 +69,8 @@ type change struct {
 	apply func(*epochs)
 }
 
-// note has a change published once it has settled.
-func (c *Checker) note(apply func(*epochs)) {
+// record has a change published once it has settled.
+func (c *Checker) record(apply func(*epochs)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.unsettled = append(c.unsettled, change{time.Now(), apply})

@@ -21,7 +21,7 @@ func TestEveryChangeIsPublishedOnceItHasSettled(t *testing.T) {
 			var changes []time.Time
 			for range 1 + random.IntN(20) {
 				changes = append(changes, time.Now())
-				c.note(func(e *epochs) { e.changeRights("", everyone) })
+				c.record(func(e *epochs) { e.changeRights("", everyone) })
 				time.Sleep(time.Duration(random.Int64N(int64(settleTime * 3 / 2))))
 			}
 			time.Sleep(time.Minute)

@@ -26,9 +26,9 @@ func (r *Result) Summary() string {
 	return strings.Join(counts, ", ")
 }
 
-// Lines returns the result for a person: the works' troubles, the objects with the gravest first, and then their fields.
-// A line starts with "!" for a failure, "-" for a loss, "+" for an addition, and "~" for a change. Sentences are
-// wrapped to the given columns, unless that is zero.
+// Lines returns the result for a person: the works that fail or wait, the objects with the most serious first, and then
+// their fields. A line starts with "!" for a failure, "-" for a loss, "+" for an addition, and "~" for a change.
+// Sentences are wrapped to the given columns, unless that is zero.
 func (r *Result) Lines(columns int) (lines []string) {
 	say := func(lead, text string) { lines = append(lines, console.Fit(lead, text, columns)...) }
 	for _, work := range r.Works {

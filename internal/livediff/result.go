@@ -89,7 +89,7 @@ func (o Object) rank() int {
 	return rank
 }
 
-// Add takes in objects, and keeps the gravest first.
+// Add takes in objects, and keeps the most serious first.
 func (r *Result) Add(objects ...Object) {
 	for _, object := range objects {
 		r.count(object.Action, 1)

@@ -50,7 +50,7 @@ func OptionsFor(spec *workv1.ManifestWorkSpec, keys ...Key) Options {
 	return options
 }
 
-// Orphans reports whether the policy spares an object that goes by any of the given keys. Orphaning
+// Orphans reports whether the policy orphans an object that goes by any of the given keys. Orphaning
 // rules take no wildcards.
 func Orphans(policy *workv1.DeleteOption, keys ...Key) bool {
 	if policy == nil {

@@ -37,10 +37,10 @@ func (s *session) previewFleet(ctx context.Context, hub, change *source.Fleet) (
 // unmatchedIn leaves out the orphaning rules for objects that the work had before, if that is known.
 func unmatchedIn(w *preview.Work, before *render.Result) (messages []string) {
 	for _, unmatched := range w.Unmatched {
-		spares := unmatched.Spares != nil && before != nil && slices.ContainsFunc(before.Objects, func(object render.Object) bool {
-			return object.Key == *unmatched.Spares || object.Source == *unmatched.Spares
+		orphaned := unmatched.Orphans != nil && before != nil && slices.ContainsFunc(before.Objects, func(object render.Object) bool {
+			return object.Key == *unmatched.Orphans || object.Source == *unmatched.Orphans
 		})
-		if !spares {
+		if !orphaned {
 			messages = append(messages, unmatched.Message)
 		}
 	}

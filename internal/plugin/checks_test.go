@@ -124,13 +124,13 @@ func TestWhatMatchesNothingIsPointedOut(t *testing.T) {
 	app := work("w", web(""))
 	shared := func(rule string) string { return "---\n" + set(rule) + "\n" }
 	for want, input := range map[string]string{
-		"manifestConfigs entry 1 (* */*) matches no object; * works only in name and namespace":      with(config(`resource: "*", namespace: "*", name: "*"`), app),
-		"(deployments shop/web) matches no object; the work has deployments.apps shop/web":           with(config("resource: deployments, namespace: shop, name: web"), app),
-		"orphaning rule 1 (deployments.apps shop/*) matches no object; orphaning rules take no *":    with(orphan("SelectivelyOrphan", strings.Replace(named, "web", `"*"`, 1)), app),
-		"its orphaning rules spare nothing; set deleteOption.propagationPolicy to SelectivelyOrphan": with(orphan("Foreground", named), app),
-		"work w: rule set/r matches no object":                                                       work("w", web(""), set(absent)),
-		"rule set/r selects no cluster":                                                              work("w", web(""), set("clusters: [egde], "+toWeb+"omit: true")),
-		"set set selects no work on edge":                                                            app + strings.Replace(shared(absent), "spec: {", "spec: {works: {matchLabels: {a: b}}, ", 1),
+		"manifestConfigs entry 1 (* */*) matches no object; * works only in name and namespace":       with(config(`resource: "*", namespace: "*", name: "*"`), app),
+		"(deployments shop/web) matches no object; the work has deployments.apps shop/web":            with(config("resource: deployments, namespace: shop, name: web"), app),
+		"orphaning rule 1 (deployments.apps shop/*) matches no object; orphaning rules take no *":     with(orphan("SelectivelyOrphan", strings.Replace(named, "web", `"*"`, 1)), app),
+		"its orphaning rules have no effect; set deleteOption.propagationPolicy to SelectivelyOrphan": with(orphan("Foreground", named), app),
+		"work w: rule set/r matches no object":                                                        work("w", web(""), set(absent)),
+		"rule set/r selects no cluster":                                                               work("w", web(""), set("clusters: [egde], "+toWeb+"omit: true")),
+		"set set selects no work on edge":                                                             app + strings.Replace(shared(absent), "spec: {", "spec: {works: {matchLabels: {a: b}}, ", 1),
 	} {
 		NewWithT(t).Expect(run(t, cluster+input, "render -f -")).To(And(HavePrefix("0\nnote: "), ContainSubstring(want)))
 	}

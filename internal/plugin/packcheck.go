@@ -52,10 +52,10 @@ func (o *packOptions) examine(ctx context.Context, p *packing, trial preview.Tri
 	if err := o.tryOut(ctx, p, trial); err != nil {
 		return preview.Findings{}, err
 	}
-	found := trial.Run(ctx, o.draft(p))
+	found := trial.Run(ctx, o.trialWork(p))
 	if name := *o.flags.Namespace; o.extras.createNamespace && !slices.Contains(found.Keys, manifest.Key{Resource: "namespaces", Name: name}) {
 		p.manifests = slices.Insert(p.manifests, 0, keptNamespace(name))
-		found = trial.Run(ctx, o.draft(p))
+		found = trial.Run(ctx, o.trialWork(p))
 	}
 	o.printNotes(found.Notes...)
 	for _, message := range found.Violations.Messages() {
@@ -67,7 +67,7 @@ func (o *packOptions) examine(ctx context.Context, p *packing, trial preview.Tri
 	return found, context.Cause(ctx)
 }
 
-func (o *packOptions) draft(p *packing) *workv1.ManifestWork {
+func (o *packOptions) trialWork(p *packing) *workv1.ManifestWork {
 	work := &workv1.ManifestWork{}
 	work.Name, work.Labels, work.Spec.Workload.Manifests = p.name, maps.Clone(o.work.labels), p.all()
 	// A set that the work requires may be on the hub.
@@ -77,7 +77,7 @@ func (o *packOptions) draft(p *packing) *workv1.ManifestWork {
 
 // tryOut renders the work once, for no cluster and so without its rules.
 func (o *packOptions) tryOut(ctx context.Context, p *packing, trial preview.Trial) error {
-	_, err := trial.Renderer.Render(ctx, &render.Input{Work: o.draft(p), Kinds: trial.Kinds, Skip: func(render.RuleID) bool { return true }})
+	_, err := trial.Renderer.Render(ctx, &render.Input{Work: o.trialWork(p), Kinds: trial.Kinds, Skip: func(render.RuleID) bool { return true }})
 	_, bySource := errors.AsType[*render.SourceError](err)
 	unknown, isUnknown := errors.AsType[*preview.UnknownError](err)
 	switch {

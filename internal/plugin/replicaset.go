@@ -66,7 +66,7 @@ func (in *input) readSet(ctx context.Context, name string) (*storedSet, error) {
 
 func (s *storedSet) String() string { return s.Namespace + "/" + s.Name }
 
-// checkHub fails where the hub that drives the set lacks a feature. One that has yet to see the set gets the benefit of the doubt.
+// checkHub fails where the hub that drives the set lacks a feature. It passes a set that no hub has seen yet.
 func (s *storedSet) checkHub(lacks string) error {
 	switch {
 	case progress.DrivenByOCM(s.ManifestWorkReplicaSet):

@@ -44,12 +44,12 @@ func (p *Prober) surveyPods(ctx context.Context, workload *unstructured.Unstruct
 			if pod.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, current.owner) {
 				continue
 			}
-			note := kinds.Diagnose(pod, result.At)
-			if note == nil && pod.Status.Phase == corev1.PodRunning || note != nil && note.Starting {
+			problem := kinds.Diagnose(pod, result.At)
+			if problem == nil && pod.Status.Phase == corev1.PodRunning || problem != nil && problem.Starting {
 				result.Viable++
 			}
-			if note != nil && note.WorseThan(result.Worst) {
-				result.Worst = note
+			if problem != nil && problem.WorseThan(result.Worst) {
+				result.Worst = problem
 			}
 		}
 	})

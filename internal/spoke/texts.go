@@ -111,11 +111,11 @@ type omitted struct {
 	id     textID
 }
 
-// cut removes the texts that manifests have and, with hopeful, those that are huge.
-func (m *manifestTexts) cut(document []byte, hopeful bool) (rest []byte, cuts []omitted) {
+// cut removes the texts that manifests have and, with alsoHuge, those that are huge.
+func (m *manifestTexts) cut(document []byte, alsoHuge bool) (rest []byte, cuts []omitted) {
 	from := 0
 	for start, text := range longTexts(document) {
-		if id := textID(sha256.Sum256(text)); hopeful && len(text) >= hugeText || m.get(id) != nil {
+		if id := textID(sha256.Sum256(text)); alsoHuge && len(text) >= hugeText || m.get(id) != nil {
 			rest, from = append(rest, document[from:start]...), start+len(text)
 			cuts = append(cuts, omitted{len(rest), id})
 		}

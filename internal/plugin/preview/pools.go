@@ -26,7 +26,7 @@ func (c *Cluster) PoolMoves(before, after *Work) (refusals, notes []string) {
 			"and `diff --live` asks it", now[0].Source))
 		for _, pool := range was[i] {
 			fields, _ := document.DecodeObject(pool.JSON) // it was rendered
-			if len(document.Objects(fields, "spec", "volumeClaimTemplates")) == 0 || c.spares(after, pool) {
+			if len(document.Objects(fields, "spec", "volumeClaimTemplates")) == 0 || c.keeps(after, pool) {
 				continue
 			}
 			if replicas := document.At(fields, "spec", "replicas"); replicas == json.Number("0") || HasPlaceholder(replicas) {
@@ -70,7 +70,7 @@ func (f family) sizes() (sizes []string) {
 	return sizes
 }
 
-// spares reports whether the agent wouldn't try to delete an object that a work has had.
-func (c *Cluster) spares(w *Work, object *render.Object) bool {
+// keeps reports whether the agent wouldn't try to delete an object that a work has had.
+func (c *Cluster) keeps(w *Work, object *render.Object) bool {
 	return object.Keep == manifest.KeepAlways || w.Options(object).Orphan || slices.ContainsFunc(c.Works, func(other *Work) bool { return other.Lists(object.Key) })
 }

@@ -18,8 +18,8 @@ import (
 // Unmatched is a manifestConfigs entry, an orphaning rule, an override rule or a set that has no effect on a cluster.
 type Unmatched struct {
 	Message string
-	// Spares is the object that an orphaning rule names. The rule does its job if a change drops that object.
-	Spares *manifest.Key
+	// Orphans is the object that an orphaning rule names. The rule does its job if a change drops that object.
+	Orphans *manifest.Key
 }
 
 // findUnmatched fills in each work's Unmatched.
@@ -113,7 +113,7 @@ func unmatchedOptions(w *Work) (found []Unmatched) {
 	case len(rules) == 0 || policy == workv1.DeletePropagationPolicyTypeOrphan:
 		return found
 	case policy != workv1.DeletePropagationPolicyTypeSelectivelyOrphan:
-		return append(found, Unmatched{Message: "its orphaning rules spare nothing; set deleteOption.propagationPolicy to SelectivelyOrphan"})
+		return append(found, Unmatched{Message: "its orphaning rules have no effect; set deleteOption.propagationPolicy to SelectivelyOrphan"})
 	}
 	for i, rule := range rules {
 		if key := manifest.Key(rule); complete && !slices.Contains(keys, key) {
@@ -121,7 +121,7 @@ func unmatchedOptions(w *Work) (found []Unmatched) {
 			if strings.Contains(key.String(), "*") {
 				hint = "; orphaning rules take no *"
 			}
-			found = append(found, Unmatched{Message: fmt.Sprintf("orphaning rule %d (%s) matches no object%s", i+1, key, hint), Spares: &key})
+			found = append(found, Unmatched{Message: fmt.Sprintf("orphaning rule %d (%s) matches no object%s", i+1, key, hint), Orphans: &key})
 		}
 	}
 	return found
