@@ -87,10 +87,8 @@ func (f *flags) config(set *pflag.FlagSet) (config agent.Config, home *rest.Conf
 	config.OfflineAfter = 5 * time.Second
 	config.Hosted = f.spokeKubeconfig != ""
 	config.Clock = clock.RealClock{}
-	config.Health = health.Options{
-		RawFeedback: f.gates[rawFeedbackGate], MaxRawLength: f.agent.Health.MaxRawLength,
-		Patience: time.Minute, StatusGrace: 15 * time.Second,
-	}
+	config.Health.RawFeedback = f.gates[rawFeedbackGate]
+	config.Health.Patience, config.Health.StatusGrace = health.DefaultPatience, health.DefaultStatusGrace
 	if config.Hub, err = daemon.LoadKubeconfig("--workload-source-config", f.hubKubeconfig); err != nil {
 		return config, nil, err
 	}

@@ -157,17 +157,11 @@ func countLeftovers(works []*workv1.ManifestWork) (count int) {
 	return count
 }
 
-type patchOperation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value string `json:"value,omitempty"`
-}
-
 // removalPatch removes from the end, so that the earlier indexes hold.
-func removalPatch(work *workv1.ManifestWork, leftovers []handback.Leftover) []patchOperation {
-	patch := []patchOperation{{"replace", "/metadata/resourceVersion", work.ResourceVersion}}
+func removalPatch(work *workv1.ManifestWork, leftovers []handback.Leftover) []kube.Change {
+	patch := []kube.Change{kube.Put("/metadata/resourceVersion", work.ResourceVersion)}
 	for _, leftover := range slices.Backward(leftovers) {
-		patch = append(patch, patchOperation{Op: "remove", Path: leftover.Pointer})
+		patch = append(patch, kube.Change{Op: "remove", Path: leftover.Pointer})
 	}
 	return patch
 }
