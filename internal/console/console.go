@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -34,29 +35,54 @@ func Width(w io.Writer) int {
 }
 
 // Wrap breaks text between words into lines that fit a terminal, or into one line if columns is zero. The first
-// line starts with lead, and the others are indented as far. Only a word that is longer than a line is split.
+// line starts with lead, if there is one, and the others are indented as far. Only a word that is longer than a line is split.
 func Wrap(lead, text string, columns int) (lines []string) {
+	first, indent := margins(lead)
 	// The last column stays free, since some terminals start a new row once it is written.
-	line, indent, room := lead, strings.Repeat(" ", len(lead)), columns-1
+	line, gap, room := first, "", columns-1
 	for _, word := range strings.Fields(Plain(text)) {
-		for piece := range slices.Chunk([]rune(word), cmp.Or(max(room-len(lead)-1, 0), len(word))) {
-			if room > 0 && utf8.RuneCountInString(line)+1+len(piece) > room {
-				lines, line = append(lines, line), indent
+		for piece := range slices.Chunk([]rune(word), cmp.Or(max(room-len(indent), 0), len(word))) {
+			if room > 0 && gap != "" && utf8.RuneCountInString(line+gap)+len(piece) > room {
+				lines, line, gap = append(lines, line), indent, ""
 			}
-			line += " " + string(piece)
+			line, gap = line+gap+string(piece), " "
 		}
 	}
 	return append(lines, line)
 }
 
+// margins returns what comes before the text in the first line, and in the others.
+func margins(lead string) (first, indent string) {
+	if lead == "" {
+		return "", ""
+	}
+	return lead + " ", strings.Repeat(" ", len(lead)+1)
+}
+
 // Fit returns a line as it is, unless it is too long for a terminal.
 func Fit(lead, text string, columns int) []string {
-	if line := lead + " " + Plain(text); columns == 0 || utf8.RuneCountInString(line) < columns {
+	first, indent := margins(lead)
+	if line := first + Plain(text); columns == 0 || utf8.RuneCountInString(line) < columns {
 		return []string{line}
 	}
 	// A command at the end gets a line of its own, so that it can be copied.
 	if before, command, found := strings.Cut(text, ": kubectl "); found {
-		return append(Wrap(lead, before+":", columns), strings.Repeat(" ", len(lead))+" kubectl "+Plain(command))
+		return append(Wrap(lead, before+":", columns), indent+"kubectl "+Plain(command))
 	}
 	return Wrap(lead, text, columns)
+}
+
+// FitLine is Fit for a line that starts with its own indentation, which a dash may follow.
+func FitLine(line string, columns int) []string {
+	text := strings.TrimPrefix(strings.TrimLeft(line, " "), "- ")
+	return Fit(strings.TrimSuffix(line[:len(line)-len(text)], " "), text, columns)
+}
+
+// Rows counts the rows that lines take on a terminal, which breaks the long ones. Colours take no room.
+func Rows(lines []string, columns int) (rows int) {
+	colour := regexp.MustCompile(`\x1b\[\d+m`)
+	for _, line := range lines {
+		rows += 1 + max(utf8.RuneCountInString(colour.ReplaceAllString(line, ""))-1, 0)/columns
+	}
+	return rows
 }

@@ -23,3 +23,17 @@ func TestLinesFitTheTerminal(t *testing.T) {
 		})
 	}
 }
+
+func TestALineKeepsItsIndentation(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(FitLine("one two three four", 12)).To(Equal([]string{"one two", "three four"}))
+	g.Expect(FitLine("  - one two three", 12)).To(Equal([]string{"  - one two", "    three"}))
+	g.Expect(FitLine("    one two three", 12)).To(Equal([]string{"    one two", "    three"}))
+	g.Expect(FitLine("  - one  two three", 0)).To(Equal([]string{"  - one  two three"}))
+}
+
+func TestALongLineTakesSeveralRows(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(Rows([]string{"", "12345", "\x1b[32m12345\x1b[0m"}, 5)).To(Equal(3))
+	g.Expect(Rows([]string{"123456", "12345678901"}, 5)).To(Equal(5))
+}

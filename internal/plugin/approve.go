@@ -101,7 +101,7 @@ func (o *approveOptions) approveRevisions(ctx context.Context, name string) erro
 	case len(awaiting) == 0:
 		o.printIdle(subject, works)
 	case len(report.Approved) > 0:
-		fmt.Fprintln(o.Out, console.Plain("Approved as "+report.By+":"))
+		say(o.Out, "Approved as "+report.By+":")
 		for _, work := range report.Approved {
 			fmt.Fprintf(o.Out, "  %s/%s, generation %d\n", work.Cluster, console.Plain(work.Work), work.Generation)
 		}
@@ -205,8 +205,6 @@ func (o *approveOptions) printIdle(subject string, works []*workv1.ManifestWork)
 	if o.cluster != "" {
 		subject += " on " + o.cluster
 	}
-	fmt.Fprintln(o.Out, console.Plain("Nothing to approve: no revision of "+subject+" awaits approval."))
-	for _, remark := range progress.WhyNoneAwaits(works) {
-		fmt.Fprintln(o.Out, console.Plain(remark))
-	}
+	say(o.Out, "Nothing to approve: no revision of "+subject+" awaits approval.")
+	say(o.Out, progress.WhyNoneAwaits(works)...)
 }

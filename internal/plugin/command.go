@@ -13,7 +13,6 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/engine"
 )
 
@@ -87,7 +86,7 @@ func (p Plugin) Run(ctx context.Context, args []string, streams genericiooptions
 	if !parsed {
 		message = withAdvice(command, message)
 	}
-	fmt.Fprintln(s.ErrOut, "error:", console.Plain(message))
+	s.printErrors(message)
 	if command.Name() == "diff" {
 		return diffFailed
 	}

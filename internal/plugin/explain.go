@@ -305,9 +305,10 @@ func pointer(path string) string {
 
 func (o *explainOptions) print(explanations []explanation) {
 	for _, explained := range explanations {
-		fmt.Fprintf(o.Out, "%s\n  source: %s\n", o.paint(yellow, console.Plain(explained.Object)), console.Plain(explained.Source))
+		fmt.Fprintln(o.Out, o.paint(yellow, console.Plain(explained.Object)))
+		fmt.Fprintln(o.Out, fitted(o.Out, "  source:", explained.Source))
 		if len(explained.When) > 0 {
-			fmt.Fprintln(o.Out, "  when:", console.Plain(strings.Join(explained.When, ", ")))
+			fmt.Fprintln(o.Out, fitted(o.Out, "  when:", strings.Join(explained.When, ", ")))
 		}
 		for _, claim := range explained.Claims {
 			fmt.Fprintln(o.Out, "  work", console.Plain(claim.String()))
@@ -322,7 +323,7 @@ func (o *explainOptions) print(explanations []explanation) {
 				fmt.Fprintf(o.Out, "    %s: %s\n", console.Plain(step.By), console.Plain(string(value)))
 			}
 			for _, mark := range field.Marks {
-				fmt.Fprintf(o.Out, "    (%s)\n", mark)
+				say(o.Out, "    ("+mark+")")
 			}
 		}
 	}

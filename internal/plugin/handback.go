@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/util/retry"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/plugin/handback"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
@@ -167,31 +166,30 @@ func removalPatch(work *workv1.ManifestWork, leftovers []handback.Leftover) []ku
 }
 
 func (o *handbackOptions) print(report handbackReport) {
-	say := func(format string, args ...any) { fmt.Fprintln(o.Out, console.Plain(fmt.Sprintf(format, args...))) }
 	unfit := 0
 	for _, review := range report.Works {
 		unfit += min(len(review.Problems), 1)
-		say("%s:", review.Work)
+		say(o.Out, review.Work+":")
 		for _, problem := range review.Problems {
-			fmt.Fprintln(o.Out, fitted(o.Out, "  -", problem))
+			say(o.Out, "  - "+problem)
 		}
 		for _, warning := range review.Warnings {
-			fmt.Fprintln(o.Out, fitted(o.Out, "  -", "warning: "+warning))
+			say(o.Out, "  - warning: "+warning)
 		}
 	}
-	say("Works of %s that OCM's agent can't run: %d", o.cluster, unfit)
+	say(o.Out, fmt.Sprintf("Works of %s that OCM's agent can't run: %d", o.cluster, unfit))
 	if report.Leader != "" {
-		say("OCM's agent leads, as %s.", report.Leader)
+		say(o.Out, "OCM's agent leads, as "+report.Leader+".")
 	}
 	for _, removed := range report.Removed {
 		var names []string
 		for _, c := range removed.Conditions {
 			names = append(names, strings.TrimSuffix(c.Type+" of "+c.Manifest, " of "))
 		}
-		say("Removed from %s: %s", removed.Work, source.Abridge(names))
+		say(o.Out, "Removed from "+removed.Work+": "+source.Abridge(names))
 	}
-	say("Conditions of Bespoke's that are left: %d", report.Leftovers)
+	say(o.Out, fmt.Sprint("Conditions of Bespoke's that are left: ", report.Leftovers))
 	if report.Leftovers > 0 && !o.remove {
-		say("Once OCM's agent leads, run this with --remove-conditions and --agent-context.")
+		say(o.Out, "Once OCM's agent leads, run this with --remove-conditions and --agent-context.")
 	}
 }

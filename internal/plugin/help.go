@@ -36,13 +36,7 @@ func fitHelp(root *cobra.Command) {
 func wrapParagraphs(text string) string {
 	var lines []string
 	for line := range strings.SplitSeq(text, "\n") {
-		if len(line) < helpColumns {
-			lines = append(lines, line)
-			continue
-		}
-		for _, part := range console.Wrap("", line, helpColumns) {
-			lines = append(lines, strings.TrimSpace(part))
-		}
+		lines = append(lines, console.FitLine(line, helpColumns)...)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -94,7 +94,7 @@ func (o *joinOptions) run(ctx context.Context) error {
 		o.printNotes("OCM's registration manages " + o.cluster + ", so the agent renews neither the cluster's lease nor this credential. " +
 			"If you have removed OCM, run this again once that lease has run out, which takes five of its periods")
 	}
-	fmt.Fprintf(o.ErrOut, "The credential lasts until %s. %s\n", token.Status.ExpirationTimestamp.UTC().Format(time.RFC3339), renewal)
+	say(o.ErrOut, "The credential lasts until "+token.Status.ExpirationTimestamp.UTC().Format(time.RFC3339)+". "+renewal)
 	return o.emit(kubeconfig.Config{
 		APIVersion: "v1", Kind: "Config", CurrentContext: "hub",
 		Clusters: []kubeconfig.NamedCluster{{Name: "hub", Cluster: kubeconfig.Cluster{

@@ -16,7 +16,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/daemon"
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
@@ -90,9 +89,7 @@ func (o *leaveOptions) run(ctx context.Context) error {
 	if o.output != "" {
 		return o.emit(report)
 	}
-	for _, line := range report.lines() {
-		fmt.Fprintln(o.Out, console.Plain(line))
-	}
+	say(o.Out, report.lines()...)
 	return nil
 }
 

@@ -32,32 +32,32 @@ func (r leaveReport) lines() []string {
 		return r.forecast()
 	}
 	lines := []string{r.Cluster + " has left the hub.", "On the cluster:"}
-	say := func(names []string, format string) {
+	list := func(names []string, format string) {
 		if len(names) > 0 {
 			lines = append(lines, "  - "+fmt.Sprintf(format, source.Abridge(names)))
 		}
 	}
 	if r.KeepWorkloads {
 		lines = append(lines, "  - Nothing was removed: the workloads keep running.")
-		say(r.Released, "The agent has orphaned the objects of: %s")
-		say(r.Abandoned, r.withoutAgent()+", so keep the AppliedManifestWorks, which still own the objects of: %s")
+		list(r.Released, "The agent has orphaned the objects of: %s")
+		list(r.Abandoned, r.withoutAgent()+", so keep the AppliedManifestWorks, which still own the objects of: %s")
 	} else {
-		say(r.Released, "The agent has removed the objects of: %s")
+		list(r.Released, "The agent has removed the objects of: %s")
 		if len(r.Released) > 0 {
 			lines = append(lines, "    It leaves what a work orphans or marks to keep, and a replica set's data.")
 		}
-		say(r.Abandoned, r.withoutAgent()+". These works' objects were not removed, and may still run: %s")
+		list(r.Abandoned, r.withoutAgent()+". These works' objects were not removed, and may still run: %s")
 	}
-	say(r.Unapplied, "No agent had taken up: %s")
+	list(r.Unapplied, "No agent had taken up: %s")
 	lines = append(lines, "  - The agent is still installed; remove it with helm uninstall.", "On the hub:")
 	if slices.Contains(r.Revoked, "ServiceAccount/"+identity) || r.Agent == membership.Revoked {
 		lines = append(lines, "  - The cluster's access is revoked.")
 	} else {
 		lines = append(lines, "  - The cluster had no service account from join. Revoke any other credential yourself.")
-		say(r.Abandoned, "Do that first, or an agent that returns with it may evict the objects of: %s")
+		list(r.Abandoned, "Do that first, or an agent that returns with it may evict the objects of: %s")
 	}
-	say(r.Remaining, "Others' finalizers still keep these works: %s")
-	say(r.ClusterFinalizers, "The ManagedCluster stays until these finalizers are removed: %s")
+	list(r.Remaining, "Others' finalizers still keep these works: %s")
+	list(r.ClusterFinalizers, "The ManagedCluster stays until these finalizers are removed: %s")
 	return append(lines, fmt.Sprintf("  - The namespace %s stays, with its OverrideSets.", r.Cluster))
 }
 
@@ -75,18 +75,18 @@ func (r leaveReport) withoutAgent() string {
 
 func (r leaveReport) forecast() []string {
 	lines := []string{"This is a dry run, and nothing was changed. For " + r.Cluster + ", leave would:"}
-	say := func(names []string, text string) {
+	list := func(names []string, text string) {
 		if len(names) > 0 {
 			lines = append(lines, "  - "+text+": "+strings.Join(names, ", "))
 		}
 	}
 	if r.KeepWorkloads {
-		say(slices.Concat(r.Released, r.Abandoned), "Delete these works, and keep their objects on the cluster")
+		list(slices.Concat(r.Released, r.Abandoned), "Delete these works, and keep their objects on the cluster")
 	} else {
-		say(r.Released, "Delete these works, and have the agent remove their objects from the cluster")
-		say(r.Abandoned, "Delete these works without waiting for the agent, so that their objects may stay on the cluster")
+		list(r.Released, "Delete these works, and have the agent remove their objects from the cluster")
+		list(r.Abandoned, "Delete these works without waiting for the agent, so that their objects may stay on the cluster")
 	}
-	say(r.Unapplied, "Delete these works, which no agent has taken up")
-	say(r.Revoked, "Revoke its access, by deleting")
+	list(r.Unapplied, "Delete these works, which no agent has taken up")
+	list(r.Revoked, "Revoke its access, by deleting")
 	return append(lines, "  - Delete the ManagedCluster, and keep the namespace with its OverrideSets")
 }

@@ -44,6 +44,19 @@ func (p *printer) printNotes(notes ...string) {
 	}
 }
 
+func (p *printer) printErrors(messages ...string) {
+	for _, message := range messages {
+		fmt.Fprintln(p.ErrOut, fitted(p.ErrOut, "error:", message))
+	}
+}
+
+// say prints sentences, each on a line of its own that is wrapped on a terminal.
+func say(w io.Writer, lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintln(w, strings.Join(console.FitLine(line, console.Width(w)), "\n"))
+	}
+}
+
 // fitted returns text after a lead, in lines that fit the writer if that is a terminal.
 func fitted(w io.Writer, lead, text string) string {
 	return strings.Join(console.Fit(lead, text, console.Width(w)), "\n")

@@ -10,7 +10,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
@@ -58,9 +57,7 @@ func (o *packOptions) examine(ctx context.Context, p *packing, trial preview.Tri
 		found = trial.Run(ctx, o.trialWork(p))
 	}
 	o.printNotes(found.Notes...)
-	for _, message := range found.Violations.Messages() {
-		fmt.Fprintln(o.ErrOut, "error:", console.Plain(message))
-	}
+	o.printErrors(found.Violations.Messages()...)
 	if len(found.Violations) > 0 {
 		return found, exitError(1)
 	}

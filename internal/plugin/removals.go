@@ -64,9 +64,9 @@ func (o *approveOptions) printApproval(set types.NamespacedName, departures roll
 	}
 	fmt.Fprintf(o.Out, "Nothing to approve: no removal of %s awaits approval.\n", set)
 	if approved := departures.In(rollout.Approved); len(approved) > 0 {
-		fmt.Fprintf(o.Out, "Approved already: %s.\n", source.Abridge(approved.Clusters()))
+		say(o.Out, "Approved already: "+source.Abridge(approved.Clusters())+".")
 	}
 	if waiting := departures.In(rollout.Waiting); len(waiting) > 0 {
-		fmt.Fprintf(o.Out, "Removed without approval when the grace period ends: %s.\n", source.Abridge(waiting.Clusters()))
+		say(o.Out, "Removed without approval when the grace period ends: "+source.Abridge(waiting.Clusters())+".")
 	}
 }

@@ -131,7 +131,7 @@ func (o *renderOptions) printGroups(groups []*group) error {
 			o.printNotes(g.heading() + ": " + note)
 		}
 		for _, fault := range g.Errors {
-			fmt.Fprintf(o.ErrOut, "error: %s: %s\n", g.heading(), console.Plain(fault))
+			o.printErrors(g.heading() + ": " + fault)
 		}
 		if o.cluster == "" {
 			fmt.Fprintln(o.Out, o.paint(yellow, "# "+g.heading()))

@@ -13,13 +13,14 @@ import (
 )
 
 const (
+	groupWidth    = 24
 	barWidth      = 20
 	blockersShown = 10
 )
 
 // show prints a status if it has changed. On a terminal it takes the place of the last one.
 func (o *statusOptions) show(status progress.Fleet, wholeFleet bool, shown []string) ([]string, error) {
-	lines := o.statusLines(status, wholeFleet)
+	lines, columns := o.statusLines(status, wholeFleet), console.Width(o.Out)
 	switch {
 	case slices.Equal(lines, shown):
 		return shown, nil
@@ -28,8 +29,8 @@ func (o *statusOptions) show(status progress.Fleet, wholeFleet bool, shown []str
 			fmt.Fprintln(o.Out, "---")
 		}
 		return lines, o.emit(status)
-	case shown != nil && console.Width(o.Out) > 0:
-		fmt.Fprintf(o.Out, "\x1b[%dA\x1b[J", len(shown))
+	case shown != nil && columns > 0:
+		fmt.Fprintf(o.Out, "\x1b[%dA\x1b[J", console.Rows(shown, columns))
 	}
 	_, err := fmt.Fprintln(o.Out, strings.Join(lines, "\n"))
 	return lines, err
@@ -54,9 +55,7 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 			heading += ", " + o.paint(red, "but removals await approval")
 		}
 		lines = append(lines, heading)
-		for _, g := range r.Groups {
-			lines = append(lines, fmt.Sprintf("  %-24.24s [%s] %d/%d", console.Plain(g.Name), o.bar(g), g.Succeeded, g.Total))
-		}
+		lines = append(lines, o.groupLines(r.Groups)...)
 		lines = append(lines, o.listed(r.Blockers)...)
 		if r.ApproveWith != "" {
 			lines = append(lines, o.listed([]string{"To approve: " + r.ApproveWith})...)
@@ -70,6 +69,18 @@ func (o *statusOptions) statusLines(status progress.Fleet, wholeFleet bool) (lin
 		list("Offline, and to catch up when they return", r.Offline)
 		list("An OCM hub sends the set's new labels only with the next change of the template", r.StaleLabels)
 		list("Clusters have left, and still have their works", r.Leaving)
+	}
+	return lines
+}
+
+// groupLines cuts no name, since it is the end that tells the groups of one placement apart.
+func (o *statusOptions) groupLines(groups []progress.Group) (lines []string) {
+	width := groupWidth
+	for _, g := range groups {
+		width = max(width, len(g.Name))
+	}
+	for _, g := range groups {
+		lines = append(lines, fmt.Sprintf("  %-*s [%s] %d/%d", width, console.Plain(g.Name), o.bar(g), g.Succeeded, g.Total))
 	}
 	return lines
 }
@@ -95,7 +106,7 @@ func (o *statusOptions) bar(g progress.Group) string {
 		o.paint(red, strings.Repeat("x", failed)) + strings.Repeat(".", barWidth-succeeded-underway-failed)
 }
 
-// listed wraps its lines on a terminal, where each must take one row for the view to be redrawn.
+// listed returns the first few items, wrapped on a terminal.
 func (o *statusOptions) listed(items []string) (lines []string) {
 	for _, item := range items[:min(len(items), blockersShown)] {
 		lines = append(lines, console.Wrap("  -", item, console.Width(o.Out))...)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -56,6 +57,28 @@ func (s *scene) outputSpecs() {
 		Entry("formats", "render -o ", "yaml json"),
 		Entry("those of diff", "diff -o ", "yaml json markdown"),
 	)
+
+	DescribeTable("wraps sentences on a narrow terminal", func(ctx SpecContext, args, words string) {
+		const columns = 50
+		tty, written := terminal.Open(columns)
+		s.runTo(ctx, tty, tty, "", strings.Fields(args)...)
+		must.Get(tty.WriteString("THE END"))
+		Eventually(written).Should(gbytes.Say("THE END"))
+		screen := terminal.Screen(string(written.Contents()))
+		Expect(strings.Join(strings.Fields(screen), " ")).To(ContainSubstring(words))
+		Expect(strings.Split(screen, "\n")).To(HaveEach(WithTransform(utf8.RuneCountInString, BeNumerically("<", columns))))
+	},
+		Entry("of an error", "status typo", "has no ManifestWorkReplicaSet typo; it has shop"),
+		Entry("of leave", "leave a --dry-run", "keep the namespace with its OverrideSets"),
+		Entry("of approve", "approve shop", "awaits approval."),
+		Entry("of explain", "explain shop --cluster a", "reference tier 100"),
+	)
+
+	It("tells the groups of placements with long names apart", func(ctx SpecContext) {
+		const long = "production-clusters-in-europe"
+		s.apply(ctx, placement(long, tolerant)+shop("{name: "+long+"}", "v1"))
+		Eventually(func() string { return s.run(ctx, "", "status shop").Out }).Should(ContainSubstring("  " + long + "/0 ["))
+	})
 
 	DescribeTable("has colour only on a terminal", func(ctx SpecContext, args, coloured string) {
 		input := shop("{name: p}", "v2")
