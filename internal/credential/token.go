@@ -14,6 +14,9 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
 
+// MinLifetime is the least that an API server takes in a request for a token.
+const MinLifetime = 10 * time.Minute
+
 // Token is a bearer token with its claims, which are not verified. A token that is no JWT has none.
 type Token struct {
 	Validity

@@ -16,13 +16,9 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/requeue"
 )
 
-const (
-	// minLifetime is the least that an API server takes in a request for a token.
-	minLifetime = 10 * time.Minute
-	// checkInterval bounds a wait, since a timer stands still while the machine is suspended. It is also the least time
-	// between two new tokens, which matters if the hub refuses those that it issues.
-	checkInterval = time.Minute
-)
+// checkInterval bounds a wait, since a timer stands still while the machine is suspended. It is also the least time
+// between two new tokens, which matters if the hub refuses those that it issues.
+const checkInterval = time.Minute
 
 // RenewerConfig is what a Renewer works with.
 type RenewerConfig struct {
@@ -140,7 +136,7 @@ func (r *Renewer) renew(ctx context.Context, next *requeue.Schedule) {
 		next.Within(left)
 		return
 	}
-	token, err := r.config.Hub.RequestToken(ctx, max(r.config.Tokens.Configured().Lifetime(), minLifetime))
+	token, err := r.config.Hub.RequestToken(ctx, max(r.config.Tokens.Configured().Lifetime(), credential.MinLifetime))
 	if err != nil {
 		next.Within(r.requests.fail(ctx, err))
 		return

@@ -24,6 +24,7 @@ import (
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/credential"
 	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/internal/plugin/membership"
@@ -58,6 +59,10 @@ func (o *joinOptions) run(ctx context.Context) error {
 	}
 	if o.cluster == "managed-clusters" {
 		return fmt.Errorf("the name %s is that of a group which OCM puts every cluster in", o.cluster)
+	}
+	// The server would refuse it too, but only after the cluster is registered and placements select it.
+	if o.lifetime < credential.MinLifetime {
+		return fmt.Errorf("--duration must be at least %s, not %s", credential.MinLifetime, o.lifetime)
 	}
 	config, err := o.hubConfig()
 	if err != nil {

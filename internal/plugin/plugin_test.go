@@ -101,6 +101,7 @@ func TestAMistakeIsToldWhatToDo(t *testing.T) {
 		"render --flie x":                `unknown flag: --flie; see "kubectl bespoke render --help"`,
 		"render shop.yaml":               `[filename kustomize] is required; see "kubectl bespoke render --help"`,
 		"join":                           `received 0; see "kubectl bespoke join --help"`,
+		"join edge --duration 1m":        "--duration must be at least 10m0s, not 1m0s",
 		"render -f shpo.yaml":            "error: shpo.yaml does not exist",
 		"render -f bad-image.yaml":       "document 1: is a list, not an object; a JSON patch is for `kubectl patch`",
 		"render -f -":                    "the kind Overrideset is spelt OverrideSet",
