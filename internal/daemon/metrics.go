@@ -75,7 +75,7 @@ func newQueueMetrics(register promauto.Factory) queueMetrics {
 	return queueMetrics{
 		depth:      gauge("depth", "Items waiting in the queue."),
 		unfinished: gauge("unfinished_work_seconds", "Time spent so far on the items being worked on."),
-		longest:    gauge("longest_running_processor_seconds", "Time spent so far on the slowest of those."),
+		longest:    gauge("longest_running_processor_seconds", "Time spent so far on the item that has been worked on longest."),
 		adds:       counter("adds_total", "Items added to the queue."),
 		retries:    counter("retries_total", "Items added with a delay."),
 		waited:     histogram("queue_duration_seconds", "Time that items wait in the queue."),
