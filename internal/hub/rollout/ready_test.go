@@ -188,5 +188,7 @@ func TestAnEmptyPlacementIsNamedAndBlocksNoOther(t *testing.T) {
 
 	s.refer("r", progressive(canaryFirst))
 	s.place("r", "canary:")
+	g.Expect(s.condition("Ready")).To(HavePrefix("True Complete"), "an empty canary has no cluster to hold back")
+	s.place("r", "canary:", "b")
 	g.Expect(s.condition("Ready")).To(HavePrefix("False Halted"))
 }
