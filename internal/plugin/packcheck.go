@@ -10,7 +10,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
-	"github.com/bespoke-agent/bespoke/internal/console"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/plugin/preview"
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
@@ -28,7 +27,7 @@ func (o *packOptions) newTrial() (preview.Trial, error) {
 		trial.Validator = o.validator
 	}
 	for _, path := range o.crds {
-		documents, err := source.Read([]string{path}, o.stdin)
+		documents, err := source.Read(path, o.stdin)
 		if err != nil {
 			return trial, err
 		}
@@ -52,22 +51,20 @@ func (o *packOptions) examine(ctx context.Context, p *packing, trial preview.Tri
 	if err := o.tryOut(ctx, p, trial); err != nil {
 		return preview.Findings{}, err
 	}
-	found := trial.Run(ctx, o.draft(p))
+	found := trial.Run(ctx, o.trialWork(p))
 	if name := *o.flags.Namespace; o.extras.createNamespace && !slices.Contains(found.Keys, manifest.Key{Resource: "namespaces", Name: name}) {
 		p.manifests = slices.Insert(p.manifests, 0, keptNamespace(name))
-		found = trial.Run(ctx, o.draft(p))
+		found = trial.Run(ctx, o.trialWork(p))
 	}
 	o.printNotes(found.Notes...)
-	for _, message := range found.Violations.Messages() {
-		fmt.Fprintln(o.ErrOut, "error:", console.Plain(message))
-	}
+	o.printErrors(found.Violations.Messages()...)
 	if len(found.Violations) > 0 {
 		return found, exitError(1)
 	}
 	return found, context.Cause(ctx)
 }
 
-func (o *packOptions) draft(p *packing) *workv1.ManifestWork {
+func (o *packOptions) trialWork(p *packing) *workv1.ManifestWork {
 	work := &workv1.ManifestWork{}
 	work.Name, work.Labels, work.Spec.Workload.Manifests = p.name, maps.Clone(o.work.labels), p.all()
 	// A set that the work requires may be on the hub.
@@ -77,7 +74,7 @@ func (o *packOptions) draft(p *packing) *workv1.ManifestWork {
 
 // tryOut renders the work once, for no cluster and so without its rules.
 func (o *packOptions) tryOut(ctx context.Context, p *packing, trial preview.Trial) error {
-	_, err := trial.Renderer.Render(ctx, &render.Input{Work: o.draft(p), Kinds: trial.Kinds, Skip: func(render.RuleID) bool { return true }})
+	_, err := trial.Renderer.Render(ctx, &render.Input{Work: o.trialWork(p), Kinds: trial.Kinds, Skip: func(render.RuleID) bool { return true }})
 	_, bySource := errors.AsType[*render.SourceError](err)
 	unknown, isUnknown := errors.AsType[*preview.UnknownError](err)
 	switch {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/internal/plugin"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
@@ -100,6 +101,7 @@ func TestAMistakeIsToldWhatToDo(t *testing.T) {
 		"render --flie x":                `unknown flag: --flie; see "kubectl bespoke render --help"`,
 		"render shop.yaml":               `[filename kustomize] is required; see "kubectl bespoke render --help"`,
 		"join":                           `received 0; see "kubectl bespoke join --help"`,
+		"join edge --duration 1m":        "--duration must be at least 10m0s, not 1m0s",
 		"render -f shpo.yaml":            "error: shpo.yaml does not exist",
 		"render -f bad-image.yaml":       "document 1: is a list, not an object; a JSON patch is for `kubectl patch`",
 		"render -f -":                    "the kind Overrideset is spelt OverrideSet",
@@ -178,6 +180,15 @@ func TestFilesWorkAsPeopleSaveThem(t *testing.T) {
 	g.Expect(want).To(ContainSubstring("größe"))
 	for _, text := range []string{wide, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "---\n# note\n---\n" + clean + "---\n", strings.Replace(clean, "a,", "&n a,", 1)} {
 		g.Expect(run(t, text, "pack w -f -")).To(Equal(want))
+	}
+}
+
+func TestAFilePastTheLimitIsRefusedAndNotCut(t *testing.T) {
+	g, text := NewWithT(t), setting+"#"+strings.Repeat("x", document.MaxWorkBytes)+"\n---\n"+secret
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	g.Expect(err).NotTo(HaveOccurred())
+	for name, saved := range map[string]string{"UTF-8": text, "with a byte order mark": "\ufeff" + text, "UTF-16": wide} {
+		g.Expect(run(t, saved, "pack w -f -")).To(Equal("1\nerror: standard input is past the limit of 32 MiB\n"), name)
 	}
 }
 
