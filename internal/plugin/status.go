@@ -15,7 +15,11 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/plugin/source"
 )
 
-const watchInterval = time.Second
+const (
+	watchInterval = time.Second
+	// watchPatience outlasts a restart of the hub's API server, which a pipeline must not take for a failed rollout.
+	watchPatience = 2 * time.Minute
+)
 
 // exitNeedsApproval lets a pipeline tell a manual gate from a failure. It isn't 2, which is an error to diff.
 const exitNeedsApproval = 3
@@ -46,12 +50,17 @@ func (o *statusOptions) run(ctx context.Context, name string) error {
 	}
 	var shown []string
 	var judge progress.Watch
+	var lastRead time.Time
 	for {
 		began := time.Now()
 		hub, err := o.readHub(ctx, scope)
+		if err != nil && time.Since(lastRead) < watchPatience && daemon.Pause(ctx, watchInterval) {
+			continue
+		}
 		if err != nil {
 			return err
 		}
+		lastRead = time.Now()
 		status := progress.Read(hub, name, time.Now())
 		if len(status.Rollouts) == 0 {
 			err := noRollout(hub, scope.Namespace, name)

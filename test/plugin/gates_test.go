@@ -2,8 +2,10 @@ package plugin_test
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -155,6 +157,33 @@ func (s *scene) gateSpecs() {
 		out, code = watch()
 		Eventually(ctx, out).Should(gbytes.Say("it is approved, and its agent has yet to report that"))
 		s.report(ctx, "a", healthy)
+		Eventually(ctx, code).Should(Receive(BeZero()))
+	}, NodeTimeout(time.Minute))
+
+	It("goes on watching after a read of the hub has failed, unless that is the first", func(ctx SpecContext) {
+		admin := must.Get(s.fleet.Hub.NewUser("admin-" + s.namespace))
+		Expect(admin.Grant(ctx, fleet.ClusterAdmin())).To(Succeed())
+		proxy := must.Get(admin.StartProxy())
+		DeferCleanup(proxy.Stop)
+		proxy.Fail(http.StatusInternalServerError)
+		Expect(s.run(ctx, "", "status shop --watch --kubeconfig="+proxy.Kubeconfig)).To(HaveField("Code", 1))
+
+		proxy.Pass()
+		out, code := gbytes.NewBuffer(), make(chan int, 1)
+		go func() {
+			code <- s.runTo(ctx, out, out, "", "status", "shop", "--watch", "--kubeconfig="+proxy.Kubeconfig)
+		}()
+		Eventually(ctx, out).Should(gbytes.Say("shop: Rolling"))
+		var failed atomic.Bool
+		proxy.Intercept(func(call *fleet.Call) {
+			call.Fail(http.StatusInternalServerError)
+			failed.Store(true)
+		})
+		Eventually(ctx, failed.Load).Should(BeTrue())
+		proxy.Pass()
+		for cluster := range strings.FieldsSeq("a b c") {
+			s.report(ctx, cluster, healthy)
+		}
 		Eventually(ctx, code).Should(Receive(BeZero()))
 	}, NodeTimeout(time.Minute))
 
