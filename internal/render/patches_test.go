@@ -85,6 +85,8 @@ func TestPatchErrors(t *testing.T) {
 		merge("a: 1\n---\nb: 1"):                                                                                      "has more than one document",
 		merge("{a: 1}\n{b: 1}"):                                                                                       "document 1 has text after its end",
 		merge("data: {a: x}\ndata: {b: x}"):                                                                           "document 1 repeats a key in line 2",
+		merge("b: c: d"):                                                                                              "document 1 is not valid YAML: line 1: mapping values are not allowed",
+		merge("```yaml\na: 1"):                                                                                        "document 1 is not valid YAML: line 1: found character that cannot start any token",
 		merge("a: 1\nb: c: d"):                                                                                        "document 1 is not valid YAML: line 2",
 		merge("kind: Secret"):                                                                                         object + "must keep its /kind",
 		merge("apiVersion: apps/v1"):                                                                                  object + "must keep its group",

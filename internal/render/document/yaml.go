@@ -98,10 +98,13 @@ func (p *Parser) inspect(node *yaml.Node, depth int, repeated bool) error {
 }
 
 // syntaxError shows the scanner's and the parser's messages, which are fixed phrases after a line
-// number. The libraries' other messages quote the text.
+// number, except in the first line. The libraries' other messages quote the text.
 func syntaxError(err error) error {
 	if found := regexp.MustCompile(`^yaml: (line \d+: .*)$`).FindStringSubmatch(err.Error()); found != nil {
 		return errors.New("is not valid YAML: " + found[1])
+	}
+	if found := regexp.MustCompile(`^yaml: ((found|did not find|could not find) .*|.* are not allowed in this context)$`).FindStringSubmatch(err.Error()); found != nil {
+		return errors.New("is not valid YAML: line 1: " + found[1])
 	}
 	return Withhold("is not valid YAML", err)
 }
