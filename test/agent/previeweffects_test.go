@@ -81,8 +81,7 @@ func (s *scene) previewEffectSpecs() {
 	It("shows the restart of a Deployment that is resumed", func() {
 		work := s.applied("w", deployment("web", "app:1", 1))
 		s.revise(work, workload("Deployment", "web", "app:2", "replicas: 1, paused: true"))
-		s.becomes(deployment("web", "", 1), image, "app:2")
-		s.catchUp()
+		s.reports(work, "Progressing", "True", "its rollout is paused")
 		result := s.preview("w", workload("Deployment", "web", "app:2", "replicas: 1, paused: false"))
 		Expect(actions(result)).To(ConsistOf("changed web restarts"), plan(result))
 	})
