@@ -15,6 +15,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // options are set by flags, which the test binary must know before it runs a test.
@@ -43,23 +44,17 @@ func TestFaults(t *testing.T) {
 	RunSpecs(t, "Faults")
 }
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 // faultsPerRound is how many faults follow each other before the agent must have caught up.
 const faultsPerRound = 5
 
 func soak(ctx context.Context, o options) {
-	f := must(fleet.Start(ctx, fleet.Options{
+	f := must.Get(fleet.Start(ctx, fleet.Options{
 		Spokes: []fleet.SpokeOptions{{Name: "spoke", Controllers: fleet.WorkloadControllers()}}, OverrideSets: true, Progress: GinkgoWriter,
 	}))
 	DeferCleanup(f.Stop)
 	if o.binary == "" {
-		o.binary = must(fleet.Build(ctx, "agent"))
-		must(fleet.Build(ctx, engine.ProgramName))
+		o.binary = must.Get(fleet.Build(ctx, "agent"))
+		must.Get(fleet.Build(ctx, engine.ProgramName))
 	}
 	random := rand.New(rand.NewPCG(o.seed, 0))
 	rig := newRig(ctx, f, o.binary, random)
@@ -159,5 +154,5 @@ func soak(ctx context.Context, o options) {
 	AddReportEntry("previews", previews.outcomes)
 	AddReportEntry("rollbacks", releases.rollbacks())
 	AddReportEntry("slips", slips.made)
-	AddReportEntry("agent before and after", fmt.Sprintf("%+v %+v", atRest, must(rig.leaderUsage())))
+	AddReportEntry("agent before and after", fmt.Sprintf("%+v %+v", atRest, must.Get(rig.leaderUsage())))
 }

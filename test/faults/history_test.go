@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // history follows the etcd that the hub and the spoke share. Unlike informers, it has the writes of all kinds and
@@ -66,7 +67,7 @@ func newHistory(ctx context.Context, f *fleet.Fleet, witness *witness) *history 
 	h := &history{witness: witness, hub: hub + "/", spoke: spoke + "/"}
 	// The range from a zero byte to a zero byte has every key.
 	const everything = `{"create_request": {"key": "AA==", "range_end": "AA==", "prev_kv": true}}`
-	request := must(http.NewRequestWithContext(ctx, http.MethodPost, url+"/v3/watch", strings.NewReader(everything)))
+	request := must.Get(http.NewRequestWithContext(ctx, http.MethodPost, url+"/v3/watch", strings.NewReader(everything)))
 	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // it is closed when the spec ends
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { _ = response.Body.Close() })

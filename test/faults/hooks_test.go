@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/internal/inventory"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // hooked is the namespace of the works with hooks.
@@ -129,7 +130,7 @@ func (h *hooks) see(w write) {
 
 func (h *hooks) seePart(w write, object client.Object) {
 	labels := object.GetLabels()
-	s := step{labels["work"], must(strconv.ParseInt(labels["revision"], 10, 64)), part(labels["part"])}
+	s := step{labels["work"], must.Get(strconv.ParseInt(labels["revision"], 10, 64)), part(labels["part"])}
 	isHook := s.part != database && s.part != settings
 	h.log(s.work, fmt.Sprintf("%s: created %t, done %t, terminating %t, deleted %t", s, w.created, isDone(object), object.GetDeletionTimestamp() != nil, w.deleted))
 	if w.deleted {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/inventory/revisions"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // reboot starts both replicas without their hub, on a spoke that has drifted, while the hub's works change.
@@ -79,7 +80,7 @@ func (r reboot) contents(g Gomega) map[string]string {
 
 // expectStored checks that the store, which is written in the background, has each app's ConfigMap as the spoke does.
 func (r reboot) expectStored(g Gomega) {
-	store := must(revisions.New(revisions.Config{Spoke: r.fleet.Spokes[0].Config, Namespace: corev1.NamespaceDefault, Log: logr.Discard(), Changed: func(string) {}}))
+	store := must.Get(revisions.New(revisions.Config{Spoke: r.fleet.Spokes[0].Config, Namespace: corev1.NamespaceDefault, Log: logr.Discard(), Changed: func(string) {}}))
 	var applied workv1.AppliedManifestWorkList
 	g.Expect(r.releases.spoke.List(r.ctx, &applied)).To(Succeed())
 	for _, owner := range applied.Items {

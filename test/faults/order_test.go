@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // crashes lets each life of an agent make a few writes to the spoke, and kills it in the last: before that
@@ -117,25 +118,25 @@ func orderedWorks(revision int) (operator, app []string) {
 
 // crashThroughOrder installs, upgrades and deletes a work with a dependency, waves and hooks.
 func crashThroughOrder(ctx context.Context, o options) {
-	f := must(fleet.Start(ctx, fleet.Options{
+	f := must.Get(fleet.Start(ctx, fleet.Options{
 		Spokes: []fleet.SpokeOptions{{Name: "spoke", Controllers: append(fleet.WorkloadControllers(), "ttl-after-finished"), Node: true}}, Progress: GinkgoWriter,
 	}))
 	DeferCleanup(f.Stop)
 	if o.binary == "" {
-		o.binary = must(fleet.Build(ctx, "agent"))
+		o.binary = must.Get(fleet.Build(ctx, "agent"))
 	}
-	onHub, onSpoke := must(f.Hub.Register(ctx, cluster, nil)), must(f.Spokes[0].NewUser("agent"))
+	onHub, onSpoke := must.Get(f.Hub.Register(ctx, cluster, nil)), must.Get(f.Spokes[0].NewUser("agent"))
 	Expect(onSpoke.Grant(ctx, fleet.SpokeRights(corev1.NamespaceDefault))).To(Succeed())
-	link, c := must(onSpoke.StartProxy()), &crashes{ctx: ctx, spoke: f.Spokes[0], random: rand.New(rand.NewPCG(o.seed, 1)), left: 1}
+	link, c := must.Get(onSpoke.StartProxy()), &crashes{ctx: ctx, spoke: f.Spokes[0], random: rand.New(rand.NewPCG(o.seed, 1)), left: 1}
 	link.Intercept(c.intercept)
-	c.agent = must(f.StartAgent(fleet.AgentOptions{Cluster: cluster, HubKubeconfig: onHub.Kubeconfig, SpokeKubeconfig: link.Kubeconfig, Binary: o.binary}))
+	c.agent = must.Get(f.StartAgent(fleet.AgentOptions{Cluster: cluster, HubKubeconfig: onHub.Kubeconfig, SpokeKubeconfig: link.Kubeconfig, Binary: o.binary}))
 
 	deliver := func(name string, manifests []string) *workv1.ManifestWork {
 		work := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: name}}
-		must(controllerutil.CreateOrPatch(ctx, f.Hub.Client, work, func() error {
+		must.Get(controllerutil.CreateOrPatch(ctx, f.Hub.Client, work, func() error {
 			work.Spec.Workload.Manifests = nil
 			for _, text := range manifests {
-				work.Spec.Workload.Manifests = append(work.Spec.Workload.Manifests, workv1.Manifest{RawExtension: runtime.RawExtension{Raw: must(yaml.YAMLToJSON([]byte(text)))}})
+				work.Spec.Workload.Manifests = append(work.Spec.Workload.Manifests, workv1.Manifest{RawExtension: runtime.RawExtension{Raw: must.Get(yaml.YAMLToJSON([]byte(text)))}})
 			}
 			return nil
 		}))
@@ -165,7 +166,7 @@ func crashThroughOrder(ctx context.Context, o options) {
 	})
 
 	var writes []string
-	for _, r := range must(onSpoke.Requests()) {
+	for _, r := range must.Get(onSpoke.Requests()) {
 		if r.Code < 300 && r.Namespace != "" && r.Resource != "events" && !strings.HasPrefix(r.Name, "bespoke-revision-") && (r.Verb == "create" || r.Resource != "jobs" && r.IsWrite()) {
 			writes = append(writes, r.Verb+" "+r.Name)
 		}

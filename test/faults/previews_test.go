@@ -16,6 +16,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/livediff"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -53,7 +54,7 @@ func (p *previews) see(w write) {
 }
 
 func manifestOf(text string) workv1.Manifest {
-	return workv1.Manifest{RawExtension: runtime.RawExtension{Raw: must(yaml.YAMLToJSON([]byte(text)))}}
+	return workv1.Manifest{RawExtension: runtime.RawExtension{Raw: must.Get(yaml.YAMLToJSON([]byte(text)))}}
 }
 
 func markedConfigMap(name string) workv1.Manifest {
@@ -81,7 +82,7 @@ func (p *previews) editOf(name string) livediff.Change {
 		Expect(object.UnmarshalJSON(manifests[i].Raw)).To(Succeed())
 		if object.GetAPIVersion() != v1alpha1.APIVersion {
 			Expect(unstructured.SetNestedField(object.Object, previewMark, "metadata", "annotations", "mark")).To(Succeed())
-			manifests[i].Raw = must(object.MarshalJSON())
+			manifests[i].Raw = must.Get(object.MarshalJSON())
 		}
 	}
 	if name == p.charts.name() {
@@ -91,7 +92,7 @@ func (p *previews) editOf(name string) livediff.Change {
 }
 
 func (p *previews) ask(change livediff.Change) {
-	request := must(change.Request(cluster, nil))
+	request := must.Get(change.Request(cluster, nil))
 	Expect(p.hub.Create(p.ctx, request)).To(Succeed())
 	p.open = append(p.open, request)
 }
@@ -156,7 +157,7 @@ func (p *previews) rehearse(await func(...func(Gomega))) {
 	}
 	await(p.expectAnswered)
 	for i, c := range cases {
-		Expect(must(livediff.ResultOf(p.open[i])).Objects).To(ContainElement(And(HaveField("Action", c.action), HaveField("Name", HaveSuffix(c.object)))))
+		Expect(must.Get(livediff.ResultOf(p.open[i])).Objects).To(ContainElement(And(HaveField("Action", c.action), HaveField("Name", HaveSuffix(c.object)))))
 	}
 	p.collect()
 }

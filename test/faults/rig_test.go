@@ -19,6 +19,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
 	"github.com/bespoke-agent/bespoke/test/fleet/node"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -39,15 +40,15 @@ type rig struct {
 }
 
 func newRig(ctx context.Context, f *fleet.Fleet, binary string, random *rand.Rand) *rig {
-	onHub, onSpoke := must(f.Hub.Register(ctx, cluster, map[string]string{"region": "r0"})), must(f.Spokes[0].NewUser("agent"))
+	onHub, onSpoke := must.Get(f.Hub.Register(ctx, cluster, map[string]string{"region": "r0"})), must.Get(f.Spokes[0].NewUser("agent"))
 	Expect(onHub.Grant(ctx, fleet.OverrideSetRights(cluster))).To(Succeed())
 	Expect(onSpoke.Grant(ctx, fleet.SpokeRights(corev1.NamespaceDefault))).To(Succeed())
-	r := &rig{ctx: ctx, fleet: f, random: random, links: map[string]*fleet.Proxy{"hub": must(onHub.StartProxy()), "spoke": must(onSpoke.StartProxy())}}
-	r.node = must(f.Spokes[0].StartNode(ctx, "node"))
+	r := &rig{ctx: ctx, fleet: f, random: random, links: map[string]*fleet.Proxy{"hub": must.Get(onHub.StartProxy()), "spoke": must.Get(onSpoke.StartProxy())}}
+	r.node = must.Get(f.Spokes[0].StartNode(ctx, "node"))
 	for i := range r.agents {
-		r.metrics[i] = must(fleet.FreeAddress())
+		r.metrics[i] = must.Get(fleet.FreeAddress())
 		// The lease bypasses the proxy, or most faults would find no leader to hit.
-		r.agents[i] = must(f.StartAgent(fleet.AgentOptions{
+		r.agents[i] = must.Get(f.StartAgent(fleet.AgentOptions{
 			Cluster: cluster, HubKubeconfig: r.links["hub"].Kubeconfig, SpokeKubeconfig: onSpoke.Kubeconfig, Binary: binary,
 			Flags: []string{
 				"--spoke-kubeconfig=" + r.links["spoke"].Kubeconfig, "--metrics-bind-address=" + r.metrics[i], "--disable-leader-election=false",

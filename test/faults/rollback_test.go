@@ -20,6 +20,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // guarded names a work with a rollback policy, its namespace and its ConfigMap. No set patches it, so its
@@ -47,11 +48,11 @@ func newReleases(ctx context.Context, f *fleet.Fleet, w *world, witness *witness
 	r := &releases{world: w, witness: witness, bad: map[int64]bool{}, reported: map[int64]bool{}, undone: map[int64]bool{}}
 	Expect(w.spoke.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: guarded}})).To(Succeed())
 	spoke := informers.NewSharedInformerFactoryWithOptions(f.Spokes[0].Kube, 0, informers.WithNamespace(guarded))
-	hub := workinformers.NewSharedInformerFactory(must(workclient.NewForConfig(f.Hub.Config)), 0)
-	must(spoke.Core().V1().ConfigMaps().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+	hub := workinformers.NewSharedInformerFactory(must.Get(workclient.NewForConfig(f.Hub.Config)), 0)
+	must.Get(spoke.Core().V1().ConfigMaps().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(cm any) { r.seeObject(cm.(*corev1.ConfigMap)) }, UpdateFunc: func(_, cm any) { r.seeObject(cm.(*corev1.ConfigMap)) },
 	}))
-	must(hub.Work().V1().ManifestWorks().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+	must.Get(hub.Work().V1().ManifestWorks().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		UpdateFunc: func(_, work any) { r.seeStatus(work.(*workv1.ManifestWork)) },
 	}))
 	spoke.Start(ctx.Done())

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // witness watches both clusters directly, and notes whatever must never happen.
@@ -36,13 +37,13 @@ func watch(ctx context.Context, f *fleet.Fleet, world *world) *witness {
 	DeferCleanup(cancel)
 	w := &witness{world: world, uids: map[string]types.UID{}}
 	spoke := informers.NewSharedInformerFactoryWithOptions(f.Spokes[0].Kube, 0, informers.WithNamespace(namespace))
-	hub := workinformers.NewSharedInformerFactory(must(workclient.NewForConfig(f.Hub.Config)), 0)
+	hub := workinformers.NewSharedInformerFactory(must.Get(workclient.NewForConfig(f.Hub.Config)), 0)
 	for _, informer := range []cache.SharedIndexInformer{spoke.Core().V1().ConfigMaps().Informer(), spoke.Apps().V1().Deployments().Informer()} {
-		must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		must.Get(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc: w.object, UpdateFunc: func(_, object any) { w.object(object) }, DeleteFunc: w.deletion,
 		}))
 	}
-	must(hub.Work().V1().ManifestWorks().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+	must.Get(hub.Work().V1().ManifestWorks().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		UpdateFunc: func(_, work any) { w.status(work.(*workv1.ManifestWork)) },
 	}))
 	for _, namespace := range []string{fragile, steady} {
@@ -61,7 +62,7 @@ func (w *witness) watchStack(ctx context.Context, factory informers.SharedInform
 				w.note("%s %s was lost", kind, name)
 			}
 		}
-		must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: lost, UpdateFunc: func(before, after any) {
+		must.Get(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: lost, UpdateFunc: func(before, after any) {
 			secret, isSecret := after.(*corev1.Secret)
 			was, is := before.(metav1.Object), after.(metav1.Object)
 			if is.GetDeletionTimestamp() != nil || is.GetUID() != was.GetUID() || isSecret && secret.Data["generated"] == nil {

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -76,7 +77,7 @@ func newWorld(ctx context.Context, f *fleet.Fleet, random *rand.Rand) *world {
 
 func (w *world) put(manifest string) {
 	object := &unstructured.Unstructured{}
-	Expect(object.UnmarshalJSON(must(yaml.YAMLToJSON([]byte(manifest))))).To(Succeed())
+	Expect(object.UnmarshalJSON(must.Get(yaml.YAMLToJSON([]byte(manifest))))).To(Succeed())
 	Expect(w.hub.Apply(w.ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("world"), client.ForceOwnership)).To(Succeed())
 }
 
@@ -207,7 +208,7 @@ func (w *world) expectConverged(g Gomega) {
 	want, got := map[string]string{}, map[string]string{}
 	patched := func(data map[string]string) string {
 		data["region"], data["banner"], data["fleet"] = fmt.Sprint("r", w.region), fmt.Sprint("b", w.banner), strconv.Itoa(w.fleet)
-		return string(must(json.Marshal(data)))
+		return string(must.Get(json.Marshal(data)))
 	}
 	for _, a := range slices.SortedFunc(maps.Values(w.apps), func(a, b *app) int { return b.tier - a.tier }) {
 		want["configmap "+a.name] = patched(map[string]string{"revision": strconv.Itoa(a.revision)})
@@ -229,7 +230,7 @@ func (w *world) expectConverged(g Gomega) {
 	g.Expect(w.spoke.List(w.ctx, &appliedWorks)).To(Succeed())
 	g.Expect(w.hub.List(w.ctx, &works)).To(Succeed())
 	for _, cm := range configMaps.Items {
-		got["configmap "+cm.Name] = string(must(json.Marshal(cm.Data)))
+		got["configmap "+cm.Name] = string(must.Get(json.Marshal(cm.Data)))
 	}
 	for _, deployment := range deployments.Items {
 		got["deployment "+deployment.Name] = deployment.Spec.Template.Spec.Containers[0].Image
