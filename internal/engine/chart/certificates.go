@@ -93,9 +93,16 @@ func (d drawnCertificate) hasNames(old *x509.Certificate) bool {
 		!slices.ContainsFunc(first, func(name string) bool { return slices.Contains(second, name) && !slices.Contains(has, name) })
 }
 
+// isSupplied reports whether an old certificate has come from elsewhere than a chart, all of whose certificates have
+// the same usages and only common names. Its names are then somebody's choice, like a password.
+func (d drawnCertificate) isSupplied(old *x509.Certificate) bool {
+	return old.IsCA != d.first.IsCA || old.KeyUsage != d.first.KeyUsage || !slices.Equal(old.ExtKeyUsage, d.first.ExtKeyUsage) ||
+		len(old.Subject.Names) > 1 || len(old.Issuer.Names) > 1
+}
+
 // fits reports whether an old certificate can stand for the drawn one.
 func (d drawnCertificate) fits(old *x509.Certificate, now time.Time) bool {
-	return d.hasNames(old) && (old.NotAfter.After(now) || !d.first.NotAfter.After(now))
+	return (d.hasNames(old) || d.isSupplied(old)) && (old.NotAfter.After(now) || !d.first.NotAfter.After(now))
 }
 
 // haveSameKey reports whether both texts are certificates, and for one key.
@@ -151,8 +158,8 @@ func (c certificates) kept(first string) string {
 func (c certificates) reissueUnfit() {
 	for _, d := range c.drawn {
 		t, old := c.tokenOf(d.text), parseCertificates(c.kept(d.text))
-		// Somebody has chosen a chain, a bundle, or a CA in the place of a server's certificate.
-		if t == nil || len(old) != 1 || old[0].IsCA != d.first.IsCA || d.fits(old[0], c.now) || c.hasReformattedCopy(t) {
+		// A chain or a bundle is supplied too.
+		if t == nil || len(old) != 1 || d.isSupplied(old[0]) || d.fits(old[0], c.now) || c.hasReformattedCopy(t) {
 			continue
 		}
 		issuer, err := tls.X509KeyPair([]byte(c.kept(d.issuer)), []byte(c.kept(d.issuerKey)))
@@ -225,7 +232,8 @@ func (c certificates) markUnfit() {
 			issuers = []writtenCertificate{{all: stated}}
 		}
 		for _, w := range written[pemBody(d.text)] {
-			fits := slices.ContainsFunc(w.all, func(old *x509.Certificate) bool { return d.fits(old, c.now) })
+			// The CAs of a chain don't stand for its first certificate.
+			fits := slices.ContainsFunc(w.all, func(old *x509.Certificate) bool { return (d.first.IsCA || old == w.all[0]) && d.fits(old, c.now) })
 			isOther := func(issuer writtenCertificate) bool { return d.issuer != d.text && !w.isSignedBy(issuer) }
 			if !fits || slices.ContainsFunc(issuers, isOther) {
 				w.field.object.markOutdated(w.field.pointer)

@@ -1,11 +1,16 @@
 package chart_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -139,4 +144,27 @@ func TestABundleOfSeveralCAs(t *testing.T) {
 	r := s.render()
 	s.Expect(r.data("ConfigMap/trust", "ca")).To(Equal(both))
 	s.servesAs(r, "a")
+}
+
+func TestASuppliedCertificateMayHaveOtherNames(t *testing.T) {
+	selfSigned := `{{- $cert := genSelfSignedCertWithKey ` + leafArgs + ` (genPrivateKey "ecdsa") }}` + "\n"
+	for _, draw := range []string{selfSigned, drawCA + drawSigned} {
+		for lifetime, outdated := range map[time.Duration]bool{time.Hour: false, -time.Hour: true} {
+			s := newSite(t, templates(draw+leafSecret))
+			public, private, err := ed25519.GenerateKey(rand.Reader)
+			s.Expect(err).NotTo(HaveOccurred())
+			supplied := &x509.Certificate{Subject: pkix.Name{CommonName: "shop"}, DNSNames: []string{"*.example.com"}, NotAfter: time.Now().Add(lifetime)}
+			certificate, err := x509.CreateCertificate(rand.Reader, supplied, supplied, public, private)
+			s.Expect(err).NotTo(HaveOccurred())
+			key, err := x509.MarshalPKCS8PrivateKey(private)
+			s.Expect(err).NotTo(HaveOccurred())
+			live := s.put(manifest("Secret", "db", fmt.Sprintf("stringData: {crt: %q, key: %q}",
+				pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
+			for range 2 {
+				r := s.apply()
+				s.Expect(r.at(db, "data")).To(Equal(live.Object["data"]))
+				s.Expect(r.annotation(v1alpha1.OutdatedFieldKey) != nil).To(Equal(outdated))
+			}
+		}
+	}
 }
