@@ -3,6 +3,7 @@ package chart
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"text/template"
 	"time"
 
@@ -45,9 +46,17 @@ func (r *recorder) functions() template.FuncMap {
 	for _, name := range []string{
 		"randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes", "randInt", "uuidv4", "shuffle",
 		"genPrivateKey", "genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert",
-		"genSignedCertWithKey", "bcrypt", "htpasswd", "encryptAES",
+		"genSignedCertWithKey", "bcrypt", "encryptAES",
 	} {
 		functions[name] = r.wrap(name, sprigs[name])
+	}
+	// Only the hash is random, so that the user's name counts as a constant.
+	hash := functions["bcrypt"].(func(string) string)
+	functions["htpasswd"] = func(user, password string) string {
+		if strings.Contains(user, ":") {
+			return "invalid username: " + user
+		}
+		return user + ":" + hash(password)
 	}
 	now := r.wrap("now", r.clock).(func() time.Time)
 	functions["now"] = now

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -75,7 +74,7 @@ func (f fields) droppedStrings() []placedString {
 // droppedStrings adds to the Secret's own list the strings of the last render that a rollback has taken from a key.
 func (p past) droppedStrings() []placedString {
 	all := p.latest().droppedStrings()
-	if p.live.followed() != p.previous.followed() {
+	if p.live.regenerated() != p.previous.regenerated() {
 		return all
 	}
 	had, has := p.previous.recordedSpans(), p.live.recordedSpans()
@@ -84,9 +83,9 @@ func (p past) droppedStrings() []placedString {
 		if has[key] == nil || len(had[key]) <= len(has[key]) {
 			continue
 		}
-		old, value := previous[key], live[key]
-		for _, s := range placedIn(key, old, had[key]) {
-			if s.indexIn(value) < 0 && !s.isReplaced(old, value) && !slices.Contains(all, s) {
+		rollback := newEdit(previous[key], live[key])
+		for _, s := range placedIn(key, rollback.old, had[key]) {
+			if s.indexIn(rollback.value) < 0 && !rollback.replaces(s) && !slices.Contains(all, s) {
 				all = append(all, s)
 			}
 		}
@@ -100,25 +99,37 @@ func (s placedString) inLine() (before, after string) {
 	return s.Before[strings.LastIndex(s.Before, "\n")+1:], after
 }
 
-// isReplaced reports whether a new value states other text in the string's place, as a user does who chooses a password.
-func (s placedString) isReplaced(old, value string) bool {
-	if s.Text == old {
-		return !isUnset(value)
+// edit is a key's old value and its new one.
+type edit struct {
+	old, value string
+	// stillFilled caches, by the shape of a line, whether the new value has as many such lines as the old.
+	stillFilled map[string]bool
+}
+
+func newEdit(old, value string) edit { return edit{old, value, map[string]bool{}} }
+
+// replaces reports whether the new value states other text in a string's place, as a user does who chooses a password.
+func (e edit) replaces(s placedString) bool {
+	if s.Text == e.old {
+		return !isUnset(e.value)
 	}
 	before, after := s.inLine()
-	if strings.TrimSpace(before+after) == "" {
+	if strings.TrimSpace(before+after) == "" || !strings.Contains(e.value, before) {
 		return false
 	}
 	shape := regexp.QuoteMeta(before) + `([^\s"',]+)` + regexp.QuoteMeta(after)
-	if strings.Contains("\n"+old, "\n"+before+s.Text) {
+	if strings.HasPrefix(e.old, before+s.Text) || strings.Contains(e.old, "\n"+before+s.Text) {
 		shape = `(?m)^` + shape
 	}
-	place := regexp.MustCompile(shape)
-	filled := func(text string) int {
-		return len(slices.DeleteFunc(place.FindAllStringSubmatch(text, -1), func(match []string) bool { return isUnset(match[1]) }))
+	if _, known := e.stillFilled[shape]; !known {
+		place := regexp.MustCompile(shape)
+		filled := func(text string) int {
+			return len(slices.DeleteFunc(place.FindAllStringSubmatch(text, -1), func(match []string) bool { return isUnset(match[1]) }))
+		}
+		// Several sections of a file may have such a line.
+		e.stillFilled[shape] = filled(e.value) >= max(filled(e.old), 1)
 	}
-	// Several sections of a file may have such a line.
-	return filled(value) >= max(filled(old), 1)
+	return e.stillFilled[shape]
 }
 
 // isUnset reports whether a text is what templates write for a missing value.
@@ -133,14 +144,14 @@ func (o *object) keepDropped(p past) (replaced []placedString) {
 	dropped := slices.DeleteFunc(p.droppedStrings(), func(s placedString) bool { return o.accountsFor(s, data[s.Key]) })
 	had := p.oldStrings()
 	for _, key := range sortedKeys(had.live) {
-		all := had.live[key]
+		all, change := had.live[key], newEdit(old[key], data[key])
 		if !had.guessed[key] && o.spans[key] == nil {
 			o.setSpans(key, spansIn(data[key], all))
 		}
 		for _, s := range all {
 			switch {
 			case data[key] == old[key] || o.accountsFor(s, data[key]):
-			case s.isReplaced(old[key], data[key]):
+			case change.replaces(s):
 				replaced = append(replaced, s)
 			case !slices.Contains(dropped, s):
 				dropped = append(dropped, s)
@@ -158,9 +169,9 @@ func (o *object) keepDropped(p past) (replaced []placedString) {
 	return replaced
 }
 
-// accountsFor reports whether a key's new value has the string, or one that was made to succeed it.
+// accountsFor reports whether a key's new value has the string, or one that was made in its place.
 func (o *object) accountsFor(s placedString, value string) bool {
-	return slices.Contains(o.succeeded, s.Text) || s.indexIn(value) >= 0 ||
+	return slices.Contains(o.remade, s.Text) || s.indexIn(value) >= 0 ||
 		slices.ContainsFunc(o.spans[s.Key], func(at span) bool { return at[1] <= len(value) && value[at[0]:at[1]] == s.Text })
 }
 
@@ -187,66 +198,4 @@ func spansIn(value string, all []placedString) []span {
 		}
 	}
 	return spans
-}
-
-// recall returns for each token the dropped string that had its place, or "". located has what was found in the live
-// value, whose own generated strings keep the tokens that they fit as well.
-func (p *pattern) recall(dropped, live []placedString, located []string) []string {
-	var candidates []candidate
-	for i := range p.tokens {
-		var taken []candidate
-		for _, s := range live {
-			if s.Text == located[i] {
-				fit, _ := p.fit(i, s)
-				taken = append(taken, fit)
-			}
-		}
-		for at, s := range dropped {
-			fit, plausible := p.fit(i, s)
-			if plausible && !slices.ContainsFunc(taken, func(other candidate) bool { return other.compare(fit) <= 0 }) {
-				fit.start = at
-				candidates = append(candidates, fit)
-			}
-		}
-	}
-	// Of two that fit alike, the one that was dropped last wins.
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Or(a.compare(b), b.start-a.start) })
-	texts, usedBy := make([]string, len(p.tokens)), map[int]bool{}
-	for _, c := range candidates {
-		if texts[c.token] == "" && !usedBy[c.start] {
-			texts[c.token], usedBy[c.start] = dropped[c.start].Text, true
-		}
-	}
-	return texts
-}
-
-// fit measures how much of the text around a string the token has too.
-func (p *pattern) fit(i int, s placedString) (c candidate, plausible bool) {
-	before, after := s.inLine()
-	ownBefore, ownAfter := placedString{Before: p.constants[i], After: p.constants[i+1]}.inLine()
-	left, right := commonSuffix(before, ownBefore), commonPrefix(after, ownAfter)
-	c = candidate{token: i, inLine: left + right, context: commonSuffix(s.Before, p.constants[i]) + commonPrefix(s.After, p.constants[i+1])}
-	if before == ownBefore {
-		c.inLine++
-	}
-	hasShape := p.tokens[i].lengthAt(s.Text) == len(s.Text)
-	return c, before == ownBefore && (after == ownAfter || hasShape) && (!p.repeats(i) || lastLines(s.Before) == lastLines(p.constants[i]))
-}
-
-// repeats reports whether another token's line starts as this one's does. Then the line above says whose it is, as in
-// a list of users.
-func (p *pattern) repeats(i int) bool {
-	start := func(constant string) string { return constant[strings.LastIndex(constant, "\n")+1:] }
-	for j := range p.tokens {
-		if j != i && start(p.constants[j]) == start(p.constants[i]) {
-			return true
-		}
-	}
-	return false
-}
-
-// lastLines returns a text's last two lines, as far as a placedString has them.
-func lastLines(text string) string {
-	lines := strings.Split(strings.ToValidUTF8(text[max(len(text)-reach, 0):], ""), "\n")
-	return strings.Join(lines[max(len(lines)-2, 0):], "\n")
 }

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,10 @@ type randomField struct {
 	fresh any
 	// pattern is nil if the field isn't text.
 	pattern *pattern
+	// oldText is the old value as the pattern describes it.
+	oldText string
+	// lists are those of the pattern that the old value has.
+	lists []list
 	// located has the old text of each of the pattern's tokens, or "".
 	located []string
 	// recalled has the text of each token that the Secret had dropped, or "".
@@ -21,6 +26,8 @@ type randomField struct {
 	written []string
 	// restIsNew says that the old value has nothing to lose.
 	restIsNew bool
+	// mayBeChosen says that an old value in which the tokens aren't found is still what the chart asks for.
+	mayBeChosen bool
 	// stale are the tokens whose old text was found, and must go.
 	stale []*token
 	// foreign says that another work has written the field's object.
@@ -29,6 +36,8 @@ type randomField struct {
 	replaced any
 	// superseded are hashes of strings that are renewed, or that another work has replaced.
 	superseded []*token
+	// checked are hashes of constants and kept strings, which another render can tell the right text of.
+	checked []*token
 }
 
 // secretKey returns the key of a Secret whose plain value the pattern describes, or "".
@@ -51,18 +60,23 @@ func (f *randomField) locate(had oldStrings) {
 	f.located, f.recalled, f.restIsNew = make([]string, len(f.pattern.tokens)), make([]string, len(f.pattern.tokens)), f.old == nil
 	if old, isText := f.old.(string); isText {
 		f.located, f.restIsNew = f.pattern.locate(old)
+		f.oldText, _ = f.pattern.decode(old)
+		f.lists = f.pattern.listsIn(f.oldText)
 	}
+	f.markNamed()
 	key := f.secretKey()
-	if !slices.ContainsFunc(f.pattern.tokens, func(t *token) bool { return t.plain.fits == nil }) {
+	isRecorded := len(had.live[key]) > 0 && !had.guessed[key]
+	f.mayBeChosen = f.pattern.statesNothing() && !isRecorded && (len(f.lists) == 0 || f.pattern.tokens[0].isBlock())
+	if f.pattern.hashesConstants() {
 		// Hashes of stated passwords can be made again, and a user who is removed must not stay in the file.
 		f.restIsNew = true
 		for _, s := range had.live[key] {
-			f.object.succeeded = append(f.object.succeeded, s.Text)
+			f.object.remade = append(f.object.remade, s.Text)
 		}
 	}
 	// The old value may have a chosen password in the place of one that was dropped before.
 	isComplete := f.old == f.pattern.fill(f.located) && !slices.ContainsFunc(f.located, isUnset)
-	if !had.guessed[key] {
+	if isRecorded {
 		f.pattern.locateByRecord(had.live[key], f.located)
 	}
 	if len(had.dropped[key]) == 0 || isComplete {
@@ -76,20 +90,61 @@ func (f *randomField) locate(had oldStrings) {
 	}
 }
 
-func (f *randomField) learn() {
-	for i, text := range f.located {
-		f.pattern.tokens[i].learnInner(text)
-		switch t := f.pattern.tokens[i]; {
-		case text == "":
-		case t.isStale(text), f.isSuperseded(t):
-			f.discard(i)
-		default:
-			t.learn(text)
+// markNamed marks the tokens that aren't items of a list, in the chart or in the old value.
+func (f *randomField) markNamed() {
+	for i, t := range f.pattern.tokens {
+		inRow := i > 0 && f.pattern.continuesList(i) || i+1 < len(f.pattern.tokens) && f.pattern.continuesList(i+1)
+		t.plain.named = t.plain.named || !inRow && !f.isListed(i)
+	}
+}
+
+// learnNamed learns the strings whose constants say which they are.
+func (f *randomField) learnNamed() {
+	for i := range f.located {
+		if !f.isListed(i) && !f.pattern.tokens[i].hashesNamedPassword() {
+			f.learnAt(i)
 		}
 	}
 }
 
-// learnRecalled comes after learn, since the string may have been regenerated elsewhere while this field lacked it.
+// learnHashes comes once the passwords are known. The hash of a user who has gone must not pass to a new one.
+func (f *randomField) learnHashes() {
+	if f.pattern == nil {
+		return
+	}
+	if !slices.ContainsFunc(f.pattern.tokens, func(t *token) bool { return !t.hashesNamedPassword() }) {
+		// Lines with such hashes can be made again.
+		hasHash := regexp.MustCompile(bcryptShape).MatchString
+		others := slices.DeleteFunc(strings.Split(f.oldText, "\n"), hasHash)
+		f.restIsNew = f.restIsNew || f.oldText != "" && isSubset(others, strings.Split(f.pattern.join(f.located), "\n"))
+	}
+	edited := f.oldText != f.pattern.join(f.located)
+	for i, t := range f.pattern.tokens {
+		if f.isListed(i) || !t.hashesNamedPassword() {
+			continue
+		}
+		before := f.pattern.surroundingsOf(i).before
+		user := before[max(strings.LastIndexAny(before, " \n\"'=,"), 0):]
+		if edited && (t.plain.password.kept == "" || !strings.Contains("\n"+f.oldText, user+f.located[i])) {
+			f.discard(i)
+		}
+		f.learnAt(i)
+	}
+}
+
+func (f *randomField) learnAt(i int) {
+	t, text := f.pattern.tokens[i], f.located[i]
+	t.learnInner(text)
+	switch {
+	case text == "":
+	case t.isStale(text), f.isSuperseded(t):
+		f.discard(i)
+	default:
+		t.learn(text)
+	}
+}
+
+// learnRecalled comes after the live strings, since the string may have been regenerated elsewhere while this field lacked it.
 func (f *randomField) learnRecalled() {
 	for i, text := range f.recalled {
 		if text == "" {
@@ -97,7 +152,7 @@ func (f *randomField) learnRecalled() {
 		}
 		t := f.pattern.tokens[i]
 		f.located[i] = text
-		if t.isStale(text) || f.isSuperseded(t) || t.known() != "" {
+		if t.isStale(text) || f.isSuperseded(t) || t.known() != "" || t.hashesNamedPassword() {
 			f.discard(i)
 		} else {
 			t.learn(text)
@@ -108,7 +163,7 @@ func (f *randomField) learnRecalled() {
 // discard gives up the old text of a token.
 func (f *randomField) discard(i int) {
 	if f.located[i] != "" {
-		f.object.succeeded = append(f.object.succeeded, f.located[i])
+		f.object.remade = append(f.object.remade, f.located[i])
 		f.located[i], f.stale = "", append(f.stale, f.pattern.tokens[i])
 	}
 }
@@ -123,24 +178,29 @@ func (f *randomField) supersede() {
 	for i, t := range f.pattern.tokens {
 		if before[i] != "" && f.located[i] != "" && before[i] != f.located[i] {
 			t.family.superseded = true
-			t.plain.leads = true
+			t.plain.fromOtherWork = true
 		}
 	}
 }
 
 // isSuperseded reports whether the field has a copy of a string that another work has replaced, or something made from it.
 func (f *randomField) isSuperseded(t *token) bool {
-	return !f.foreign && (t.plain.leads || t.family.superseded && t.plain.derived || slices.Contains(f.superseded, t))
+	return !f.foreign && (t.plain.fromOtherWork || t.family.superseded && t.plain.derived || slices.Contains(f.superseded, t))
 }
 
 func (f *randomField) needsFresh() bool {
 	if f.pattern == nil {
 		return f.old == nil && f.first != nil
 	}
-	return len(f.superseded) > 0 || slices.ContainsFunc(f.pattern.tokens, func(t *token) bool {
-		// An encoded string may have kept strings beside a renewed one.
-		return t.known() == "" && (!isRenewed(t) || t.inner != nil)
+	return len(f.superseded)+len(f.checked) > 0 || slices.ContainsFunc(f.pattern.tokens, func(t *token) bool {
+		// A renewed string may be encoded with kept ones, or be their hash.
+		return t.known() == "" && (!isRenewed(t) || t.inner != nil || len(t.sources) > 0)
 	})
+}
+
+// hashesOtherText reports whether the constants in an old hash have changed. It isn't replaced, since it may serve as a key.
+func (f *randomField) hashesOtherText(t *token, old string) bool {
+	return slices.Contains(f.checked, t) && t.redrawn != "" && t.redrawn != old && t.lengthAt(old) == len(old)
 }
 
 // write gives the field its value, and marks the object if that lacks a constant of the chart's.
@@ -170,10 +230,10 @@ func (f *randomField) value() (value any, asWritten bool) {
 			texts[i], sure = t.fresh(), sure && (f.restIsNew || slices.Contains(f.stale, t))
 		}
 		if inner := t.innerTexts(texts[i]); inner != nil {
-			f.object.succeeded = append(f.object.succeeded, texts[i])
+			f.object.remade = append(f.object.remade, texts[i])
 			texts[i] = t.inner.fill(inner)
 		}
-		asWritten = asWritten && !t.hasOtherConstants(texts[i])
+		asWritten = asWritten && !t.hasOtherConstants(texts[i]) && !f.hashesOtherText(t, texts[i])
 	}
 	if sure || slices.ContainsFunc(f.pattern.tokens, isRenewed) {
 		f.written = texts
@@ -183,5 +243,5 @@ func (f *randomField) value() (value any, asWritten bool) {
 		return f.pattern.fill(texts), asWritten
 	}
 	f.written = f.located
-	return f.old, strings.TrimSpace(strings.Join(f.pattern.constants, "")) == ""
+	return f.old, f.mayBeChosen
 }

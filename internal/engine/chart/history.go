@@ -51,8 +51,8 @@ func (h *history) isForeign(live fields) bool {
 	return h.work != "" && owner != "" && owner != h.work
 }
 
-// followed returns the number in regenerate that an object's values have followed.
-func (f fields) followed() int64 {
+// regenerated returns the number in regenerate that an object's values have followed.
+func (f fields) regenerated() int64 {
 	number, _ := strconv.ParseInt(f.annotation(v1alpha1.RegeneratedKey), 10, 64)
 	return number
 }
@@ -72,11 +72,11 @@ func (h *history) isDue(p past) bool {
 	if p.latest() == nil || p.live != nil && p.live.annotation(v1alpha1.OwnerWorkKey) == "" {
 		return false
 	}
-	return h.wanted(p.latest().name()) > p.latest().followed()
+	return h.wanted(p.latest().name()) > p.latest().regenerated()
 }
 
 func (o *object) markRegenerated(p past, wanted int64) {
-	if highest := max(wanted, p.live.followed(), p.previous.followed()); highest > 0 {
+	if highest := max(wanted, p.live.regenerated(), p.previous.regenerated()); highest > 0 {
 		o.set(strconv.FormatInt(highest, 10), "metadata", "annotations", v1alpha1.RegeneratedKey)
 	}
 }

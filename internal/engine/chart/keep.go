@@ -37,34 +37,33 @@ func (h *history) keepRandom(objects []*object, first *recorder, render renderFu
 	// Every field is read before any is written, since a new field may come before the one that has its string.
 	// Those of other works come first, as this work's copies must follow them.
 	replayer := replayer{objects: objects, fields: all, tokens: tokens, first: first, render: render}
-	for _, field := range all {
-		if field.foreign {
-			field.learn()
-			field.supersede()
-		}
-	}
+	foreign := slices.DeleteFunc(slices.Clone(all), func(f *randomField) bool { return !f.foreign })
+	own := slices.DeleteFunc(slices.Clone(all), func(f *randomField) bool { return f.foreign })
+	inTurn(foreign, (*randomField).learnNamed, (*randomField).learnLists, (*randomField).learnHashes, (*randomField).supersede)
 	replayer.supersedeHashes(derived.madeFromRenewed())
-	for _, field := range all {
-		if !field.foreign {
-			field.learn()
-		}
-	}
-	for _, field := range all {
-		field.learnRecalled()
-	}
+	inTurn(own, (*randomField).learnNamed, (*randomField).learnLists, (*randomField).learnHashes)
+	inTurn(all, (*randomField).learnRecalled)
+	replayer.checkHashes(derived.madeFromConstantsAndKept())
 	certificates := certificates{drawn: drawnCertificates(second), tokens: tokens, fields: all, now: time.Now()}
 	certificates.reissueUnfit()
 	if slices.ContainsFunc(all, (*randomField).needsFresh) {
 		replayer.deriveFromKept()
 	}
-	for _, field := range all {
-		field.write()
-	}
+	inTurn(all, (*randomField).write)
 	certificates.markUnfit()
 	for _, o := range objects {
 		o.moveBinaryData()
 	}
 	return nil
+}
+
+// inTurn takes all fields through a step before the next.
+func inTurn(fields []*randomField, steps ...func(*randomField)) {
+	for _, step := range steps {
+		for _, field := range fields {
+			step(field)
+		}
+	}
 }
 
 // withNames adds the random names of objects, and renews the strings in them.

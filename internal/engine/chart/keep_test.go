@@ -238,3 +238,23 @@ func TestAShortStringThatAHashContainsByChance(t *testing.T) {
 		})
 	}
 }
+
+func TestAHashOfAKeptPasswordAndChangedText(t *testing.T) {
+	const app, pod = "Secret/app", "Pod/web"
+	const salted = "{{ print .Values.user $password | sha256sum | trunc 20 | quote }}"
+	s := newSite(t, templates(drawOnce+dbSecret, manifest("Pod", "web", "data: {sum: "+salted+" }"),
+		manifest("Secret", "app", "stringData: {sum: "+salted+", own: {{ print .Values.user $password (randAlpha 9) | sha256sum | quote }} }")))
+	first := s.values("user: a").apply()
+	s.Expect(s.render().lines).To(Equal(first.lines))
+
+	r := s.values("user: b").apply()
+	s.Expect(r.at(app, "stringData")).To(Equal(first.at(app, "stringData")))
+	s.Expect(r.at(app, "metadata", "annotations", v1alpha1.OutdatedFieldKey)).To(Equal("/stringData/sum"))
+	s.Expect(r.objects[pod]).To(Equal(first.objects[pod]))
+	s.Expect(s.values("user: a").render().lines).To(Equal(first.lines), "the change is undone")
+
+	s.request.Release.Regenerate = map[string]int64{"app": 1}
+	r = s.values("user: b").apply()
+	s.Expect(r.data(app, "sum")).To(Equal(fmt.Sprintf("%x", sha256.Sum256([]byte("b"+first.data(db, "password"))))[:20]))
+	s.Expect(s.render().lines).To(And(Equal(r.lines), Not(ContainElement(ContainSubstring(v1alpha1.OutdatedFieldKey)))))
+}

@@ -24,8 +24,8 @@ type object struct {
 	marks bundle.Marks
 	// spans has where a Secret's keys have generated strings.
 	spans map[string][]span
-	// succeeded are old generated strings in whose place it has others on purpose.
-	succeeded []string
+	// remade are old generated strings in whose place it has others on purpose.
+	remade []string
 }
 
 func (o *object) setSpans(key string, spans []span) {
@@ -55,6 +55,8 @@ func (f fields) identity() identity {
 func (f fields) name() string { return f.text("metadata", "name") }
 
 func (f fields) isSecret() bool { return f.text("apiVersion") == "v1" && f.text("kind") == "Secret" }
+
+func (f fields) holdsSettings() bool { return f.isSecret() || f.text("kind") == "ConfigMap" }
 
 func (f fields) isCRD() bool {
 	id := f.identity()

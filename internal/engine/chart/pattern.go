@@ -31,16 +31,21 @@ func patternOf(first, second string, tokens []*token) *pattern {
 
 // split walks both texts together, so a constant that happens to equal a short token isn't taken for it.
 func split(first, second string, tokens []*token) *pattern {
-	tokens = within(tokens, first, second)
+	initial := func(text string) string { return text[:min(len(text), 1)] }
+	byInitial := map[string][]*token{}
+	for _, t := range tokens {
+		if t.first != t.second && strings.Contains(first, initial(t.first)) {
+			byInitial[initial(t.first)] = append(byInitial[initial(t.first)], t)
+		}
+	}
 	p := &pattern{}
 	for i := 0; ; {
-		at := slices.IndexFunc(tokens, func(t *token) bool {
-			return strings.HasPrefix(first[i:], t.first) && strings.HasPrefix(second[i:], t.second)
-		})
+		// A part that varies may be empty in the first render.
+		longest := cmp.Or(longestAt(byInitial[initial(first[i:])], first[i:], second[i:]), longestAt(byInitial[""], first[i:], second[i:]))
 		switch {
-		case at >= 0:
-			p.constants, p.tokens = append(p.constants, first[:i]), append(p.tokens, tokens[at])
-			first, second, i = first[i+len(tokens[at].first):], second[i+len(tokens[at].second):], 0
+		case longest != nil:
+			p.constants, p.tokens = append(p.constants, first[:i]), append(p.tokens, longest)
+			first, second, i = first[i+len(longest.first):], second[i+len(longest.second):], 0
 		case i == len(first) && i == len(second):
 			p.constants = append(p.constants, first)
 			return p
@@ -50,6 +55,16 @@ func split(first, second string, tokens []*token) *pattern {
 			i++
 		}
 	}
+}
+
+// longestAt returns the token that two renders of a text begin with, or nil.
+func longestAt(tokens []*token, first, second string) (longest *token) {
+	for _, t := range tokens {
+		if strings.HasPrefix(first, t.first) && strings.HasPrefix(second, t.second) && (longest == nil || len(t.first) > len(longest.first)) {
+			longest = t
+		}
+	}
+	return longest
 }
 
 // fill returns the field with a text for each token.
@@ -68,20 +83,36 @@ func (p *pattern) join(texts []string) string {
 	return joined.String() + p.constants[len(texts)]
 }
 
+// decode returns a value of the field as the constants and tokens describe it.
+func (p *pattern) decode(value string) (text string, legible bool) {
+	if !p.encoded {
+		return value, true
+	}
+	decoded, err := base64.StdEncoding.DecodeString(value)
+	if err != nil {
+		return "", false
+	}
+	return string(decoded), true
+}
+
+func (p *pattern) isOneToken() bool { return len(p.tokens) == 1 && p.constants[0]+p.constants[1] == "" }
+
+// statesNothing reports whether any text that somebody has chosen can stand for the whole field.
+func (p *pattern) statesNothing() bool {
+	return strings.TrimSpace(p.constants[0]+p.constants[len(p.tokens)])+strings.Join(p.constants[1:max(len(p.tokens), 1)], "") == ""
+}
+
 // locate returns each token's text in an old value of the field, or "" for one that it can't find there. It also
-// reports whether those are new, since the old value has no line that is unaccounted for.
+// reports whether those are new, since the old value has nothing that is unaccounted for.
 func (p *pattern) locate(old string) (texts []string, restIsNew bool) {
-	if p.encoded {
-		decoded, err := base64.StdEncoding.DecodeString(old)
-		if err != nil {
-			return make([]string, len(p.tokens)), false
-		}
-		old = string(decoded)
+	old, legible := p.decode(old)
+	if !legible {
+		return make([]string, len(p.tokens)), false
 	}
 	if texts := p.match(old, func(i int, rest string) int { return p.tokens[i].lengthAt(rest) }); texts != nil {
 		return texts, false
 	}
-	if len(p.tokens) == 1 && p.constants[0]+p.constants[1] == "" {
+	if p.isOneToken() {
 		return []string{old}, old == ""
 	}
 	texts = p.search(old)
@@ -92,11 +123,10 @@ func (p *pattern) locate(old string) (texts []string, restIsNew bool) {
 	if texts := p.match(old, p.lengthToConstant); texts != nil {
 		return texts, false
 	}
-	lines := map[string]bool{"": true}
-	for line := range strings.SplitSeq(p.join(texts), "\n") {
-		lines[line] = true
-	}
-	return texts, !slices.ContainsFunc(strings.Split(old, "\n"), func(line string) bool { return !lines[line] })
+	joined := p.join(texts)
+	// An entry may have been added within a line, beside others that were found.
+	isInsertion := strings.Join(texts, "") != "" && commonPrefix(old, joined)+commonSuffix(old, joined) >= len(old)
+	return texts, isInsertion || isSubset(strings.Split(old, "\n"), strings.Split(joined, "\n"))
 }
 
 // match returns the tokens' texts if the old value has the same constants, and otherwise nil.
@@ -121,98 +151,8 @@ func (p *pattern) lengthToConstant(i int, rest string) int {
 	if i == len(p.tokens)-1 {
 		n = len(rest) - len(p.constants[i+1])
 	}
-	if n > 0 && strings.Contains(rest[:n], "\n") && !strings.Contains(p.tokens[i].first, "\n") {
+	if n > 0 && strings.Contains(rest[:n], "\n") && !p.tokens[i].isBlock() {
 		return 0
-	}
-	return n
-}
-
-// candidate is a part of an old value that has a token's shape.
-type candidate struct {
-	token, start, end int
-	// context is how many bytes around it equal the constants around the token, and inLine how many of those are in
-	// its own line. The latter count first, since lines move.
-	inLine, context int
-}
-
-func (c candidate) compare(other candidate) int {
-	return cmp.Or(cmp.Compare(other.inLine, c.inLine), cmp.Compare(other.context, c.context))
-}
-
-// search finds tokens in an old value whose constants differ. A token gets the candidate with the most context, unless
-// another is as good: a wrong guess would replace a password.
-func (p *pattern) search(old string) []string {
-	var candidates []candidate
-	for i := range p.tokens {
-		candidates = append(candidates, p.candidates(i, old)...)
-	}
-	slices.SortStableFunc(candidates, candidate.compare)
-	texts, decided := make([]string, len(p.tokens)), make([]bool, len(p.tokens))
-	var taken []candidate
-	isFree := func(c candidate) bool {
-		return !decided[c.token] && !slices.ContainsFunc(taken, func(t candidate) bool { return t.start < c.end && c.start < t.end })
-	}
-	for i, c := range candidates {
-		if !isFree(c) {
-			continue
-		}
-		tied := slices.ContainsFunc(candidates[i+1:], func(other candidate) bool {
-			otherText := other.token == c.token && old[other.start:other.end] != old[c.start:c.end]
-			otherToken := other.start == c.start && p.tokens[other.token] != p.tokens[c.token]
-			return c.compare(other) == 0 && (otherText || otherToken) && isFree(other)
-		})
-		decided[c.token], taken = true, append(taken, c)
-		if !tied {
-			texts[c.token] = old[c.start:c.end]
-		}
-	}
-	return texts
-}
-
-func (p *pattern) candidates(i int, old string) []candidate {
-	// A string below distinctLength needs context on both sides.
-	before, after, constants := p.constants[i], p.constants[i+1], strings.Join(p.constants, "\x00")
-	// The field's start and end are those of a line, too.
-	if i == 0 {
-		before = "\n" + before
-	}
-	if i == len(p.tokens)-1 {
-		after += "\n"
-	}
-	lineBefore, lineAfter := len(before)-max(strings.LastIndex(before, "\n"), 0), strings.Index(after+"\n", "\n")+1
-	old = "\n" + old + "\n"
-	var found []candidate
-	for start := 1; start < len(old)-1; start++ {
-		left := commonSuffix(old[:start], before)
-		if left == 0 && isAlphanumeric(old[start-1]) {
-			continue
-		}
-		end := start + p.tokens[i].lengthAt(old[start:len(old)-1])
-		right := commonPrefix(old[end:], after)
-		switch {
-		case end == start, right == 0 && isAlphanumeric(old[end]) && isAlphanumeric(old[end-1]):
-		case end-start < distinctLength && min(left, right) == 0, left+right == 0 && end-start < len(old)-2:
-		case end-start < distinctLength || !strings.Contains(constants, old[start:end]):
-			found = append(found, candidate{i, start - 1, end - 1, min(left, lineBefore) + min(right, lineAfter), left + right})
-		}
-	}
-	return found
-}
-
-func isAlphanumeric(b byte) bool {
-	return '0' <= b && b <= '9' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
-}
-
-func commonPrefix(a, b string) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
-func commonSuffix(a, b string) (n int) {
-	for n < min(len(a), len(b)) && a[len(a)-1-n] == b[len(b)-1-n] {
-		n++
 	}
 	return n
 }

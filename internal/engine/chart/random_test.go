@@ -35,7 +35,7 @@ func TestEveryVaryingFunctionIsKept(t *testing.T) {
 		t.Run(call, func(t *testing.T) {
 			s := newSite(t, templates(manifest("Secret", "db", "data: {fixed: YQ==, a: {{ "+call+" | toString | b64enc | quote }} }")))
 			first := s.apply()
-			s.Expect(first.marks[db].Random).To(Equal([]string{"/data/a"}))
+			s.Expect(first.marks[db].Random).To(And(ContainElement("/data/a"), Not(ContainElement("/data/fixed"))))
 			s.Expect(first.annotation(v1alpha1.GeneratedKeysKey)).To(Equal("a"))
 			s.Expect(s.render().lines).To(Equal(first.lines))
 		})

@@ -1,7 +1,5 @@
 package chart
 
-import "slices"
-
 // replayer renders the first render's input with kept strings in place of the fresh ones.
 type replayer struct {
 	objects []*object
@@ -78,7 +76,7 @@ func (r replayer) deriveFromKept() {
 // Elsewhere a hash is a checksum, and a new one would only restart pods.
 func (r replayer) supersedeHashes(madeFromRenewed map[*token]bool) {
 	supersede := func(field *randomField, t *token) {
-		if slices.Contains([]string{"Secret", "ConfigMap"}, field.object.text("kind")) {
+		if field.object.holdsSettings() {
 			field.superseded = append(field.superseded, t)
 		}
 	}
@@ -94,6 +92,17 @@ func (r replayer) supersedeHashes(madeFromRenewed map[*token]bool) {
 		for t, text := range field.observedIn(value) {
 			if text != t.first {
 				supersede(field, t)
+			}
+		}
+	}
+}
+
+// checkHashes has the given hashes in Secrets and ConfigMaps compared with those that the kept strings yield.
+func (r replayer) checkHashes(hashes map[*token]bool) {
+	for _, field := range r.fields {
+		for i, text := range field.located {
+			if t := field.pattern.tokens[i]; hashes[t] && text != "" && field.object.holdsSettings() && !field.foreign {
+				field.checked = append(field.checked, t)
 			}
 		}
 	}

@@ -57,3 +57,32 @@ func TestAnEarlierExpansionBringsBackNoReplacedValue(t *testing.T) {
 	_, err = chart.Restore(request, s.lookup)
 	s.Expect(err).To(MatchError(ContainSubstring("newer generated values")), "no number tells of the change")
 }
+
+func TestAnEarlierExpansionReplacesNoStatedPassword(t *testing.T) {
+	const password = "{{ .Values.password | default (randAlphaNum 16) }}"
+	for name, text := range map[string]string{"a key": password, "a line": "user: u\npassword: " + password + "\n", "a URL": "db://u:" + password + "@host"} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, fileChart(text))
+			earlier := s.apply()
+			later := s.values("password: chosen").apply()
+			s.Expect(chart.Restore(engine.Restore{Earlier: earlier.Expansion}, s.lookup)).Error().To(MatchError(ContainSubstring("newer")))
+			s.Expect(chart.Restore(engine.Restore{Earlier: earlier.Expansion, Previous: later.Expansion}, nil)).Error().To(MatchError(ContainSubstring("newer")))
+		})
+	}
+}
+
+func TestAnEarlierExpansionReplacesNoPasswordThatWasStatedWithAHost(t *testing.T) {
+	s := newSite(t, fileChart("db://u:{{ .Values.password | default (randAlphaNum 16) }}@{{ .Values.host }}"))
+	earlier := s.values("host: a").apply()
+	s.values("{host: b, password: chosen}").apply()
+	s.Expect(chart.Restore(engine.Restore{Earlier: earlier.Expansion}, s.lookup)).Error().To(MatchError(ContainSubstring("newer")))
+}
+
+func TestAnEarlierExpansionBringsBackWhatWasDropped(t *testing.T) {
+	s := newSite(t, fileChart("host: {{ .Values.host }}\nsalt: {{ randAlphaNum 16 }}\n{{ if .Values.auth }}password: {{ randAlphaNum 16 }}\n{{ end }}"))
+	earlier := s.values("{host: a, auth: true}").apply()
+	s.values("host: b").apply()
+	restored, err := chart.Restore(engine.Restore{Earlier: earlier.Expansion}, s.lookup)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(s.read(restored).lines).To(Equal(earlier.lines))
+}

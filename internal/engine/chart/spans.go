@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 )
@@ -37,13 +36,17 @@ func (p *pattern) spansOf(texts []string) []span {
 // locateByRecord corrects the located texts where a constant that is joined to a string has changed. Only the record of
 // a Secret's generated strings tells that from a chosen password.
 func (p *pattern) locateByRecord(recorded []placedString, located []string) {
+	if p.isOneToken() {
+		located[0] = p.tokens[0].among(recorded)
+		return
+	}
 	byPlace, tokensIn := map[[2]string][]string{}, map[[2]string]int{}
 	for _, s := range recorded {
 		byPlace[s.aroundWord()] = append(byPlace[s.aroundWord()], s.Text)
 	}
 	places := make([][2]string, len(p.tokens))
 	for i := range p.tokens {
-		places[i] = placedString{Before: p.constants[i], After: p.constants[i+1]}.aroundWord()
+		places[i] = p.placeOf(i).aroundWord()
 		tokensIn[places[i]]++
 	}
 	for i, t := range p.tokens {
@@ -57,11 +60,21 @@ func (p *pattern) locateByRecord(recorded []placedString, located []string) {
 	}
 }
 
+// among returns the only one of a key's generated strings that can be the token's, or "".
+func (t *token) among(recorded []placedString) string {
+	if len(recorded) > 1 {
+		recorded = slices.DeleteFunc(slices.Clone(recorded), func(s placedString) bool { return t.lengthAt(s.Text) != len(s.Text) })
+	}
+	if len(recorded) != 1 {
+		return ""
+	}
+	return recorded[0].Text
+}
+
 // aroundWord returns what the string's line has before and after the word that contains it.
 func (s placedString) aroundWord() [2]string {
-	joins := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 	before, after := s.inLine()
-	return [2]string{strings.TrimRightFunc(before, joins), strings.TrimLeftFunc(after, joins)}
+	return [2]string{strings.TrimRightFunc(before, isWordRune), strings.TrimLeftFunc(after, isWordRune)}
 }
 
 // recordedSpans returns those of a Secret's keys whose values fit its annotation.

@@ -34,15 +34,23 @@ type token struct {
 	redrawn string
 	// derived strings are drawn with other random ones as arguments.
 	derived bool
+	// password is nil unless the string is the bcrypt hash of a random one.
+	password *token
+	// named says that a field has the string outside a list.
+	named bool
+	// replayable says that another render can be given the kept text in its place.
+	replayable bool
 	// observed ones are known only from comparing renders, and may contain drawn ones.
 	observed bool
 	contains []*token
 	// sources are the tokens that a hash or a shortened string is made from. Renewing it doesn't renew them.
 	sources []*token
+	// input is what those make up, or nil if that isn't known in full.
+	input *pattern
 	// inner is nil unless the string is the base64 of constants and other tokens.
 	inner *pattern
-	// leads says that kept is another work's text, which has replaced this work's.
-	leads bool
+	// fromOtherWork says that kept is another work's text, which has replaced this work's.
+	fromOtherWork bool
 }
 
 type family struct {
@@ -83,7 +91,10 @@ func tokensOf(second *recorder) []*token {
 				continue
 			}
 			plain := &token{first: first, second: seconds[i], shape: shapeOf(d.function, first), family: own, fits: d.fits(), derived: derived}
-			plain.plain, byText[first] = plain, plain
+			plain.plain, byText[first], plain.replayable = plain, plain, len(texts(d.results)) == 1
+			if d.function == "bcrypt" {
+				plain.password = byText[d.earlier.args[0].String()]
+			}
 			all = append(all, plain.spellings()...)
 		}
 	}
@@ -103,18 +114,12 @@ func (d *draw) fits() func(string) bool {
 		return nil
 	}
 	args := texts(d.args)
-	hashes := func(hash, password string) bool {
-		// A cost above sprig's is somebody else's hash, and could take hours to check.
-		cost, err := bcrypt.Cost([]byte(hash))
-		return err == nil && cost <= bcrypt.DefaultCost && bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil
-	}
 	switch d.function {
 	case "bcrypt":
-		return func(old string) bool { return hashes(old, args[0]) }
-	case "htpasswd":
 		return func(old string) bool {
-			user, hash, _ := strings.Cut(old, ":")
-			return user == args[0] && hashes(hash, args[1])
+			// A cost above sprig's is somebody else's hash, and could take hours to check.
+			cost, err := bcrypt.Cost([]byte(old))
+			return err == nil && cost <= bcrypt.DefaultCost && bcrypt.CompareHashAndPassword([]byte(old), []byte(args[0])) == nil
 		}
 	case "encryptAES":
 		return func(old string) bool { return decrypt(args[0], old) == args[1] }
@@ -132,7 +137,7 @@ func decrypt(password, text string) (plain string) {
 func (t *token) spellings() []*token {
 	all := []*token{t}
 	for _, spell := range []func(string) string{strings.ToLower, strings.ToUpper} {
-		if !strings.Contains(t.first, "\n") {
+		if !t.isBlock() {
 			all = append(all, t.spelled(spell, "(?i:"+t.shape+")"))
 		}
 	}
@@ -187,8 +192,6 @@ func shapeOf(function, text string) string {
 		return `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 	case "bcrypt":
 		return bcryptShape
-	case "htpasswd":
-		return `[\w.@-]+:` + bcryptShape
 	}
 	return run(`[ -~]`, len(text))
 }
@@ -213,8 +216,27 @@ func (t *token) lengthAt(text string) int {
 	return len(t.compiled.FindString(text))
 }
 
+func (t *token) isBlock() bool { return strings.Contains(t.first, "\n") }
+
+// hashesConstants reports whether the string can be made again from what the chart states.
+func (t *token) hashesConstants() bool {
+	return t.plain.fits != nil || t.inner != nil && t.inner.hashesConstants()
+}
+
+func (p *pattern) hashesConstants() bool {
+	return !slices.ContainsFunc(p.tokens, func(t *token) bool { return !t.hashesConstants() })
+}
+
+// hashesNamedPassword reports whether the string can be made again from a password that a field has.
+func (t *token) hashesNamedPassword() bool { return t.plain.password != nil && t.plain.password.named }
+
 // isStale reports whether an old text of the token must give way to the fresh one.
 func (t *token) isStale(old string) bool {
+	for i, text := range t.innerTexts(old) {
+		if t.inner.tokens[i].isStale(text) {
+			return true
+		}
+	}
 	if isRenewed(t) || t.plain.fits == nil {
 		return isRenewed(t)
 	}

@@ -80,8 +80,7 @@ func (d *derivedTokens) addTransforms(first, second *transforms) {
 		if !made.mixed {
 			t := d.tokenFor(texts)
 			if !slices.Contains(d.exact, t) {
-				// So far only random names are renewed. A password that is made from one must stay.
-				t.sources = slices.DeleteFunc(d.tokensIn(made.input, seconds[made.call].input), isRenewed)
+				d.setSources(t, part{made.input, seconds[made.call].input})
 				t.contains = slices.DeleteFunc(t.contains, isShort)
 				d.exact = append(d.exact, t)
 			}
@@ -96,12 +95,30 @@ func (d *derivedTokens) addTransforms(first, second *transforms) {
 // isShort reports whether a text may contain the token by chance.
 func isShort(t *token) bool { return len(t.first) < distinctLength }
 
-// tokensIn returns the exact tokens that two renders of a text are made of.
-func (d *derivedTokens) tokensIn(first, second string) []*token {
-	if p := split(first, second, d.exact); p != nil {
-		return p.tokens
+// setSources notes what a token is made from, given two renders of its input.
+func (d *derivedTokens) setSources(t *token, input part) {
+	if t.input = split(input.first, input.second, d.exact); t.input != nil {
+		t.sources = slices.Clone(t.input.tokens)
+	} else {
+		t.sources = slices.DeleteFunc(within(d.exact, input.first, input.second), isShort)
 	}
-	return slices.DeleteFunc(within(d.exact, first, second), isShort)
+	// So far only random names are renewed. A password that is made from one must stay.
+	t.sources = slices.DeleteFunc(t.sources, isRenewed)
+}
+
+// madeFromConstantsAndKept tells which tokens are made from constants and strings that are kept, and from nothing else.
+func (d *derivedTokens) madeFromConstantsAndKept() map[*token]bool {
+	fromKept, made := map[*token]bool{}, map[*token]bool{}
+	for _, t := range d.exact {
+		if t.input == nil {
+			fromKept[t] = t.plain.replayable && t.plain.kept != ""
+			continue
+		}
+		fromKept[t] = !slices.ContainsFunc(t.input.tokens, func(source *token) bool { return !fromKept[source] })
+		hasConstants := strings.Join(t.input.constants, "") != "" || slices.ContainsFunc(t.input.tokens, func(source *token) bool { return made[source] })
+		made[t] = fromKept[t] && hasConstants
+	}
+	return made
 }
 
 // madeFromRenewed tells which tokens are made from a string that is being renewed. Each comes after its sources.
