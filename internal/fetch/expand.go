@@ -96,8 +96,13 @@ func (e *expander) expand(ctx context.Context, r request) (out outcome, err erro
 	}
 	layer, err := e.pull(ctx, r)
 	if err != nil && appliedWork != nil && !r.again {
-		if out.expansion = e.goBack(ctx, r, out.applied, appliedWork); out.expansion != nil {
+		var refusal error
+		if out.expansion, refusal = e.goBack(ctx, r, out.applied, appliedWork); out.expansion != nil {
 			return out, nil
+		}
+		if refusal != nil {
+			// Only the pull's failure says whether the work waits.
+			err = fmt.Errorf("%w; the stored revision can't serve instead: %s", err, refusal.Error())
 		}
 	}
 	if err != nil {
@@ -118,25 +123,30 @@ func (e *expander) withinBudget(ctx context.Context, r request, run func(context
 	return e.renders.run(ctx, r.retry, e.Budget, fmt.Errorf("it passes the limit of %s for a render", e.Budget), run)
 }
 
-// goBack returns a stored expansion of the source, which needs no registry. It returns nil if there is none, or if that
-// would bring back replaced passwords. The pull's failure is then the one to report.
-func (e *expander) goBack(ctx context.Context, r request, applied *bundle.Expansion, appliedWork *inventory.AppliedWork) (restored *bundle.Expansion) {
+// goBack returns a stored expansion of the source, which needs no registry, or nil if there is none. It fails if that
+// would bring back replaced passwords.
+func (e *expander) goBack(ctx context.Context, r request, applied *bundle.Expansion, appliedWork *inventory.AppliedWork) (restored *bundle.Expansion, err error) {
 	earlier := applied
 	if earlier == nil || earlier.Digest != r.source.Digest() {
-		revision, _ := e.Revisions.Healthy(ctx, appliedWork.UID)
+		revision, err := e.Revisions.Healthy(ctx, appliedWork.UID)
+		if err != nil {
+			return nil, err
+		}
 		earlier = expansionIn(revision, r.work, r.source.Key())
 	}
 	switch {
-	case earlier == nil || earlier.Digest != r.source.Digest() || applied != nil && applied.Regenerated > earlier.Regenerated:
-		return nil
+	case earlier == nil || earlier.Digest != r.source.Digest():
+		return nil, nil
+	case applied != nil && applied.Regenerated > earlier.Regenerated:
+		return nil, errors.New("values have been regenerated since")
 	case r.source.Release == nil:
-		return earlier
+		return earlier, nil
 	}
-	_ = e.withinBudget(ctx, r, func(ctx context.Context) (err error) {
+	err = e.withinBudget(ctx, r, func(ctx context.Context) (err error) {
 		restored, err = e.Engine.Restore(ctx, r.source, engine.Restore{Earlier: earlier, Previous: applied}, e.lookupFor(r.work))
 		return err
 	})
-	return restored
+	return restored, err
 }
 
 func (e *expander) lookupFor(work *workv1.ManifestWork) engine.LookupFunc {

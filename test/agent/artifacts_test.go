@@ -84,6 +84,27 @@ func (s *scene) artifactSpecs() {
 		Expect(s.field(login, data)()).To(Equal(generated))
 	})
 
+	It("doesn't go back over a stated password without the registry, and says why", func() {
+		s.create(pullSecret)
+		login := secret("login", "")
+		image := must(source.PushChart("charts/shop", chartfile.Archive(chartFiles(
+			chartObject("Secret", "login", `stringData: {password: "{{ .Values.password | default (randAlphaNum 20) }}"}`)))))
+		release := func(text string) string { return ociBundle(image, "helm: {namespace: $ns, "+values(text)+"}") }
+		work := s.applied("w", release("{}"))
+		s.isStored(work)
+		s.revise(work, release("password: chosen"), deployment("web", "unpullable", 1))
+		Eventually(s.plainValue(login, "password")).Should(Equal("chosen"))
+		s.isStored(work)
+		same := s.unmoved(password, login)
+
+		source.SetFault(registry.Down)
+		s.revise(work, release("{}"))
+		s.reports(work, "Progressing", "True", image, "the stored revision can't serve instead", "newer values")
+		source.SetFault(registry.None)
+		s.succeeds(work)
+		same()
+	})
+
 	DescribeTable("holds the work while a pull fails, and tries again", func(fault registry.Fault, kind string) {
 		s.create(pullSecret)
 		work := s.applied("w", ociBundle(push("one"), ""), configMap("dropped", ""))
