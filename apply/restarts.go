@@ -33,6 +33,7 @@ type restarter struct{ *pass }
 // configUse is what a workload's manifest refers to, or what a ConfigMap's or Secret's holds.
 type configUse struct {
 	digest     string
+	allMounts  bool
 	references []restart.Reference
 	content    restart.Content
 	err        error
@@ -47,12 +48,12 @@ type pendingRestart struct {
 }
 
 func (r restarter) useOf(t *target) *configUse {
-	if use := t.memory.config; use != nil && use.digest == t.rendered.Digest {
+	if use := t.memory.config; use != nil && use.digest == t.rendered.Digest && use.allMounts == t.rendered.RandomChecksum {
 		return use
 	}
-	use := &configUse{digest: t.rendered.Digest}
+	use := &configUse{digest: t.rendered.Digest, allMounts: t.rendered.RandomChecksum}
 	if restart.Rolls(t.Key) {
-		use.references, use.err = restart.References(t.rendered.JSON)
+		use.references, use.err = restart.References(t.rendered.JSON, use.allMounts)
 	} else if want, err := desired(t, additions{}); err == nil {
 		use.content = restart.ContentOf(want.Object)
 	}

@@ -79,8 +79,9 @@ type volume struct {
 	} `json:"projected"`
 }
 
-// References returns, sorted, what the pods of a workload's manifest can't see a change of.
-func References(manifestJSON []byte) ([]Reference, error) {
+// References returns, sorted, what the pods of a workload's manifest can't see a change of. With allMounts, a
+// manifest that doesn't say otherwise is taken to read its files only at the start.
+func References(manifestJSON []byte, allMounts bool) ([]Reference, error) {
 	var w workload
 	if kjson.Unmarshal(manifestJSON, &w) != nil {
 		return nil, nil //nolint:nilerr // the server refuses such a manifest, and names the field
@@ -108,7 +109,7 @@ func References(manifestJSON []byte) ([]Reference, error) {
 		}
 		for _, mount := range c.VolumeMounts {
 			// The kubelet keeps the files of any other mount current.
-			if v := volumes[mount.Name]; v != nil && (stated || mount.SubPath != "" || mount.SubPathExpr != "") {
+			if v := volumes[mount.Name]; v != nil && (stated || allMounts || mount.SubPath != "" || mount.SubPathExpr != "") {
 				found.addVolume(v, path.Clean(mount.SubPath))
 			}
 		}

@@ -36,7 +36,7 @@ func TestReferences(t *testing.T) {
 			}
 			manifest, err := yaml.YAMLToJSON([]byte("{metadata: {annotations: " + annotations + "}, spec: {template: {spec: {" + list + ": [{" + c.container + "}], volumes: " + volumes + "}}}}"))
 			g.Expect(err).NotTo(HaveOccurred())
-			references, err := restart.References(manifest)
+			references, err := restart.References(manifest, false)
 			g.Expect(err).NotTo(HaveOccurred())
 			var got []string
 			for _, r := range references {

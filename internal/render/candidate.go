@@ -49,6 +49,9 @@ func newCandidate(at location, fields document.Fields, data []byte) *candidate {
 		Key: keyOf(fields), Kind: kindOf(fields), JSON: data, Digest: document.ManifestDigest(fields), Keep: keepOf(fields),
 		Marks: at.marks, Sensitive: at.marks != nil && len(at.marks.Sensitive) > 0, Rules: slices.Clip(at.rules), sharesJSON: at.depth == 0,
 	}}
+	object.RandomChecksum = at.marks != nil && slices.ContainsFunc(at.marks.Random, func(pointer string) bool {
+		return strings.HasPrefix(pointer, "/spec/template/metadata/annotations/")
+	})
 	object.statedNamespace = object.Key.Namespace
 	object.readOrder(fields)
 	switch {

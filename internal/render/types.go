@@ -98,6 +98,9 @@ type Object struct {
 	Reference Reference
 	// Marks is nil unless the object comes from a chart.
 	Marks *bundle.Marks
+	// RandomChecksum says that a chart's pod template has a random annotation, with which Helm would roll its pods at each
+	// upgrade. It keeps its value here, and so can't roll them when a mounted file changes.
+	RandomChecksum bool
 	// Sensitive says that the object has values from a Secret of the spoke, so that no message may quote it.
 	Sensitive bool
 	// Rules are the rules that matched the object or its Bundle, in the order in which they were applied.

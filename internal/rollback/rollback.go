@@ -55,7 +55,7 @@ func Restore(in Input) (*render.Result, error) {
 		// The status lists objects by the manifests that the hub has now.
 		object.Ordinal, object.Bundled = 0, true
 		if now := failed[object.Key]; now != nil {
-			object.Ordinal, object.Bundled = now.Ordinal, now.Bundled
+			object.Ordinal, object.Bundled, object.RandomChecksum = now.Ordinal, now.Bundled, now.RandomChecksum
 		}
 		restored.Objects, listed[object.Key], restored.Restored.Kept[object.Key] = append(restored.Objects, object), true, kept
 	}

@@ -101,6 +101,23 @@ func (s *scene) generatedSpecs() {
 		Expect(s.plainValue(login, "config")()).To(Equal(strings.Replace(first, "host: one", "host: two", 1)))
 	})
 
+	It("rolls the pods for a mounted file whose checksum is random, also in a rollback", func() {
+		web := podSpec("volumeMounts: [{name: v, mountPath: /v}]", "volumes: [{name: v, secret: {secretName: login}}]")
+		files := chartFiles(generator(), strings.NewReplacer("$ns", "'{{ .Release.Namespace }}'", "template: {metadata: {",
+			`template: {metadata: {annotations: {checksum: "{{ include "shop/templates/t0.yaml" . | sha256sum }}"}, `).Replace(web))
+		rollouts := `{.metadata.annotations.deployment\.kubernetes\.io/revision}`
+		work := s.applied("w", rollsBack(), helmBundle(files, values("greeting: one")))
+		s.revise(work, rollsBack(), helmBundle(files, values("{greeting: one, other: value}")))
+		s.succeeds(work)
+		Expect(s.field(web, rollouts)()).To(Equal("1"))
+		s.isStored(work)
+		s.revise(work, rollsBack(), helmBundle(files, values("greeting: two")), deployment("broken", "unpullable", 1))
+		s.becomes(web, rollouts, "2")
+		s.amend(work, deadline("1s"))
+		s.reports(work, "RolledBack", "True")
+		s.becomes(web, rollouts, "3")
+	})
+
 	It("fails while a field keeps old text for the sake of its generated part", func() {
 		s.create(secret("login", "url: 'db://u:chosen@old'"))
 		files := chartFiles(chartObject("Secret", "login", `stringData: {url: "db://u:{{ randAlphaNum 20 }}@{{ .Values.greeting }}"}`))
