@@ -30,6 +30,16 @@ func (i interruption) applies(key manifest.Key, live *unstructured.Unstructured)
 	return i.recorded(key) && (live == nil || live.GetUID() == i.pending.State(key).Recreation.UID && live.GetDeletionTimestamp() != nil)
 }
 
+// noteMarks records a mark to keep that somebody has put on the old StatefulSet since its deletion began.
+func (i interruption) noteMarks(key manifest.Key, live *unstructured.Unstructured) {
+	if !i.applies(key, live) || manifest.KeepOf(live.GetLabels(), live.GetAnnotations()) != manifest.KeepAlways {
+		return
+	}
+	if outline, err := statefulset.Outline(live); err == nil && outline != i.pending.State(key).Recreation.Outline {
+		i.pending.Update(key, func(state *inventory.ObjectState) { state.Recreation.Outline = outline })
+	}
+}
+
 // outline returns the old StatefulSet without its pod template, which is enough to decide its fate.
 func (i interruption) outline(key manifest.Key) (*unstructured.Unstructured, error) {
 	state := i.pending.State(key)
@@ -99,5 +109,9 @@ func (r namespaceReader) orphansOf(ctx context.Context, object *unstructured.Uns
 	}
 	selector, _ := metav1.LabelSelectorAsSelector(set.Spec.Selector) // it has served for the pods
 	revisions, err := spoke.ListAs[appsv1.ControllerRevision](ctx, r.objects, r.ref(appsv1.GroupName, "controllerrevisions", ""), selector.String())
+	if spoke.Inaccessible(err) {
+		// The controller adopts the revisions before the pods, so the pods stand for both.
+		err = nil
+	}
 	return statefulset.OrphansOf(set, pods, revisions), err
 }

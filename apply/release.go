@@ -185,6 +185,7 @@ func (r *releaser) release(ctx context.Context, key manifest.Key) (prune.Fate, *
 		ref, live, err := r.find(ctx, key)
 		if interrupted := (interruption{r.pass}); err == nil && interrupted.applies(key, live) {
 			if live != nil {
+				interrupted.noteMarks(key, live)
 				return awaitOld(live), live
 			}
 			live, err = interrupted.restore(ctx, ref)

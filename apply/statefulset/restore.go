@@ -3,6 +3,7 @@ package statefulset
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,18 +13,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // Outline returns, as JSON, what restoring a StatefulSet takes besides its ControllerRevisions. It has neither the pod
-// template nor other writers' annotations, which may be large or confidential.
+// template nor other writers' annotations, which may be large or confidential, except their marks to keep.
 func Outline(live *unstructured.Unstructured) (string, error) {
 	spec, _, _ := unstructured.NestedMap(live.Object, "spec")
 	delete(spec, "template")
 	annotations := live.GetAnnotations()
-	maps.DeleteFunc(annotations, func(name, _ string) bool { return !strings.HasPrefix(name, v1alpha1.GroupName+"/") })
+	maps.DeleteFunc(annotations, func(name, value string) bool {
+		return !strings.HasPrefix(name, v1alpha1.GroupName+"/") && manifest.KeepOf(nil, map[string]string{name: value}) == ""
+	})
 	outline := unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	outline.SetGroupVersionKind(live.GroupVersionKind())
 	outline.SetNamespace(live.GetNamespace())
@@ -79,10 +84,13 @@ func (o Orphans) First() string {
 }
 
 // Restore completes a StatefulSet from FromOutline so that it adopts the orphans and restarts none. It returns nil if
-// no revision is left to tell the pod template.
+// there is no orphan.
 func (o Orphans) Restore(outline *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if len(o.Revisions) == 0 {
+	switch {
+	case o.First() == "":
 		return nil, nil
+	case len(o.Revisions) == 0:
+		return restoreFromPod(outline, &o.Pods[0])
 	}
 	// The controller gives the highest number to the revision that has the present template.
 	latest := slices.MaxFunc(o.Revisions, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
@@ -99,4 +107,20 @@ func (o Orphans) Restore(outline *unstructured.Unstructured) (*unstructured.Unst
 	}
 	// Somebody has removed the pods, and perhaps their claims. Neither must come back.
 	return set, unstructured.SetNestedField(set.Object, int64(0), "spec", "replicas")
+}
+
+// restoreFromPod is for when no revision can be read. Admission may have changed the pod, so the template is another
+// than the pods had, and must not be rolled out.
+func restoreFromPod(outline *unstructured.Unstructured, pod *corev1.Pod) (*unstructured.Unstructured, error) {
+	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
+	template.Spec.NodeName, template.Spec.Hostname, template.Spec.EphemeralContainers = "", "", nil
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&template)
+	if err != nil {
+		return nil, fmt.Errorf("encode pod %s: %w", pod.Name, err)
+	}
+	set := outline.DeepCopy()
+	return set, errors.Join(
+		unstructured.SetNestedMap(set.Object, content, "spec", "template"),
+		unstructured.SetNestedStringMap(set.Object, map[string]string{"type": string(appsv1.OnDeleteStatefulSetStrategyType)}, "spec", "updateStrategy"),
+	)
 }

@@ -47,6 +47,9 @@ func TestARestoredStatefulSetHasItsLatestTemplateAndStartsNoPodsAnew(t *testing.
 		g.Expect(statefulset.Orphans{Pods: pods, Revisions: revisions}.Restore(outline)).To(Equal(object("annotations: {bespoke.dev/digest: d}",
 			fmt.Sprintf("spec: {replicas: %d, serviceName: one, template: {spec: {priority: 10}}}", replicas))))
 	}
-	g.Expect(statefulset.Orphans{Pods: pods("ready")}.Restore(outline)).To(BeNil())
+	g.Expect(statefulset.Orphans{}.Restore(outline)).To(BeNil())
+	pod := parse[corev1.Pod](g, "{metadata: {name: db-0, labels: {app: db}}, spec: {nodeName: one, hostname: db-0, containers: [{name: app}]}}")
+	g.Expect(statefulset.Orphans{Pods: []corev1.Pod{*pod}}.Restore(outline)).To(Equal(object("annotations: {bespoke.dev/digest: d}",
+		"spec: {replicas: 3, serviceName: one, updateStrategy: {type: OnDelete}, template: {metadata: {labels: {app: db}}, spec: {containers: [{name: app, resources: {}}]}}}")))
 	g.Expect(statefulset.Orphans{Revisions: make([]appsv1.ControllerRevision, 1)}.Restore(outline)).Error().To(MatchError(ContainSubstring("no pod template")))
 }

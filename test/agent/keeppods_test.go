@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -9,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 // provision does what a storage driver would to claims.
@@ -171,6 +174,34 @@ func (s *scene) keepPodsSpecs() {
 			Eventually(s.latest).WithArguments(work).Should(BeNil())
 			isRestored()
 			Expect(s.field(db, `{.metadata.labels.bespoke\.dev/left}`+ownerUID)()).To(Equal("true"))
+			same()
+		})
+
+		It("deletes them with the work if the agent may not list ControllerRevisions", func() {
+			s.spokeViaProxy().Intercept(func(call *fleet.Call) {
+				if call.Resource == "controllerrevisions" {
+					call.Fail(http.StatusForbidden)
+				} else {
+					call.Pass()
+				}
+			})
+			work, release := interrupt()
+			s.withdraw(work)
+			s.reports(work, "Deleting", "True", "example.com/linger")
+			release()
+			Eventually(s.latest).WithArguments(work).Should(BeNil())
+			allGo()
+		})
+
+		It("leaves them running if the old one gets another tool's mark to keep", func() {
+			work, release := interrupt()
+			same := s.unmoved(uid, pod("db-0"), pod("db-1"))
+			s.edit("by-hand", db, "{metadata: {annotations: {helm.sh/resource-policy: keep}}}")
+			s.withdraw(work)
+			s.reports(work, "Deleting", "True", "example.com/linger")
+			release()
+			Eventually(s.latest).WithArguments(work).Should(BeNil())
+			isRestored()
 			same()
 		})
 
