@@ -42,23 +42,10 @@ type sequence struct {
 	skipped map[string][]string
 }
 
-func stateIn(pending *inventory.PendingUpdate) order.State {
-	stored := pending.Record.Order
-	return order.State{
-		Revision: stored.Revision, Content: stored.Content, Serial: stored.Serial, Mode: order.Mode(stored.Mode),
-		From: order.Installed(stored.From), Installed: order.Installed(stored.Installed),
-		Step: stored.Step, Since: stored.Since, Failure: stored.Failure, Ungated: stored.Ungated, Owes: stored.Owes,
-		NewCharts: order.NewCharts{NotInstalled: stored.NewCharts.NotInstalled, PastPreInstall: stored.NewCharts.PastPreInstall, Reached: order.Installed(stored.NewCharts.Reached)},
-	}
-}
+func stateIn(pending *inventory.PendingUpdate) order.State { return pending.Record.Order.State() }
 
 func store(pending *inventory.PendingUpdate, state order.State) {
-	pending.Record.Order = inventory.Order{
-		Revision: state.Revision, Content: state.Content, Serial: state.Serial, Mode: string(state.Mode),
-		From: int(state.From), Installed: int(state.Installed),
-		Step: state.Step, Since: state.Since, Failure: state.Failure, Ungated: state.Ungated, Owes: state.Owes,
-		NewCharts: inventory.NewCharts{NotInstalled: state.NewCharts.NotInstalled, PastPreInstall: state.NewCharts.PastPreInstall, Reached: int(state.NewCharts.Reached)},
-	}
+	pending.Record.Order = inventory.OrderOf(state)
 }
 
 // openSequence starts a revision if no gate keeps it waiting, or finds where it stands.

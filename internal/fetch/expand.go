@@ -14,7 +14,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
-	"github.com/bespoke-agent/bespoke/internal/order"
 )
 
 const (
@@ -223,9 +222,7 @@ func (e *expander) render(ctx context.Context, r request, archive []byte, applie
 	last, recorded := record.Releases[r.source.Key()]
 	render.FirstRender, render.Unchanged = !recorded, last.Input == inventory.Fingerprint(r.work.UID, r.source.Digest())
 	render.Revision = last.Revision + 1
-	added := order.NewCharts{NotInstalled: record.Order.NewCharts.NotInstalled, Reached: order.Installed(record.Order.NewCharts.Reached)}
-	installing := order.Installed(record.Order.Installed) == order.NotInstalled || added.AwaitsPreInstall(r.source.Bundle)
-	if render.Unchanged || last.Revision == 1 && installing {
+	if render.Unchanged || last.Revision == 1 && record.Order.State().AwaitsPreInstall(r.source.Bundle) {
 		render.Revision = last.Revision
 	}
 	expansion, err := e.Engine.Render(ctx, r.source, render, e.lookupFor(r.work))

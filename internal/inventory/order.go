@@ -1,5 +1,7 @@
 package inventory
 
+import "github.com/bespoke-agent/bespoke/internal/order"
+
 // Order is an order.State.
 type Order struct {
 	Revision  string    `json:"revision,omitempty"`
@@ -21,6 +23,26 @@ type NewCharts struct {
 	NotInstalled   string `json:"notInstalled,omitempty"`
 	PastPreInstall string `json:"pastPreInstall,omitempty"`
 	Reached        int    `json:"reached,omitempty"`
+}
+
+// OrderOf returns a state as it is stored.
+func OrderOf(state order.State) Order {
+	return Order{
+		Revision: state.Revision, Content: state.Content, Serial: state.Serial, Mode: string(state.Mode),
+		From: int(state.From), Installed: int(state.Installed),
+		Step: state.Step, Since: state.Since, Failure: state.Failure, Ungated: state.Ungated, Owes: state.Owes,
+		NewCharts: NewCharts{NotInstalled: state.NewCharts.NotInstalled, PastPreInstall: state.NewCharts.PastPreInstall, Reached: int(state.NewCharts.Reached)},
+	}
+}
+
+// State is the inverse of OrderOf.
+func (o Order) State() order.State {
+	return order.State{
+		Revision: o.Revision, Content: o.Content, Serial: o.Serial, Mode: order.Mode(o.Mode),
+		From: order.Installed(o.From), Installed: order.Installed(o.Installed),
+		Step: o.Step, Since: o.Since, Failure: o.Failure, Ungated: o.Ungated, Owes: o.Owes,
+		NewCharts: order.NewCharts{NotInstalled: o.NewCharts.NotInstalled, PastPreInstall: o.NewCharts.PastPreInstall, Reached: order.Installed(o.NewCharts.Reached)},
+	}
 }
 
 // HookRun is one run of a hook.

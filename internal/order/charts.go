@@ -21,8 +21,8 @@ func bundlesIn(names string) []string {
 }
 
 // AwaitsPreInstall reports whether a Bundle's chart has yet to get through its pre-install hooks.
-func (c NewCharts) AwaitsPreInstall(bundle string) bool {
-	return c.Reached == NotInstalled && slices.Contains(bundlesIn(c.NotInstalled), bundle)
+func (s State) AwaitsPreInstall(bundle string) bool {
+	return s.Installed == NotInstalled || s.NewCharts.Reached == NotInstalled && slices.Contains(bundlesIn(s.NewCharts.NotInstalled), bundle)
 }
 
 // next returns what a sequence begins with that supersedes this one, and adds these Bundles' charts.
