@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/internal/render/document"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
@@ -102,7 +102,7 @@ func replacesPods(effect spoke.Effect, changes []fields.Change) bool {
 // visibleFields masks what a Secret has or may have given to another object, and what a chart has generated.
 func visibleFields(changes []fields.Change, effect spoke.Effect, manifests []*render.Object) (visible []livediff.Field) {
 	sensitive := manifest.IsSensitive(effect.Before) || manifest.IsSensitive(effect.After) || slices.ContainsFunc(manifests, func(o *render.Object) bool { return o.Sensitive })
-	secret := containsSecret(effect.Before.Object) || containsSecret(effect.After.Object)
+	secret := hasSecretData(effect.Before) || hasSecretData(effect.After)
 	random := randomValues(manifests)
 	for _, change := range changes {
 		switch {
@@ -122,16 +122,11 @@ func visibleFields(changes []fields.Change, effect spoke.Effect, manifests []*re
 	return slices.Compact(visible)
 }
 
-// containsSecret also finds those that other objects carry, as policies and templates do.
-func containsSecret(value any) bool {
-	switch value := value.(type) {
-	case []any:
-		return slices.ContainsFunc(value, containsSecret)
-	case map[string]any:
-		return value["apiVersion"] == "v1" && value["kind"] == "Secret" && (value["data"] != nil || value["stringData"] != nil) ||
-			slices.ContainsFunc(slices.Collect(maps.Values(value)), containsSecret)
-	}
-	return false
+func hasSecretData(object *unstructured.Unstructured) (has bool) {
+	document.EachSecret(object.Object, nil, func(secret, _ document.Fields) {
+		has = has || secret["data"] != nil || secret["stringData"] != nil
+	})
+	return has
 }
 
 // randomValues returns the leaves of the fields that a chart has generated.

@@ -26,33 +26,8 @@ func (p *printer) visible(object, other *render.Object, remark string) document.
 	if other != nil {
 		counterpart, _ = document.DecodeObject(other.JSON)
 	}
-	maskWithin(fields, counterpart, remark)
+	document.EachSecret(fields, counterpart, func(secret, other document.Fields) { maskSecret(secret, other, remark) })
 	return fields
-}
-
-// maskWithin also finds the Secrets that other objects carry, as policies and templates do.
-func maskWithin(value, counterpart any, remark string) {
-	switch value := value.(type) {
-	case []any:
-		others, _ := counterpart.([]any)
-		others = append(others, make([]any, len(value))...)
-		for i, item := range value {
-			maskWithin(item, others[i], remark)
-		}
-	case document.Fields:
-		other, _ := counterpart.(document.Fields)
-		if isSecret(value) {
-			maskSecret(value, other, remark)
-			return
-		}
-		for name, child := range value {
-			maskWithin(child, other[name], remark)
-		}
-	}
-}
-
-func isSecret(fields document.Fields) bool {
-	return fields["apiVersion"] == "v1" && fields["kind"] == "Secret"
 }
 
 // maskOf hides a value, but not that it is a placeholder or has one.

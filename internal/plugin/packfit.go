@@ -5,8 +5,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -53,15 +51,9 @@ func isBundle(fields document.Fields) bool {
 	return isOwnKind(fields) && fields["kind"] == v1alpha1.BundleKind
 }
 
-// hasSecret also finds the Secrets that other objects carry, as policies and templates do.
-func hasSecret(value any) bool {
-	switch value := value.(type) {
-	case []any:
-		return slices.ContainsFunc(value, hasSecret)
-	case document.Fields:
-		return isSecret(value) || slices.ContainsFunc(slices.Collect(maps.Values(value)), hasSecret)
-	}
-	return false
+func hasSecret(value any) (has bool) {
+	document.EachSecret(value, nil, func(_, _ document.Fields) { has = true })
+	return has
 }
 
 // compress moves the manifests into a gzipped Bundle of that name if they are too large for a plain work.
