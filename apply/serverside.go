@@ -53,7 +53,9 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 		!s.isWinner(t) && !carries(t.Live, s.added) {
 		base = want.changed
 	}
-	object, migrated, err := s.takeFields(t, want.full, base)
+	object, migrated, err := fields.Take(t.Live, s.migration(t), fields.Removal{
+		Manager: manager, Full: want.full, Enforced: base, Ignoring: len(t.options.ServerSideApply.IgnoreFields) > 0, Conflicting: t.conflicting,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -100,34 +102,6 @@ func (s *serverSide) plan(ctx context.Context, t *target) (*change, error) {
 			return s.apply(ctx, t, config, object)
 		},
 	}, nil
-}
-
-// takeFields returns the live object, or a copy in which the manager owns all that its apply must replace or
-// remove. Migrated says that some of that was another work agent's, or written under another strategy.
-func (s *serverSide) takeFields(t *target, full, enforced *unstructured.Unstructured) (object *unstructured.Unstructured, migrated bool, err error) {
-	options := t.options.ServerSideApply
-	object = t.Live
-	take := func(managed []metav1.ManagedFieldsEntry) {
-		if managed != nil {
-			object = object.DeepCopy()
-			object.SetManagedFields(managed)
-		}
-	}
-	inherited, err := fields.MigrateManagers(full, object, s.migration(t))
-	if err != nil {
-		return nil, false, err
-	}
-	take(inherited)
-	released, err := fields.ReleaseDropped(full, object, options.FieldManager)
-	if err != nil {
-		return nil, false, err
-	}
-	take(released)
-	excluded, err := fields.TakeExcluded(object, fields.Removal{
-		Manager: options.FieldManager, Full: full, Enforced: enforced, Ignoring: len(options.IgnoreFields) > 0, Conflicting: t.conflicting,
-	})
-	take(excluded)
-	return object, inherited != nil, err
 }
 
 func (s *serverSide) isWinner(t *target) bool { return t.settlement.Winner.Work == s.work.Name }

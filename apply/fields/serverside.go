@@ -23,14 +23,31 @@ type Migration struct {
 	Annotations []string
 }
 
-// MigrateManagers returns managed fields in which the manager owns what work agents wrote before it: under
-// another strategy, under another name, or for a work that lost the object. Its next apply then
-// neither conflicts with those fields nor leaves them behind. The result is nil if nothing moves.
-func MigrateManagers(want, live *unstructured.Unstructured, s Migration) ([]metav1.ManagedFieldsEntry, error) {
+// Take returns the live object, or a copy in which the manager owns all that its apply must replace or remove.
+// Migrated says that some of that was another work agent's, or written under another strategy.
+func Take(live *unstructured.Unstructured, m Migration, r Removal) (object *unstructured.Unstructured, migrated bool, err error) {
 	entries, err := entriesOf(live)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
+	entries, migrated = m.migrate(entries, r.Full, live)
+	released := releaseDropped(entries, r.Full, r.Manager)
+	entries, took := r.takeExcluded(entries, live)
+	if !migrated && !released && !took {
+		return live, false, nil
+	}
+	managed, err := encode(entries)
+	if err != nil {
+		return nil, false, err
+	}
+	object = live.DeepCopy()
+	object.SetManagedFields(managed)
+	return object, migrated, nil
+}
+
+// migrate gives the manager what work agents wrote before it: under another strategy, under another name, or for a
+// work that lost the object. Its next apply then neither conflicts with those fields nor leaves them behind.
+func (s Migration) migrate(entries []entry, want, live *unstructured.Unstructured) (_ []entry, moved bool) {
 	firstApply := !slices.ContainsFunc(entries, func(e entry) bool { return e.appliedBy(s.Manager) })
 	entries, index := withApplier(entries, s.Manager, want.GetAPIVersion())
 	annotations := fieldpath.NewSet(pathTo("spec", "template", "metadata", "annotations", v1alpha1.ConfigRevisionKey))
@@ -42,7 +59,6 @@ func MigrateManagers(want, live *unstructured.Unstructured, s Migration) ([]meta
 	if child(want.Object, "spec")["replicas"] == nil {
 		excluded.Insert(replicasPath())
 	}
-	moved := false
 	for i, e := range entries {
 		take := fieldpath.NewSet()
 		switch {
@@ -57,10 +73,7 @@ func MigrateManagers(want, live *unstructured.Unstructured, s Migration) ([]meta
 			entries[i].set, entries[index].set, moved = e.set.Difference(take), entries[index].set.Union(take), true
 		}
 	}
-	if !moved {
-		return nil, nil
-	}
-	return encode(entries)
+	return slices.DeleteFunc(entries, func(e entry) bool { return e.set.Empty() }), moved
 }
 
 // withApplier returns the index of a manager's entry, which it adds if the manager has yet to apply.

@@ -3,27 +3,21 @@ package fields
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
-// ReleaseDropped returns managed fields in which no installer shares a field that the manager has applied and its
-// manifest no longer states, so that the next apply removes it. Installers keep their share of stated fields, since a
-// change to one is a conflict. The result is nil if nothing moves.
-func ReleaseDropped(want, live *unstructured.Unstructured, manager string) ([]metav1.ManagedFieldsEntry, error) {
-	entries, err := entriesOf(live)
-	if err != nil {
-		return nil, err
-	}
+// releaseDropped takes from installers their share of the fields that the manager has applied and its manifest no longer
+// states, so that the next apply removes those. Installers keep their share of stated fields, since a change to one is
+// a conflict.
+func releaseDropped(entries []entry, want *unstructured.Unstructured, manager string) (moved bool) {
 	index := slices.IndexFunc(entries, func(e entry) bool { return e.appliedBy(manager) })
 	if index < 0 {
-		return nil, nil
+		return false
 	}
 	// Some installers are controllers too, and replicas that nobody owns fall back to one.
 	own := entries[index].set.RecursiveDifference(fieldpath.NewSet(pathTo("metadata", "finalizers"), pathTo("metadata", "ownerReferences"), replicasPath()))
-	moved := false
 	for i, e := range entries {
 		if !e.installer() || e.ours() {
 			continue
@@ -36,10 +30,7 @@ func ReleaseDropped(want, live *unstructured.Unstructured, manager string) ([]me
 		})
 		entries[i].set, moved = e.set.Difference(dropped), moved || !dropped.Empty()
 	}
-	if !moved {
-		return nil, nil
-	}
-	return encode(entries)
+	return moved
 }
 
 // states reports whether a part of a manifest has a value at the path.

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -143,13 +142,9 @@ type Removal struct {
 	Conflicting fieldpath.Path
 }
 
-// TakeExcluded returns managed fields in which the manager owns what its manifest excludes, so that its next
-// apply removes that. Another work's fields stay that work's. The result is nil if nothing moves.
-func TakeExcluded(live *unstructured.Unstructured, r Removal) ([]metav1.ManagedFieldsEntry, error) {
-	entries, err := entriesOf(live)
-	if err != nil {
-		return nil, err
-	}
+// takeExcluded gives the manager what its manifest excludes, so that its next apply removes that. Another work's
+// fields stay that work's.
+func (r Removal) takeExcluded(entries []entry, live *unstructured.Unstructured) (_ []entry, moved bool) {
 	u := unions{entries: entries, own: func(e entry) bool { return e.appliedBy(r.Manager) }, builtIn: BuiltIn(live.GroupVersionKind().Group), conflicting: r.Conflicting}
 	paths := u.pathsIn(live.Object, r.Full.Object)
 	if r.Ignoring {
@@ -162,7 +157,7 @@ func TakeExcluded(live *unstructured.Unstructured, r Removal) ([]metav1.ManagedF
 		return slices.ContainsFunc(entries, func(e entry) bool { return e.ours() && !u.own(e) && e.owns(path) })
 	})
 	if len(paths) == 0 {
-		return nil, nil
+		return entries, false
 	}
 	entries, index := withApplier(entries, r.Manager, r.Full.GetAPIVersion())
 	taken := fieldpath.NewSet(paths...)
@@ -172,7 +167,7 @@ func TakeExcluded(live *unstructured.Unstructured, r Removal) ([]metav1.ManagedF
 		}
 	}
 	entries[index].set = entries[index].set.Union(taken)
-	return encode(entries)
+	return entries, true
 }
 
 // Siblings returns the live fields that no work wrote and the manifest doesn't state, in the maps in which a
