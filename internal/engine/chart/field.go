@@ -66,7 +66,7 @@ func (f *randomField) locate(had oldStrings) {
 	f.markNamed()
 	key := f.secretKey()
 	isRecorded := len(had.live[key]) > 0 && !had.guessed[key]
-	f.mayBeChosen = f.pattern.statesNothing() && !isRecorded && (len(f.lists) == 0 || f.pattern.tokens[0].isBlock())
+	f.mayBeChosen = !isRecorded && f.pattern.admits(f.oldText) && (len(f.lists) == 0 || f.pattern.tokens[0].isBlock())
 	if f.pattern.hashesConstants() {
 		// Hashes of stated passwords can be made again, and a user who is removed must not stay in the file.
 		f.restIsNew = true

@@ -106,7 +106,7 @@ func TestAFileOfHashesOfRandomPasswordsFollowsItsUsers(t *testing.T) {
 
 func TestAChosenFileOfHashesStays(t *testing.T) {
 	s := newSite(t, fileChart(`{{ htpasswd "admin" (randAlphaNum 16) }}`))
-	for chosen, outdated := range map[string]bool{"admin:$apr1$x$y": false, "bob:$apr1$x$y": true} {
+	for chosen, outdated := range map[string]bool{"admin:$apr1$x$y": false, "bob:$apr1$x$y\nadmin:$apr1$x$y\n": false, "bob:$apr1$x$y": true} {
 		s.put(manifest("Secret", "db", "data: {a: "+encode(chosen)+"}"))
 		r := s.render()
 		s.Expect(r.data(db, "a")).To(Equal(chosen))

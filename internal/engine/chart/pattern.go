@@ -97,9 +97,15 @@ func (p *pattern) decode(value string) (text string, legible bool) {
 
 func (p *pattern) isOneToken() bool { return len(p.tokens) == 1 && p.constants[0]+p.constants[1] == "" }
 
-// statesNothing reports whether any text that somebody has chosen can stand for the whole field.
-func (p *pattern) statesNothing() bool {
-	return strings.TrimSpace(p.constants[0]+p.constants[len(p.tokens)])+strings.Join(p.constants[1:max(len(p.tokens), 1)], "") == ""
+// admits reports whether a text that somebody has chosen can stand for the whole field. Any can if the field states
+// nothing, and any file of hashes that has the user if the field is one line of htpasswd.
+func (p *pattern) admits(chosen string) bool {
+	last := len(p.tokens)
+	if last == 1 && p.tokens[0].shape == bcryptShape && strings.TrimSpace(p.constants[1]) == "" {
+		user := p.constants[0]
+		return !strings.ContainsAny(user, " \n") && strings.Contains("\n"+chosen, "\n"+user)
+	}
+	return strings.TrimSpace(p.constants[0]+p.constants[last])+strings.Join(p.constants[1:max(last, 1)], "") == ""
 }
 
 // locate returns each token's text in an old value of the field, or "" for one that it can't find there. It also
