@@ -47,7 +47,7 @@ func (w *dependents) protect(ctx context.Context, key manifest.Key, live *unstru
 	switch {
 	case live == nil && key.IsWebhook() && fate.Action == prune.Wait && !fate.Idle:
 		w.sequence.Serve(key, prune.Wait, w.candidates())
-	case fate.Action == prune.Wait && interruption{w.pass}.recorded(key):
+	case fate.Action == prune.Wait && unfinishedRecreation{w.pass}.recorded(key):
 		// The StatefulSet may yet be left, and which claims it mounts is known only once it is restored.
 		w.sequence.Serve(key, prune.Wait, slices.DeleteFunc(slices.Collect(maps.Keys(w.pending.Items)), func(claim manifest.Key) bool {
 			return !claim.Is("persistentvolumeclaims") || claim.Namespace != key.Namespace

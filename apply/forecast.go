@@ -3,10 +3,9 @@ package apply
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/apply/prune"
@@ -37,8 +36,8 @@ func (a *Applier) Forecast(ctx context.Context, work Work, pending *inventory.Pe
 	r.forecasting, r.inspector.Disregarded = true, sets.New[types.UID]()
 	for _, key := range r.inOrder(func(manifest.Key) bool { return true }) {
 		_, live, err := r.find(ctx, key)
-		if interrupted := (interruption{p}); err == nil && interrupted.applies(key, live) {
-			if live, err = interrupted.outline(key); err == nil {
+		if unfinished := (unfinishedRecreation{p}); err == nil && unfinished.applies(key, live) {
+			if live, err = unfinished.outline(key); err == nil {
 				live.SetUID(pending.Items[key].UID)
 			}
 		}
@@ -80,7 +79,7 @@ func (r *releaser) keptByChart(ctx context.Context, key manifest.Key, live *unst
 	unmarked := live.DeepCopy()
 	unstructured.RemoveNestedField(unmarked.Object, "metadata", "annotations", manifest.HelmPolicyKey)
 	data, err := r.inspector.Data(ctx, key, live)
-	// This cause spares all that holds data.
+	// With this cause, all that holds data is left.
 	object := prune.Object{Key: key, Live: unmarked, Owned: true, Cause: prune.SetWorkDeleted, Data: &data, Marks: &prune.Marks{}}
 	return err == nil && prune.Decide(object, r.Clock.Now()).Action == prune.Delete
 }

@@ -16,9 +16,6 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
-// releaseNameKey is the annotation with which Helm, and the agent, name an object's release.
-const releaseNameKey = "meta.helm.sh/release-name"
-
 // generatedCheck keeps a chart's manifests from replacing values that were generated after its render, by another work
 // or by Helm. The chart is rendered again instead, so that its copies and checksums of those values stay consistent.
 type generatedCheck struct{ *pass }
@@ -81,8 +78,8 @@ func regenerated(object *unstructured.Unstructured) int64 {
 // otherGenerated returns the live values of the generated fields if any isn't the manifest's. What neither the same
 // release nor a generator has written doesn't count: the chart's own values return when a plain manifest goes.
 func otherGenerated(want, live *unstructured.Unstructured, random []string) []string {
-	release, _ := annotation(live, releaseNameKey)
-	ownRelease, _ := annotation(want, releaseNameKey)
+	release, _ := annotation(live, manifest.HelmReleaseKey)
+	ownRelease, _ := annotation(want, manifest.HelmReleaseKey)
 	liveKeys, _ := annotation(live, v1alpha1.GeneratedKeysKey)
 	if liveKeys == "" && (release == "" || release != ownRelease) {
 		return nil

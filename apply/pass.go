@@ -259,7 +259,7 @@ func (p *pass) recordResult(t *target) {
 		if !t.HasStatus && t.Live.Object["status"] == nil || !strings.Contains(t.Key.Group, ".") {
 			unstructured.RemoveNestedField(t.Live.Object, "metadata", "managedFields")
 		}
-	case !t.mayExist && !(interruption{p}).recorded(t.Key):
+	case !t.mayExist && !(unfinishedRecreation{p}).recorded(t.Key):
 		// A StatefulSet that is being recreated stays listed, for its pods.
 		delete(p.pending.Items, t.Key)
 	}

@@ -183,12 +183,12 @@ func (r *releaser) release(ctx context.Context, key manifest.Key) (prune.Fate, *
 	defer unlock()
 	for try := 0; ; try++ {
 		ref, live, err := r.find(ctx, key)
-		if interrupted := (interruption{r.pass}); err == nil && interrupted.applies(key, live) {
+		if unfinished := (unfinishedRecreation{r.pass}); err == nil && unfinished.applies(key, live) {
 			if live != nil {
-				interrupted.noteMarks(key, live)
+				unfinished.noteMarks(key, live)
 				return awaitOld(live), live
 			}
-			live, err = interrupted.restore(ctx, ref)
+			live, err = unfinished.restore(ctx, ref)
 		}
 		var fate prune.Fate
 		if err == nil {
@@ -296,7 +296,7 @@ func (r *releaser) delete(ctx context.Context, ref spoke.Ref, object prune.Objec
 	if r.cause != prune.Evicted && !r.Claims.IsLatest(r.work.ManifestWork, r.work.Revision) {
 		return waitAWhile("waits for the work's latest change"), nil
 	}
-	if orphan, err := (interruption{r.pass}).unadopted(ctx, ref.Key, object.Live); orphan != "" || err != nil {
+	if orphan, err := (unfinishedRecreation{r.pass}).unadopted(ctx, ref.Key, object.Live); orphan != "" || err != nil {
 		return prune.Fate{Action: prune.Wait, Reason: "is deleted once it has adopted " + orphan, Retry: statefulPoll}, err
 	}
 	assessment, waits, err := r.retirement(ctx, ref.Key, object.Live)

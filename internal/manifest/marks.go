@@ -23,6 +23,9 @@ const (
 // HelmPolicyKey is the annotation with which a chart keeps an object.
 const HelmPolicyKey = "helm.sh/resource-policy"
 
+// HelmReleaseKey is the annotation with which Helm, and the agent, name an object's release.
+const HelmReleaseKey = "meta.helm.sh/release-name"
+
 const (
 	argoOptionsKey  = "argocd.argoproj.io/sync-options"
 	fluxPruningKey  = "kustomize.toolkit.fluxcd.io/prune"

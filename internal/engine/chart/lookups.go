@@ -3,6 +3,7 @@ package chart
 import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/engine"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // lookups answers a chart's own calls of lookup, and notes what they were for.
@@ -49,7 +50,7 @@ func (l *lookups) isDue(secret fields) bool {
 		// A hook doesn't name its release.
 		return l.history.previous()[secret.identity()] != nil
 	}
-	return secret.annotation(releaseNameKey) == l.release && secret.annotation(releaseNamespaceKey) == l.namespace
+	return secret.annotation(manifest.HelmReleaseKey) == l.release && secret.annotation(releaseNamespaceKey) == l.namespace
 }
 
 // repeat answers only what was asked before. A name made of scrambled text isn't worth a request.

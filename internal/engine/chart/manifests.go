@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bespoke-agent/bespoke/internal/bundle"
+	"github.com/bespoke-agent/bespoke/internal/manifest"
 )
 
 // parser turns a release's files into objects.
@@ -67,7 +68,7 @@ func (p *parser) manifests(files map[string]string) ([]*object, error) {
 		for _, o := range document.objects {
 			if !document.hook {
 				o.set("Helm", "metadata", "labels", "app.kubernetes.io/managed-by")
-				o.set(p.release, "metadata", "annotations", releaseNameKey)
+				o.set(p.release, "metadata", "annotations", manifest.HelmReleaseKey)
 				o.set(p.namespace, "metadata", "annotations", releaseNamespaceKey)
 			}
 			all = append(all, o)

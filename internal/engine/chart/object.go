@@ -11,7 +11,6 @@ import (
 
 const (
 	hookKey             = "helm.sh/hook"
-	releaseNameKey      = "meta.helm.sh/release-name"
 	releaseNamespaceKey = "meta.helm.sh/release-namespace"
 )
 

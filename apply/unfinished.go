@@ -16,36 +16,36 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
-// interruption deals with a StatefulSet that is released in the middle of its recreation. It puts the old one back, so
+// unfinishedRecreation deals with a StatefulSet that is released in the middle of its recreation. It puts the old one back, so
 // that the pods and ControllerRevisions share its fate by the usual rules. OCM's default rights allow no other way to
 // delete a ControllerRevision.
-type interruption struct{ *pass }
+type unfinishedRecreation struct{ *pass }
 
-func (i interruption) recorded(key manifest.Key) bool {
-	return i.pending.State(key).Recreation.Outline != ""
+func (u unfinishedRecreation) recorded(key manifest.Key) bool {
+	return u.pending.State(key).Recreation.Outline != ""
 }
 
 // applies reports whether the old StatefulSet has been deleted, and no new one created.
-func (i interruption) applies(key manifest.Key, live *unstructured.Unstructured) bool {
-	return i.recorded(key) && (live == nil || live.GetUID() == i.pending.State(key).Recreation.UID && live.GetDeletionTimestamp() != nil)
+func (u unfinishedRecreation) applies(key manifest.Key, live *unstructured.Unstructured) bool {
+	return u.recorded(key) && (live == nil || live.GetUID() == u.pending.State(key).Recreation.UID && live.GetDeletionTimestamp() != nil)
 }
 
 // noteMarks records a mark to keep that somebody has put on the old StatefulSet since its deletion began.
-func (i interruption) noteMarks(key manifest.Key, live *unstructured.Unstructured) {
-	if !i.applies(key, live) || manifest.KeepOf(live.GetLabels(), live.GetAnnotations()) != manifest.KeepAlways {
+func (u unfinishedRecreation) noteMarks(key manifest.Key, live *unstructured.Unstructured) {
+	if !u.applies(key, live) || manifest.KeepOf(live.GetLabels(), live.GetAnnotations()) != manifest.KeepAlways {
 		return
 	}
-	if outline, err := statefulset.Outline(live); err == nil && outline != i.pending.State(key).Recreation.Outline {
-		i.pending.Update(key, func(state *inventory.ObjectState) { state.Recreation.Outline = outline })
+	if outline, err := statefulset.Outline(live); err == nil && outline != u.pending.State(key).Recreation.Outline {
+		u.pending.Update(key, func(state *inventory.ObjectState) { state.Recreation.Outline = outline })
 	}
 }
 
 // outline returns the old StatefulSet without its pod template, which is enough to decide its fate.
-func (i interruption) outline(key manifest.Key) (*unstructured.Unstructured, error) {
-	state := i.pending.State(key)
+func (u unfinishedRecreation) outline(key manifest.Key) (*unstructured.Unstructured, error) {
+	state := u.pending.State(key)
 	set, err := statefulset.FromOutline(state.Recreation.Outline)
 	if err == nil && !state.Orphan {
-		set.SetOwnerReferences([]metav1.OwnerReference{i.pending.Saved.Owner()})
+		set.SetOwnerReferences([]metav1.OwnerReference{u.pending.Saved.Owner()})
 	}
 	return set, err
 }
@@ -56,12 +56,12 @@ func awaitOld(live *unstructured.Unstructured) prune.Fate {
 }
 
 // restore creates the old StatefulSet again. It returns nil if there is nothing for that to adopt.
-func (i interruption) restore(ctx context.Context, ref spoke.Ref) (*unstructured.Unstructured, error) {
-	outline, err := i.outline(ref.Key)
+func (u unfinishedRecreation) restore(ctx context.Context, ref spoke.Ref) (*unstructured.Unstructured, error) {
+	outline, err := u.outline(ref.Key)
 	if err != nil {
 		return nil, err
 	}
-	orphans, err := namespaceReader{i.Spoke, ref.Namespace}.orphansOf(ctx, outline)
+	orphans, err := namespaceReader{u.Spoke, ref.Namespace}.orphansOf(ctx, outline)
 	if err != nil {
 		return nil, err
 	}
@@ -69,11 +69,11 @@ func (i interruption) restore(ctx context.Context, ref spoke.Ref) (*unstructured
 	if set == nil || err != nil {
 		return nil, err
 	}
-	i.pending.Items[ref.Key] = inventory.Item{Version: ref.Version}
-	if err := i.pending.Save(ctx); err != nil {
+	u.pending.Items[ref.Key] = inventory.Item{Version: ref.Version}
+	if err := u.pending.Save(ctx); err != nil {
 		return nil, err
 	}
-	live, err := i.Spoke.Create(ctx, ref, set)
+	live, err := u.Spoke.Create(ctx, ref, set)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil, nil
 	}
@@ -81,17 +81,17 @@ func (i interruption) restore(ctx context.Context, ref spoke.Ref) (*unstructured
 		return nil, plainError("it can't be restored for the pods of its unfinished recreation (to go on without it, delete those and its ControllerRevisions): " +
 			describe(ref.Key, err, set))
 	}
-	i.pending.Items[ref.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}
+	u.pending.Items[ref.Key] = inventory.Item{Version: ref.Version, UID: live.GetUID()}
 	return live, nil
 }
 
 // unadopted names a pod or ControllerRevision that deleting a new StatefulSet would leave behind, or returns "".
-func (i interruption) unadopted(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (string, error) {
+func (u unfinishedRecreation) unadopted(ctx context.Context, key manifest.Key, live *unstructured.Unstructured) (string, error) {
 	observed, _, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
-	if !isStatefulSet(key) || i.dryRun() || observed > 0 && !i.recorded(key) {
+	if !isStatefulSet(key) || u.dryRun() || observed > 0 && !u.recorded(key) {
 		return "", nil
 	}
-	orphans, err := namespaceReader{i.Spoke, key.Namespace}.orphansOf(ctx, live)
+	orphans, err := namespaceReader{u.Spoke, key.Namespace}.orphansOf(ctx, live)
 	if spoke.Inaccessible(err) {
 		return "", nil
 	}
