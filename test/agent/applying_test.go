@@ -11,11 +11,12 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // restartWithout restarts the agent behind a proxy to the spoke, at which one API version is down.
 func (s *scene) restartWithout(groupVersion string) *fleet.Proxy {
-	proxy := must(s.spokeUser.StartProxy())
+	proxy := must.Get(s.spokeUser.StartProxy())
 	DeferCleanup(proxy.Stop)
 	down := "/apis/" + s.expand(groupVersion)
 	proxy.Intercept(func(call *fleet.Call) {

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/test/chartfile"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/registry"
 )
 
@@ -22,16 +23,16 @@ func (s *scene) artifactSpecs() {
 	var source *registry.Registry
 	var pullSecret string
 	push := func(value string) string {
-		return must(source.PushManifests("shop", map[string]string{"cm.yaml": s.expand(configMap("shop", "greeting: "+value))}))
+		return must.Get(source.PushManifests("shop", map[string]string{"cm.yaml": s.expand(configMap("shop", "greeting: "+value))}))
 	}
 	BeforeEach(func() {
-		source = must(registry.Start(registry.Options{}))
+		source = must.Get(registry.Start(registry.Options{}))
 		DeferCleanup(source.Close)
 		pullSecret = secret("registry", fmt.Sprintf(".dockerconfigjson: %q, ca.crt: %q", source.DockerConfig(), source.CA))
 	})
 
 	It("pulls a chart once its pull secret is there, and needs no registry for a revision that is stored", func() {
-		image := must(source.PushChart("charts/shop", chartfile.Archive(chartFiles(greeter(), generator()))))
+		image := must.Get(source.PushChart("charts/shop", chartfile.Archive(chartFiles(greeter(), generator()))))
 		release := func(greeting string) string {
 			return ociBundle(image, "helm: {namespace: $ns, "+values("greeting: "+greeting)+"}")
 		}
@@ -60,7 +61,7 @@ func (s *scene) artifactSpecs() {
 	It("keeps what a later revision generated when it goes back to the healthy one without the registry", func() {
 		s.create(pullSecret)
 		login, later := secret("login", ""), `{{ if eq .Values.greeting "two" }}`
-		image := must(source.PushChart("charts/shop", chartfile.Archive(chartFiles(greeter(), chartObject("Secret", "login",
+		image := must.Get(source.PushChart("charts/shop", chartfile.Archive(chartFiles(greeter(), chartObject("Secret", "login",
 			`stringData: { `+later+`token: "{{ randAlphaNum 20 }}", {{ end }}config: "user: u\n`+later+`salt: {{ randAlphaNum 20 }}{{ end }}"}`)))))
 		release := func(greeting string) string {
 			return ociBundle(image, "helm: {namespace: $ns, "+values("greeting: "+greeting)+"}")
@@ -87,7 +88,7 @@ func (s *scene) artifactSpecs() {
 	It("doesn't go back over a stated password without the registry, and says why", func() {
 		s.create(pullSecret)
 		login := secret("login", "")
-		image := must(source.PushChart("charts/shop", chartfile.Archive(chartFiles(
+		image := must.Get(source.PushChart("charts/shop", chartfile.Archive(chartFiles(
 			chartObject("Secret", "login", `stringData: {password: "{{ .Values.password | default (randAlphaNum 20) }}"}`)))))
 		release := func(text string) string { return ociBundle(image, "helm: {namespace: $ns, "+values(text)+"}") }
 		work := s.applied("w", release("{}"))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/test/chartfile"
 	"github.com/bespoke-agent/bespoke/test/helm"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // chartFiles has a chart's templates, given in order, with its default values.
@@ -136,10 +137,10 @@ func (s *scene) chartSpecs() {
 			"template: {metadata: {", `template: {metadata: {annotations: {roll: "{{ randAlphaNum 8 }}", revision: "{{ .Release.Revision }}"}, `).Replace(web))
 		archive := filepath.Join(GinkgoT().TempDir(), "shop.tgz")
 		Expect(os.WriteFile(archive, chartfile.Archive(files), 0o600)).To(Succeed())
-		tool := must(helm.New(s.ctx, s.fleet.Root, GinkgoT().TempDir(), GinkgoWriter))
+		tool := must.Get(helm.New(s.ctx, s.fleet.Root, GinkgoT().TempDir(), GinkgoWriter))
 		tool.Kubeconfig = s.spoke.Kubeconfig
 		for _, value := range []string{"one", "two"} {
-			must(tool.Run(s.ctx, "upgrade", "--install", "shop", archive, "-n", s.ns, "--set", "greeting="+value))
+			must.Get(tool.Run(s.ctx, "upgrade", "--install", "shop", archive, "-n", s.ns, "--set", "greeting="+value))
 		}
 		sameTemplate, samePassword := s.unmoved("{.spec.template}", web), s.unmoved(password, login)
 		s.applied("w", helmBundle(files, values("greeting: two")))

@@ -11,6 +11,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -179,7 +180,7 @@ func (s *scene) dataSpecs() {
 	})
 
 	It("waits while it fails to look, and then decides", func() {
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		s.config.Spoke = proxy.Config
 		s.restart()

@@ -10,6 +10,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func sparing(resource, namespace, name string) string {
@@ -33,7 +34,7 @@ func (s *scene) deletingSpecs() {
 	})
 
 	It("prunes an object whose creation it never heard back about", func() {
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		lost := configMap("lost", "")
 		var swallowed atomic.Bool

@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) dryRunSpecs() {
@@ -22,7 +23,7 @@ func (s *scene) dryRunSpecs() {
 	dryRun := func(flags ...string) (output string, code int) {
 		GinkgoHelper()
 		requests := s.allRequests()
-		command := exec.CommandContext(s.ctx, must(fleet.Build(s.ctx, "agent")), append([]string{
+		command := exec.CommandContext(s.ctx, must.Get(fleet.Build(s.ctx, "agent")), append([]string{
 			"agent", "--dry-run", "--spoke-cluster-name=" + s.ns, "--agent-id=the-klusterlet", "--namespace=" + storeNamespace,
 			"--workload-source-config=" + s.hubUser.Kubeconfig, "--kubeconfig=" + s.spokeUser.Kubeconfig,
 		}, flags...)...)
@@ -46,7 +47,7 @@ func (s *scene) dryRunSpecs() {
 		Expect(code).To(BeZero())
 
 		By("reaching the hub at another address, as from a laptop")
-		proxy := must(s.hubUser.StartProxy())
+		proxy := must.Get(s.hubUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		output, _ = dryRun("--workload-source-config=" + proxy.Kubeconfig)
 		Expect(output).To(Equal("# " + s.ns + ": no object changes\n"))
@@ -62,7 +63,7 @@ func (s *scene) dryRunSpecs() {
 		}
 		s.install("helm", service(", {name: b, port: 81}"))
 		stock := s.asStockAgent(s.submit("w", service(""), configMap("cm", "v: one")))
-		s.edit("work-agent", service(""), "{metadata: {ownerReferences: ["+string(must(json.Marshal(stock.owner())))+"]}}")
+		s.edit("work-agent", service(""), "{metadata: {ownerReferences: ["+string(must.Get(json.Marshal(stock.owner())))+"]}}")
 		stock.list("services", s.live(service("")))
 		stock.put("work-agent", "configmaps", configMap("cm", "v: one"))
 		stock.put("work-agent", "configmaps", configMap("leftover", ""))
@@ -90,7 +91,7 @@ func (s *scene) dryRunSpecs() {
 
 	It("runs with the command of the example's Job, which the server accepts", func() {
 		var example batchv1.Job
-		Expect(yaml.UnmarshalStrict(must(os.ReadFile("../../examples/dry-run-job.yaml")), &example)).To(Succeed())
+		Expect(yaml.UnmarshalStrict(must.Get(os.ReadFile("../../examples/dry-run-job.yaml")), &example)).To(Succeed())
 		example.Namespace = s.ns
 		Expect(s.spoke.Client.Create(s.ctx, &example, client.DryRunAll)).To(Succeed())
 		flags := strings.Fields(strings.ReplaceAll(strings.Join(example.Spec.Template.Spec.Containers[0].Command[2:], " "), "CLUSTER", s.ns))

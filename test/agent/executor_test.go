@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const rbac = "rbac.authorization.k8s.io/v1"
@@ -112,7 +113,7 @@ func (s *scene) executorSpecs() {
 		pin := s.applied("pin", pinned, tier(1), asRobot())
 		s.applied("fleet", configMap("a", "v: fleet"))
 		untouched := s.unmoved(version, pinned)
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		proxy.Intercept(func(call *fleet.Call) {
 			if call.Resource == "subjectaccessreviews" {

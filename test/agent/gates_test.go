@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // closedWindow opens for two hours, in eleven to twelve.
@@ -72,7 +74,7 @@ func (s *scene) windowSpecs() {
 		s.revise(work, closed, balancer("first"), with(configMap("cm", "v: two"), "annotations: {bespoke.dev/wave: '1'}"), deadline("100h"))
 		s.reports(work, "Progressing", waiting)
 		_, text, _ := strings.Cut(s.condition(work, "Progressing")(), "opens at ")
-		at(time.Until(must(time.Parse(time.RFC3339, text))) - 2*time.Second)
+		at(time.Until(must.Get(time.Parse(time.RFC3339, text))) - 2*time.Second)
 		s.reports(work, "Progressing", "True Applying")
 		at(18 * time.Hour)
 		s.setHealthy("first", true)

@@ -8,12 +8,14 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // plainValue returns a key of a live Secret.
 func (s *scene) plainValue(object, key string) func() string {
 	return func() string {
-		return string(must(base64.StdEncoding.DecodeString(s.field(object, "{.data."+key+"}")())))
+		return string(must.Get(base64.StdEncoding.DecodeString(s.field(object, "{.data."+key+"}")())))
 	}
 }
 
@@ -139,7 +141,7 @@ func (s *scene) generatedSpecs() {
 		}
 		names := func() []string {
 			block, _ := pem.Decode([]byte(s.plainValue(login, "crt")()))
-			return must(x509.ParseCertificate(block.Bytes)).DNSNames
+			return must.Get(x509.ParseCertificate(block.Bytes)).DNSNames
 		}
 		work := s.applied("w", release("one", "", ""))
 		s.revise(work, release("two", "", ""))

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) soakStart(work *workv1.ManifestWork) time.Time {
@@ -22,7 +23,7 @@ func (s *scene) soakStart(work *workv1.ManifestWork) time.Time {
 
 // history returns a function that lists every state of a work's condition since now.
 func (s *scene) history(work *workv1.ManifestWork, kind string) func() []string {
-	watcher := must(s.hub.Client.Watch(s.ctx, &workv1.ManifestWorkList{}, client.InNamespace(s.ns), client.MatchingFields{"metadata.name": work.Name}, fromCache()))
+	watcher := must.Get(s.hub.Client.Watch(s.ctx, &workv1.ManifestWorkList{}, client.InNamespace(s.ns), client.MatchingFields{"metadata.name": work.Name}, fromCache()))
 	DeferCleanup(watcher.Stop)
 	var states []string
 	return func() []string {
@@ -109,7 +110,7 @@ func (s *scene) healthSpecs() {
 	})
 
 	It("doesn't let a stale watch vouch for a new spec", func() {
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		work := s.applied("w", deployment("web", "app:1", 1))
 		proxy.Intercept(func(call *fleet.Call) {

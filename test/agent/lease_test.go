@@ -24,6 +24,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/liveness"
 	"github.com/bespoke-agent/bespoke/internal/plugin"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 type pluginResult struct {
@@ -43,7 +44,7 @@ func (s *scene) join() *rest.Config {
 	GinkgoHelper()
 	joined := s.plugin("join $ns")
 	Expect(joined.Code).To(BeZero(), joined.Err)
-	config := must(clientcmd.RESTConfigFromKubeConfig([]byte(joined.Out)))
+	config := must.Get(clientcmd.RESTConfigFromKubeConfig([]byte(joined.Out)))
 	config.QPS = -1
 	Eventually(s.readsCluster).WithArguments(config).Should(Succeed())
 	return config
@@ -94,13 +95,13 @@ func (s *scene) asFirstRelease() {
 func (s *scene) withoutRenewalRights() {
 	GinkgoHelper()
 	roles := s.hub.Kube.RbacV1().Roles(s.ns)
-	role := must(roles.Get(s.ctx, v1alpha1.AgentAccount, metav1.GetOptions{}))
+	role := must.Get(roles.Get(s.ctx, v1alpha1.AgentAccount, metav1.GetOptions{}))
 	role.Rules = role.Rules[:4]
-	must(roles.Update(s.ctx, role, metav1.UpdateOptions{}))
+	must.Get(roles.Update(s.ctx, role, metav1.UpdateOptions{}))
 }
 
 func (s *scene) hubLease() *coordinationv1.Lease {
-	return must(s.hub.Kube.CoordinationV1().Leases(s.ns).Get(s.ctx, liveness.LeaseName, metav1.GetOptions{}))
+	return must.Get(s.hub.Kube.CoordinationV1().Leases(s.ns).Get(s.ctx, liveness.LeaseName, metav1.GetOptions{}))
 }
 
 // renewed returns a function that reports whether the lease has been renewed since now.
@@ -111,7 +112,7 @@ func (s *scene) renewed() func() bool {
 
 // joinedRequests returns the requests for some resources that were made with tokens from join.
 func (s *scene) joinedRequests(resources ...string) []fleet.Request {
-	return requestsFor(must(s.hub.AccountRequests(s.ns, v1alpha1.AgentAccount)), resources...)
+	return requestsFor(must.Get(s.hub.AccountRequests(s.ns, v1alpha1.AgentAccount)), resources...)
 }
 
 func requestsFor(requests []fleet.Request, resources ...string) []fleet.Request {
@@ -127,7 +128,7 @@ func (s *scene) leaseSpecs() {
 		s.startJoined()
 		Eventually(everRenewed).Should(BeTrue())
 		Expect(s.hubLease().Annotations).To(Equal(map[string]string{
-			v1alpha1.AgentVersionKey: "v1.2.3", v1alpha1.KubernetesVersionKey: must(s.spoke.Kube.Discovery().ServerVersion()).GitVersion,
+			v1alpha1.AgentVersionKey: "v1.2.3", v1alpha1.KubernetesVersionKey: must.Get(s.spoke.Kube.Discovery().ServerVersion()).GitVersion,
 		}))
 		s.patchCluster("{metadata: {labels: {other: change}}}")
 		Consistently(s.renewed()).Should(BeFalse())
@@ -163,14 +164,16 @@ func (s *scene) leaseSpecs() {
 		s.acceptByOCM()
 		s.start()
 		s.catchUp()
-		Consistently(func() []fleet.Request { return requestsFor(must(s.hubUser.Requests()), "leases", "serviceaccounts") }, 2*aWhile).Should(BeEmpty())
+		Consistently(func() []fleet.Request {
+			return requestsFor(must.Get(s.hubUser.Requests()), "leases", "serviceaccounts")
+		}, 2*aWhile).Should(BeEmpty())
 		s.config.Hub = fromJoin
 		s.restart()
 		Eventually(everRenewed).Should(BeTrue())
 	})
 
 	It("stops while it can't reach its own cluster", func() {
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		s.config.Spoke = proxy.Config
 		s.setPeriod(1)
@@ -189,7 +192,7 @@ func (s *scene) leaseSpecs() {
 		s.setPeriod(3600)
 		s.join()
 		Expect(s.hubUser.Grant(s.ctx, fleet.ClusterAdmin())).To(Succeed())
-		proxy := must(s.hubUser.StartProxy())
+		proxy := must.Get(s.hubUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		var attempts atomic.Int32
 		proxy.Intercept(func(call *fleet.Call) {

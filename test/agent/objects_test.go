@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // absent is what field returns for an object that doesn't exist.
@@ -98,7 +100,7 @@ func (s *scene) expand(text string) string { return strings.ReplaceAll(text, "$n
 
 func (s *scene) json(text string) []byte {
 	GinkgoHelper()
-	return must(yaml.YAMLToJSON([]byte(s.expand(text))))
+	return must.Get(yaml.YAMLToJSON([]byte(s.expand(text))))
 }
 
 func (s *scene) object(manifest string) *unstructured.Unstructured {
@@ -136,7 +138,7 @@ func (s *scene) live(manifest string) *unstructured.Unstructured {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	return must(object, err)
+	return must.Get(object, err)
 }
 
 // field returns a function that reads a JSONPath from the live object, or absent.

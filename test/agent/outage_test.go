@@ -10,6 +10,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func failing(resource string, code int) func(*fleet.Call) {
@@ -305,7 +306,7 @@ func (s *scene) outageSpecs() {
 	It("says that an object can't be read, and neither writes nor forgets it", func() {
 		work := s.applied("w", cm)
 		untouched := s.unmoved(version, cm)
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		proxy.Intercept(failing("configmaps", http.StatusInternalServerError))
 		s.config.Spoke = proxy.Config
@@ -347,7 +348,7 @@ func (s *scene) outageSpecs() {
 	})
 
 	It("says how to install the AppliedManifestWork CRD, and starts once it is there", func() {
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		proxy.Intercept(func(call *fleet.Call) {
 			if call.Resource == "appliedmanifestworks" {

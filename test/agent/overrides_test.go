@@ -11,6 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // putOnHub creates or changes an object on the hub, and for a set waits until the agent has reported on it.
@@ -42,7 +44,7 @@ func bundle(name string, tier int, manifests ...string) string {
 func (s *scene) zipped(name string, manifests ...string) string {
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
-	must(writer.Write([]byte(s.expand("---\n" + strings.Join(manifests, "\n---\n")))))
+	must.Get(writer.Write([]byte(s.expand("---\n" + strings.Join(manifests, "\n---\n")))))
 	Expect(writer.Close()).To(Succeed())
 	return fmt.Sprintf("{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: %s}, spec: {gzip: %q}}", name, base64.StdEncoding.EncodeToString(packed.Bytes()))
 }

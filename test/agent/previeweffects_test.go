@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/internal/livediff"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // previewEffectSpecs are about what is easy to miss in a plan, or to get wrong.
@@ -123,6 +124,6 @@ func (s *scene) previewEffectSpecs() {
 			parts = append(parts, configMap(fmt.Sprint("cm", i), ""))
 		}
 		work := s.applied("w", parts...)
-		Expect(must(s.ask(livediff.Change{Deleted: []string{work.Name}}, nil)).Summary()).To(Equal("100 deleted"))
+		Expect(must.Get(s.ask(livediff.Change{Deleted: []string{work.Name}}, nil)).Summary()).To(Equal("100 deleted"))
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/livediff"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // proposed returns a work as submit or revise would make it.
@@ -26,7 +27,7 @@ func (s *scene) proposed(name string, parts ...string) *workv1.ManifestWork {
 
 func (s *scene) requestPreview(change livediff.Change, executor *workv1.ManifestWorkExecutor) *workv1.ManifestWork {
 	GinkgoHelper()
-	request := must(change.Request(s.ns, executor))
+	request := must.Get(change.Request(s.ns, executor))
 	Expect(s.hub.Client.Create(s.ctx, request)).To(Succeed())
 	return request
 }
@@ -54,7 +55,7 @@ func (s *scene) ask(change livediff.Change, executor *workv1.ManifestWorkExecuto
 func (s *scene) preview(name string, parts ...string) *livediff.Result {
 	GinkgoHelper()
 	work := s.proposed(name, parts...)
-	return must(s.ask(livediff.Change{Works: []*workv1.ManifestWork{work}}, work.Spec.Executor))
+	return must.Get(s.ask(livediff.Change{Works: []*workv1.ManifestWork{work}}, work.Spec.Executor))
 }
 
 // actions returns "action name" for each object, with "restarts" after one whose pods do.
@@ -111,7 +112,7 @@ func (s *scene) previewSpecs() {
 		s.allowAll()
 		operator := s.proposed("operator", namespace("$ns-new"), widgetCRD, in("$ns-new", deployment("operator", "app:1", 1)))
 		app := s.proposed("app", dependsOn("operator"), in("$ns-new", widget("size: 1")), inWave(1, in("$ns-new", configMap("later", ""))), helmHook("pre-install", "", in("$ns-new", quickJob("setup"))))
-		result := must(s.ask(livediff.Change{Works: []*workv1.ManifestWork{app, operator}}, nil))
+		result := must.Get(s.ask(livediff.Change{Works: []*workv1.ManifestWork{app, operator}}, nil))
 		Expect(actions(result)).To(ConsistOf("created "+s.ns+"-new", "created widgets."+s.ns+".example.com", "created operator", "created w", "created later", "hook setup"), plan(result))
 		Expect(result.Works).To(BeEmpty())
 		Expect(plan(result)).To(ContainSubstring("* not fully checked: admission can't be asked until namespaces " + s.ns + "-new exists"))
@@ -143,7 +144,7 @@ func (s *scene) previewSpecs() {
 		special := s.installed("special", tier(1), ofSet("special"), configMap("cm", "v: special"), configMap("own", ""), claim("data"), helmHook("pre-delete", "", quickJob("bye")))
 		s.catchUp()
 		set := s.json(overrideSet("s", "works: {matchLabels: {app: shop}}", rule("r", "configmaps/patched", mergePatch("{data: {v: two}}"))))
-		result := must(s.ask(livediff.Change{Deleted: []string{special.Name}, Sets: []json.RawMessage{set}}, nil))
+		result := must.Get(s.ask(livediff.Change{Deleted: []string{special.Name}, Sets: []json.RawMessage{set}}, nil))
 		Expect(actions(result)).To(Equal([]string{"deleted own", "left data", "changed cm", "changed patched"}), plan(result))
 		Expect(plan(result)).To(ContainSubstring("it passes from work %s to work %s-base", special.Name, s.ns))
 		Expect(actions(s.preview("rival", tier(1), configMap("cm", "v: rival")))).To(Equal([]string{"tied cm"}))
@@ -152,7 +153,7 @@ func (s *scene) previewSpecs() {
 
 	It("counts what the garbage collector takes with a deleted work", func() {
 		work := s.applied("w", servedWebhook, cm)
-		Expect(actions(must(s.ask(livediff.Change{Deleted: []string{work.Name}}, nil)))).To(ConsistOf("deleted cm", "deleted "+s.ns+"-served"))
+		Expect(actions(must.Get(s.ask(livediff.Change{Deleted: []string{work.Name}}, nil)))).To(ConsistOf("deleted cm", "deleted "+s.ns+"-served"))
 		s.remove(work)
 	})
 
@@ -192,7 +193,7 @@ func (s *scene) previewSpecs() {
 		s.applied("own", asRobot(), cm)
 		Expect(actions(s.preview("own", asRobot(), configMap("new", "")))).To(Equal([]string{"deleted cm", "created new"}))
 
-		result := must(s.ask(livediff.Change{Works: []*workv1.ManifestWork{s.proposed("admins", configMap("new", ""), deployment("web", "app:1", 1))}}, robot))
+		result := must.Get(s.ask(livediff.Change{Works: []*workv1.ManifestWork{s.proposed("admins", configMap("new", ""), deployment("web", "app:1", 1))}}, robot))
 		Expect(actions(result)).To(Equal([]string{"refused web", "created new"}), plan(result))
 		Expect(text(result)).To(And(Not(ContainSubstring("hidden")), ContainSubstring("it has had another executor")))
 		Expect(s.ask(livediff.Change{Deleted: []string{admins.Name}}, robot)).Error().To(MatchError(ContainSubstring("doesn't run as the request's executor")))

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 	"github.com/bespoke-agent/bespoke/test/reference"
 )
 
@@ -39,14 +40,14 @@ func lease(name, holder string) string {
 func (s *scene) processSpecs() {
 	var binary string
 	build := fleet.BuildOnce("agent")
-	BeforeEach(func() { binary = must(build()) })
+	BeforeEach(func() { binary = must.Get(build()) })
 	BeforeEach(s.stop)
 	launch := func(flags ...string) *fleet.Agent {
 		GinkgoHelper()
 		for i := range flags {
 			flags[i] = s.expand(flags[i])
 		}
-		process := must(s.fleet.StartAgent(fleet.AgentOptions{
+		process := must.Get(s.fleet.StartAgent(fleet.AgentOptions{
 			Cluster: s.ns, HubKubeconfig: s.hubUser.Kubeconfig, SpokeKubeconfig: s.spokeUser.Kubeconfig, Flags: flags, Binary: binary,
 		}))
 		DeferCleanup(func() {
@@ -68,7 +69,7 @@ func (s *scene) processSpecs() {
 	}
 
 	It("takes all of OCM's flags, logs JSON, and stops cleanly on SIGTERM", func() {
-		plain := must(fleet.FreeAddress())
+		plain := must.Get(fleet.FreeAddress())
 		process := launch(strings.Fields(`--cluster-name=$ns --workload-source-driver=kube --status-sync-interval=60s
  --appliedmanifestwork-eviction-grace-period=876000h --max-json-raw-length=512 --max-feedback-watch=5 --workload-agent-workers=1
  --kube-api-qps=50 --kube-api-burst=100 --hub-kube-api-qps=50 --hub-kube-api-burst=100 --leader-election-lease-duration=137s
@@ -112,11 +113,11 @@ func (s *scene) processSpecs() {
 	It("serves the metrics that the docs list", func() {
 		process := launch()
 		s.reports(s.submit("w", configMap("Invalid", "")), "Degraded", "True")
-		reference.Check(GinkgoT(), "../../docs/metrics.md", "agent", must(reference.Metrics(strings.TrimPrefix(must(serves(process, "/metrics")()), "200 "))))
+		reference.Check(GinkgoT(), "../../docs/metrics.md", "agent", must.Get(reference.Metrics(strings.TrimPrefix(must.Get(serves(process, "/metrics")()), "200 "))))
 	})
 
 	It("stays healthy without a hub", func() {
-		proxy := must(s.hubUser.StartProxy())
+		proxy := must.Get(s.hubUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		proxy.Fail(http.StatusServiceUnavailable)
 		process := launch("--workload-source-config=" + proxy.Kubeconfig)

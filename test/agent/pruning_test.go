@@ -9,6 +9,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func bundleOf(text string) string {
@@ -18,7 +20,7 @@ func bundleOf(text string) string {
 func zippedBundleOf(text string) string {
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)
-	must(writer.Write([]byte(text)))
+	must.Get(writer.Write([]byte(text)))
 	Expect(writer.Close()).To(Succeed())
 	return "{apiVersion: bespoke.dev/v1alpha1, kind: Bundle, metadata: {name: b}, spec: {gzip: " + base64.StdEncoding.EncodeToString(zipped.Bytes()) + "}}"
 }

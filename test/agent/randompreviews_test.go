@@ -13,6 +13,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply/fields"
 	"github.com/bespoke-agent/bespoke/internal/livediff"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // stackMaker makes up manifests for a few names, and works of them.
@@ -123,7 +124,7 @@ func (s *scene) randomPreviewSpecs() {
 			}
 			before, request := read(), s.requestPreview(change, nil)
 			s.reports(request, "Previewed", "True")
-			result := must(livediff.ResultOf(s.latest(request)))
+			result := must.Get(livediff.ResultOf(s.latest(request)))
 			Expect(whatHappened(before, read())).To(BeEmpty())
 			switch {
 			case deletes:

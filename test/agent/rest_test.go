@@ -12,6 +12,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) restSpecs() {
@@ -89,7 +90,7 @@ func (s *scene) restSpecs() {
 		s.succeeds(changed)
 		s.remove(deleted)
 		Expect(requests()).To(HaveEach(HaveField("Name", Or(HaveSuffix("changed"), HaveSuffix("deleted")))))
-		watches := slices.DeleteFunc(must(s.spokeUser.Requests()), func(r fleet.Request) bool { return r.Verb != "watch" || r.Resource != "configmaps" })
+		watches := slices.DeleteFunc(must.Get(s.spokeUser.Requests()), func(r fleet.Request) bool { return r.Verb != "watch" || r.Resource != "configmaps" })
 		Expect(watches).To(HaveLen(1))
 	})
 }

@@ -16,6 +16,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -68,7 +69,7 @@ func (s *scene) awaitRights() {
 
 // spokeViaProxy restarts the agent with a proxy between it and the spoke.
 func (s *scene) spokeViaProxy() *fleet.Proxy {
-	proxy := must(s.spokeUser.StartProxy())
+	proxy := must.Get(s.spokeUser.StartProxy())
 	DeferCleanup(proxy.Stop)
 	s.config.Spoke = proxy.Config
 	s.restart()

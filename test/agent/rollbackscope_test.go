@@ -7,6 +7,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // rollbackScopeSpecs are about what a rollback may touch, and what it must know of earlier revisions.
@@ -19,7 +21,7 @@ func (s *scene) rollbackScopeSpecs() {
 		work := s.applied("w", rollsBack(), helmBundle(files, values("greeting: good")))
 		s.revise(work, rollsBack(), helmBundle(files, values("greeting: typo")), refused())
 		s.reports(work, "RolledBack", "True", restored)
-		Expect(string(must(base64.StdEncoding.DecodeString(s.field(secret("login", ""), "{.data.url}")())))).To(HaveSuffix("@good"))
+		Expect(string(must.Get(base64.StdEncoding.DecodeString(s.field(secret("login", ""), "{.data.url}")())))).To(HaveSuffix("@good"))
 	})
 
 	It("deletes no object in a rollback that the failed revision only adopted", func() {

@@ -31,6 +31,7 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/fetch"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // storeNamespace has the stored revisions of all specs.
@@ -59,8 +60,8 @@ func (s *scene) begin() {
 	ctx, cancel := context.WithCancel(context.Background())
 	DeferCleanup(cancel)
 	s.ctx, s.ns, s.log = ctx, "n"+utilrand.String(6), gbytes.NewBuffer()
-	s.hubUser = must(s.hub.Register(ctx, s.ns, map[string]string{"cluster.open-cluster-management.io/clusterset": "prod", "region": "eu"}))
-	s.spokeUser = must(s.spoke.NewUser(s.ns))
+	s.hubUser = must.Get(s.hub.Register(ctx, s.ns, map[string]string{"cluster.open-cluster-management.io/clusterset": "prod", "region": "eu"}))
+	s.spokeUser = must.Get(s.spoke.NewUser(s.ns))
 	s.create(`{apiVersion: v1, kind: Namespace, metadata: {name: $ns}}`)
 	Expect(s.spokeUser.Grant(ctx, fleet.SpokeRights(s.ns))).To(Succeed())
 	s.config = agent.Config{
@@ -102,7 +103,7 @@ func (s *scene) start() {
 	s.metrics = prometheus.NewRegistry()
 	config.Metrics = s.metrics
 	config.Log = funcr.New(func(_, line string) { fmt.Fprintln(out, line) }, funcr.Options{LogTimestamp: true})
-	a := must(agent.New(config))
+	a := must.Get(agent.New(config))
 	s.agent = a
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
@@ -127,7 +128,7 @@ func (s *scene) restart() {
 
 // viaProxy restarts the agent with a proxy between it and the hub.
 func (s *scene) viaProxy() *fleet.Proxy {
-	proxy := must(s.hubUser.StartProxy())
+	proxy := must.Get(s.hubUser.StartProxy())
 	DeferCleanup(proxy.Stop)
 	s.config.Hub = proxy.Config
 	s.restart()
@@ -160,9 +161,9 @@ func isToStore(r fleet.Request) bool { return r.Resource == "secrets" && r.Names
 
 // allRequests returns a function that lists the requests made since now, watches aside.
 func (s *scene) allRequests() func() []fleet.Request {
-	hub, spoke := len(must(s.hubUser.Requests())), len(must(s.spokeUser.Requests()))
+	hub, spoke := len(must.Get(s.hubUser.Requests())), len(must.Get(s.spokeUser.Requests()))
 	return func() []fleet.Request {
-		since := slices.Concat(must(s.hubUser.Requests())[hub:], must(s.spokeUser.Requests())[spoke:])
+		since := slices.Concat(must.Get(s.hubUser.Requests())[hub:], must.Get(s.spokeUser.Requests())[spoke:])
 		// These specs' agents may not read OverrideSets, and ask now and then whether that has changed.
 		return slices.DeleteFunc(since, func(r fleet.Request) bool { return r.Verb == "watch" || r.Resource == "overridesets" && r.Code == 403 })
 	}

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) secretSpecs() {
@@ -18,7 +19,7 @@ func (s *scene) secretSpecs() {
 	noValue := func() OmegaMatcher { return Not(Or(ContainSubstring(value), ContainSubstring(encoded))) }
 
 	It("masks a value that a refusal repeats", func() {
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		proxy.Intercept(func(call *fleet.Call) {
 			if call.Resource != "secrets" || !call.IsWrite() {

@@ -7,6 +7,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const claimTemplate = "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]"
@@ -31,7 +33,7 @@ func (s *scene) runImage(name, image string) {
 	object := s.live(pod(name))
 	containers := object.Object["spec"].(map[string]any)["containers"].([]any)
 	containers[0].(map[string]any)["image"] = image
-	s.edit("by-hand", pod(name), fmt.Sprintf("{spec: {containers: %s}}", must(json.Marshal(containers))))
+	s.edit("by-hand", pod(name), fmt.Sprintf("{spec: {containers: %s}}", must.Get(json.Marshal(containers))))
 }
 
 func (s *scene) shrinkSpecs() {

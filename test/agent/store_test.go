@@ -19,6 +19,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/inventory/revisions"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 func (s *scene) storedSecrets(work *workv1.ManifestWork) []corev1.Secret {
@@ -29,9 +30,9 @@ func (s *scene) storedSecrets(work *workv1.ManifestWork) []corev1.Secret {
 
 // stored returns the work's last applied and last healthy revision, as an agent that starts now would find them.
 func (s *scene) stored(work *workv1.ManifestWork) (applied, healthy *revisions.Revision) {
-	store := must(revisions.New(revisions.Config{Spoke: s.spoke.Config, Namespace: s.config.Namespace, Log: logr.Discard(), Changed: func(string) {}}))
+	store := must.Get(revisions.New(revisions.Config{Spoke: s.spoke.Config, Namespace: s.config.Namespace, Log: logr.Discard(), Changed: func(string) {}}))
 	owner := s.appliedWorks(work)()[0].UID
-	return must(store.Applied(s.ctx, owner)), must(store.Healthy(s.ctx, owner))
+	return must.Get(store.Applied(s.ctx, owner)), must.Get(store.Healthy(s.ctx, owner))
 }
 
 // storedGenerations returns "applied/healthy", with 0 for a revision that isn't there.

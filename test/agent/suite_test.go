@@ -11,6 +11,7 @@ import (
 
 	"github.com/bespoke-agent/bespoke/internal/engine"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // Specs that show something doesn't happen watch for this long, after they have seen the agent act.
@@ -27,12 +28,12 @@ func TestAgent(t *testing.T) {
 	// The specs of one process share a fleet. Each has a cluster name, a namespace and an agent of its own.
 	s := &scene{}
 	BeforeSuite(func(ctx SpecContext) {
-		s.fleet = must(fleet.Start(ctx, fleet.Options{
+		s.fleet = must.Get(fleet.Start(ctx, fleet.Options{
 			Spokes:       []fleet.SpokeOptions{{Name: "spoke", Controllers: append(fleet.WorkloadControllers(), "disruption"), Node: true}},
 			OverrideSets: true, Progress: GinkgoWriter,
 		}))
 		DeferCleanup(s.fleet.Stop)
-		s.engine.Path = must(fleet.Build(ctx, engine.ProgramName))
+		s.engine.Path = must.Get(fleet.Build(ctx, engine.ProgramName))
 		s.hub, s.spoke = s.fleet.Hub, s.fleet.Spokes[0]
 	})
 	Describe("The agent", s.specs)
@@ -107,10 +108,4 @@ func (s *scene) specs() {
 	})
 	Describe("at rest", s.restSpecs)
 	Describe("as a process", s.processSpecs)
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bespoke-agent/bespoke/apply/ignore"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // stockAgent writes what OCM's work agent would have, by its documented behaviour.
@@ -43,7 +44,7 @@ func (a stockAgent) put(manager, resource, manifest string) {
 
 func (a stockAgent) apply(resource string, object *unstructured.Unstructured) {
 	Expect(a.spoke.Client.Apply(a.ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("work-agent"))).To(Succeed())
-	a.edit("work-agent", string(must(object.MarshalJSON())), fmt.Sprintf(
+	a.edit("work-agent", string(must.Get(object.MarshalJSON())), fmt.Sprintf(
 		"{metadata: {ownerReferences: [{apiVersion: %s, kind: AppliedManifestWork, name: %s, uid: %s}]}}", workv1.GroupVersion, a.appliedWork.Name, a.appliedWork.UID))
 	a.list(resource, object)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/bespoke-agent/bespoke/api/v1alpha1"
 	"github.com/bespoke-agent/bespoke/internal/credential"
 	"github.com/bespoke-agent/bespoke/test/fleet"
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // advancingClock runs ahead by a time that a spec sets.
@@ -33,7 +34,7 @@ func (s *scene) tokenSpecs() {
 	const day, signed = 24 * time.Hour, "JTI=signed"
 	// sign returns a token that was issued and ends these many days from now.
 	sign := func(issued, expires int) string {
-		return must(s.hub.SignToken(s.ctx, s.ns, v1alpha1.AgentAccount, time.Now().Add(time.Duration(issued)*day), time.Now().Add(time.Duration(expires)*day)))
+		return must.Get(s.hub.SignToken(s.ctx, s.ns, v1alpha1.AgentAccount, time.Now().Add(time.Duration(issued)*day), time.Now().Add(time.Duration(expires)*day)))
 	}
 	restartWith := func(token string) {
 		s.stop()
@@ -146,7 +147,7 @@ func (s *scene) tokenSpecs() {
 	})
 
 	It("tells when the kubeconfig's token ends while it can't store the new one", func() {
-		proxy := must(s.spokeUser.StartProxy())
+		proxy := must.Get(s.spokeUser.StartProxy())
 		DeferCleanup(proxy.Stop)
 		proxy.Intercept(func(call *fleet.Call) {
 			if call.Resource == "secrets" && call.IsWrite() {
@@ -203,7 +204,7 @@ func (s *scene) tokenSpecs() {
 		config := s.config
 		config.Hub, config.Log, config.Metrics = rest.CopyConfig(config.Hub), logr.Discard(), prometheus.NewRegistry()
 		config.Hub.BearerToken = sign(-31, -1)
-		Expect(must(agent.New(config)).DryRun(s.ctx)).Error().NotTo(HaveOccurred())
+		Expect(must.Get(agent.New(config)).DryRun(s.ctx)).Error().NotTo(HaveOccurred())
 		Expect(s.joinedRequests("leases", "serviceaccounts")).To(HaveLen(before))
 	})
 }

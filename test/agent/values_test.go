@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const (
@@ -33,7 +35,7 @@ func (s *scene) keepsSecret(value string) {
 	GinkgoHelper()
 	var works workv1.ManifestWorkList
 	Expect(s.hub.Client.List(s.ctx, &works, client.InNamespace(s.ns))).To(Succeed())
-	told := string(must(json.Marshal(works))) + strings.Join(s.events(), "\n") + string(s.log.Contents())
+	told := string(must.Get(json.Marshal(works))) + strings.Join(s.events(), "\n") + string(s.log.Contents())
 	Expect(told).NotTo(Or(ContainSubstring(value), ContainSubstring(encoded(value))))
 }
 

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 // A work is written as parts: manifests, and these merge patches on the work itself.
@@ -70,7 +72,7 @@ func (s *scene) revise(work *workv1.ManifestWork, parts ...string) {
 	GinkgoHelper()
 	next := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"revised": "yes"}}}
 	s.compose(next, parts)
-	patch := must(json.Marshal([]map[string]any{
+	patch := must.Get(json.Marshal([]map[string]any{
 		{"op": "add", "path": "/spec", "value": next.Spec}, {"op": "add", "path": "/metadata/labels", "value": next.Labels},
 	}))
 	Expect(s.hub.Client.Patch(s.ctx, work.DeepCopy(), client.RawPatch(types.JSONPatchType, patch))).To(Succeed())
@@ -112,7 +114,7 @@ func (s *scene) latest(work *workv1.ManifestWork) *workv1.ManifestWork {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	return must(latest, err)
+	return must.Get(latest, err)
 }
 
 func show(condition *metav1.Condition) string {
@@ -147,7 +149,7 @@ func (s *scene) manifestCondition(work *workv1.ManifestWork, name, kind string) 
 }
 
 func (s *scene) feedback(work *workv1.ManifestWork, name string) func() string {
-	return func() string { return string(must(json.Marshal(s.entry(work, name).StatusFeedbacks))) }
+	return func() string { return string(must.Get(json.Marshal(s.entry(work, name).StatusFeedbacks))) }
 }
 
 // reports waits for a condition that starts with the first text and contains the others.
