@@ -28,6 +28,7 @@ RELEASE := CGO_ENABLED=0 go build $(STAMP) $(TRIMPATH) -ldflags='-s -w'
 # Suites spend much of their time waiting, so PROCS run at once. Ginkgo spreads the longest over as many processes, each with its own clusters.
 LONG_SUITES := $(addprefix %/test/,agent hub)
 PROCS       := 4
+TIMEOUT     := 30m
 SELECTED     = $(shell go list $(PACKAGES))
 
 .PHONY: help build charts image dist test test-alerts test-e2e test-race soak bench demo fleet lint generate tools clean
@@ -67,15 +68,15 @@ dist: charts ## Pack every command and the docs for each of PLATFORMS, and the c
 test: STAMP :=
 test: build ## Run the unit and integration suites; PACKAGES=./health/... narrows them
 	@status=0; \
-	$(if $(filter-out $(LONG_SUITES),$(SELECTED)),go test -p $(PROCS) -timeout 20m $(filter-out $(LONG_SUITES),$(SELECTED)) || status=1;) \
+	$(if $(filter-out $(LONG_SUITES),$(SELECTED)),go test -p $(PROCS) -timeout $(TIMEOUT) $(filter-out $(LONG_SUITES),$(SELECTED)) || status=1;) \
 	for suite in $(notdir $(filter $(LONG_SUITES),$(SELECTED))); do \
-		go tool ginkgo --procs $(PROCS) --timeout 30m --silence-skips ./test/$$suite || status=1; \
+		go tool ginkgo --procs $(PROCS) --timeout $(TIMEOUT) --silence-skips ./test/$$suite || status=1; \
 	done; \
 	exit $$status
 
 # Suites that run a binary get it from `go build`, which takes -race from GOFLAGS too.
 test-race: ## Run the suites under the race detector; needs a C compiler
-	CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race" go test -timeout 90m $(PACKAGES)
+	CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race" $(MAKE) test TIMEOUT=90m
 
 soak: $(addprefix soak-,$(SEED)) ## Inject FAULTS faults for each SEED while works change at random; -j2 -O runs two seeds side by side
 

@@ -76,7 +76,7 @@ func soak(ctx context.Context, o options) {
 			for _, check := range checks {
 				check(g)
 			}
-		}).Should(Succeed(), rig.logs)
+		}).WithPolling(3*polling).Should(Succeed(), rig.logs)
 	}
 	settle := func() {
 		GinkgoHelper()
