@@ -35,8 +35,8 @@ type randomField struct {
 	replaced any
 	// superseded are hashes of strings that are renewed, or that another work has replaced.
 	superseded []*token
-	// checked are hashes of constants and kept strings, which another render can tell the right text of.
-	checked []*token
+	// hashesOtherText says that a hash stays although what it was made from has changed.
+	hashesOtherText bool
 }
 
 // secretKey returns the key of a Secret whose plain value the pattern describes, or "".
@@ -101,22 +101,17 @@ func (f *randomField) needsFresh() bool {
 	if f.pattern == nil {
 		return f.old == nil && f.first != nil
 	}
-	return len(f.superseded)+len(f.checked) > 0 || slices.ContainsFunc(f.pattern.tokens, func(t *token) bool {
+	return len(f.superseded) > 0 || slices.ContainsFunc(f.pattern.tokens, func(t *token) bool {
 		// A renewed string may be encoded with kept ones, or be their hash.
 		return t.known() == "" && (!isRenewed(t) || t.inner != nil || len(t.sources) > 0)
 	})
-}
-
-// hashesOtherText reports whether the constants in an old hash have changed. It isn't replaced, since it may serve as a key.
-func (f *randomField) hashesOtherText(t *token, old string) bool {
-	return slices.Contains(f.checked, t) && t.redrawn != "" && t.redrawn != old && t.lengthAt(old) == len(old)
 }
 
 // write gives the field its value, and marks the object if that lacks a constant of the chart's.
 func (f *randomField) write() {
 	value, asWritten := f.value()
 	f.set(value)
-	if !asWritten {
+	if !asWritten || f.hashesOtherText {
 		f.object.markOutdated(f.pointer)
 	}
 }
@@ -142,7 +137,7 @@ func (f *randomField) value() (value any, asWritten bool) {
 			f.object.remade = append(f.object.remade, texts[i])
 			texts[i] = t.inner.fill(inner)
 		}
-		asWritten = asWritten && !t.hasOtherConstants(texts[i]) && !f.hashesOtherText(t, texts[i])
+		asWritten = asWritten && !t.hasOtherConstants(texts[i])
 	}
 	if sure || slices.ContainsFunc(f.pattern.tokens, isRenewed) {
 		f.written = texts

@@ -43,12 +43,14 @@ func (h *history) keepRandom(objects []*object, first *recorder, render renderFu
 	replayer.supersedeHashes(derived.madeFromRenewed())
 	inTurn(own, (*randomField).learnNamed, (*randomField).learnLists, (*randomField).learnHashes)
 	inTurn(all, (*randomField).learnRecalled)
-	replayer.checkHashes(derived.madeFromConstantsAndKept())
+	salted, hashes := derived.oldHashes(all)
+	inTurn(salted, oldHash.settle)
 	certificates := certificates{drawn: drawnCertificates(second), tokens: tokens, fields: all, now: time.Now()}
 	certificates.reissueUnfit()
-	if slices.ContainsFunc(all, (*randomField).needsFresh) {
+	if len(hashes) > 0 || slices.ContainsFunc(all, (*randomField).needsFresh) {
 		replayer.deriveFromKept()
 	}
+	inTurn(hashes, oldHash.settle)
 	inTurn(all, (*randomField).write)
 	certificates.markUnfit()
 	for _, o := range objects {
@@ -57,11 +59,11 @@ func (h *history) keepRandom(objects []*object, first *recorder, render renderFu
 	return nil
 }
 
-// inTurn takes all fields through a step before the next.
-func inTurn(fields []*randomField, steps ...func(*randomField)) {
+// inTurn takes all items through a step before the next.
+func inTurn[T any](items []T, steps ...func(T)) {
 	for _, step := range steps {
-		for _, field := range fields {
-			step(field)
+		for _, item := range items {
+			step(item)
 		}
 	}
 }

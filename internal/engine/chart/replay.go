@@ -97,17 +97,6 @@ func (r replayer) supersedeHashes(madeFromRenewed map[*token]bool) {
 	}
 }
 
-// checkHashes has the given hashes in Secrets and ConfigMaps compared with those that the kept strings yield.
-func (r replayer) checkHashes(hashes map[*token]bool) {
-	for _, field := range r.fields {
-		for i, text := range field.located {
-			if t := field.pattern.tokens[i]; hashes[t] && text != "" && field.object.holdsSettings() && !field.foreign {
-				field.checked = append(field.checked, t)
-			}
-		}
-	}
-}
-
 // observedIn returns the texts that the field's observed tokens have in another render.
 func (f *randomField) observedIn(value any) map[*token]string {
 	text, isText := value.(string)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/Masterminds/sprig/v3"
-	"golang.org/x/crypto/bcrypt"
 )
 
 // token is a random string as it may appear in a field.
@@ -116,11 +115,7 @@ func (d *draw) fits() func(string) bool {
 	args := texts(d.args)
 	switch d.function {
 	case "bcrypt":
-		return func(old string) bool {
-			// A cost above sprig's is somebody else's hash, and could take hours to check.
-			cost, err := bcrypt.Cost([]byte(old))
-			return err == nil && cost <= bcrypt.DefaultCost && bcrypt.CompareHashAndPassword([]byte(old), []byte(args[0])) == nil
-		}
+		return func(old string) bool { return compareBcrypt(old, args[0]) == nil }
 	case "encryptAES":
 		return func(old string) bool { return decrypt(args[0], old) == args[1] }
 	}
@@ -240,10 +235,15 @@ func (t *token) isStale(old string) bool {
 	if isRenewed(t) || t.plain.fits == nil {
 		return isRenewed(t)
 	}
-	if decoded, err := base64.StdEncoding.DecodeString(old); t.encoded && err == nil {
-		old = string(decoded)
+	return (t.plain == t || t.encoded) && !t.plain.fits(t.decoded(old))
+}
+
+// decoded returns a text of the token without its base64, if it has that.
+func (t *token) decoded(text string) string {
+	if decoded, err := base64.StdEncoding.DecodeString(text); t.encoded && err == nil {
+		return string(decoded)
 	}
-	return (t.plain == t || t.encoded) && !t.plain.fits(old)
+	return text
 }
 
 // learn notes the token's text on the cluster for the fields that don't have one. The first text wins.

@@ -106,21 +106,6 @@ func (d *derivedTokens) setSources(t *token, input part) {
 	t.sources = slices.DeleteFunc(t.sources, isRenewed)
 }
 
-// madeFromConstantsAndKept tells which tokens are made from constants and strings that are kept, and from nothing else.
-func (d *derivedTokens) madeFromConstantsAndKept() map[*token]bool {
-	fromKept, made := map[*token]bool{}, map[*token]bool{}
-	for _, t := range d.exact {
-		if t.input == nil {
-			fromKept[t] = t.plain.replayable && t.plain.kept != ""
-			continue
-		}
-		fromKept[t] = !slices.ContainsFunc(t.input.tokens, func(source *token) bool { return !fromKept[source] })
-		hasConstants := strings.Join(t.input.constants, "") != "" || slices.ContainsFunc(t.input.tokens, func(source *token) bool { return made[source] })
-		made[t] = fromKept[t] && hasConstants
-	}
-	return made
-}
-
 // madeFromRenewed tells which tokens are made from a string that is being renewed. Each comes after its sources.
 func (d *derivedTokens) madeFromRenewed() map[*token]bool {
 	made := map[*token]bool{}
