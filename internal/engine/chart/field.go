@@ -126,7 +126,7 @@ func (f *randomField) value() (value any, asWritten bool) {
 	}
 	texts, sure, asWritten := slices.Clone(f.located), true, true
 	for i, t := range f.pattern.tokens {
-		// A checksum elsewhere may have kept the old text of a superseded hash.
+		// A checksum may have kept the old text of a superseded hash.
 		if texts[i] == "" && !slices.Contains(f.superseded, t) {
 			texts[i] = t.known()
 		}

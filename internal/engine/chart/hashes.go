@@ -65,14 +65,19 @@ func (d *derivedTokens) origins(isNew map[*token]bool) map[*token]origin {
 	return origins
 }
 
-// oldHashes returns those in the work's own Secrets and ConfigMaps. Elsewhere a hash is a checksum, and a new one
-// would only restart pods. Only the salted ones can be checked without another render.
+// holdsChecksum reports whether the field is an annotation, a label or part of a selector. A new hash there would only restart pods.
+func (f *randomField) holdsChecksum() bool {
+	table := strings.ToLower(f.pointer[:strings.LastIndex(f.pointer, "/")])
+	return strings.HasSuffix(table, "annotations") || strings.HasSuffix(table, "labels") || strings.HasSuffix(table, "selector")
+}
+
+// oldHashes returns those in the work's own objects, except checksums. Only the salted ones can be checked without another render.
 func (d *derivedTokens) oldHashes(fields []*randomField) (salted, others []oldHash) {
 	origins := d.origins(newStrings(fields))
 	for _, f := range fields {
 		for i, text := range f.located {
 			switch t := f.pattern.tokens[i]; {
-			case text == "" || f.foreign || !f.object.holdsSettings():
+			case text == "" || f.foreign || f.holdsChecksum():
 			case origins[t.plain.password].known:
 				salted = append(salted, oldHash{f, i, origins[t.plain.password]})
 			case t.input != nil && origins[t].known:
@@ -97,7 +102,7 @@ func (h oldHash) isOfOtherText() bool {
 	return t.redrawn != "" && t.redrawn != old
 }
 
-// settle replaces a hash of other text only in a ConfigMap, and only if it has no constants. Any other may serve as a key.
+// settle replaces a hash of other text only outside a Secret, and only if it has no constants. Any other may serve as a key.
 func (h oldHash) settle() {
 	switch f := h.field; {
 	case !h.isOfOtherText():

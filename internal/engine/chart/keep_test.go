@@ -109,7 +109,7 @@ func TestCopiesFollowWhatAnotherWorkGenerated(t *testing.T) {
 		"edited":                    {"shop", "password", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, templates(drawOnce+dbSecret, manifest("Pod", "web", "data: {sum: {{ sha256sum $password | quote }} }"), manifest("Secret", "app", `stringData:
+			s := newSite(t, templates(drawOnce+dbSecret, manifest("Pod", "web", "  annotations: {sum: {{ sha256sum $password | quote }} }"), manifest("Secret", "app", `stringData:
   url: db://u:{{ $password }}@host
   hash: {{ bcrypt $password }}
   sum: {{ sha256sum $password | quote }}
@@ -192,7 +192,7 @@ func TestAChosenTextInPlaceOfAnEncodedOne(t *testing.T) {
 }
 
 func TestAHashFollowsARegeneratedPassword(t *testing.T) {
-	s := newSite(t, templates(drawOnce+"{{- $salt := randAlpha 9 }}\n"+dbSecret, manifest("Pod", "web", "data: {sum: {{ sha256sum $password | quote }} }"),
+	s := newSite(t, templates(drawOnce+"{{- $salt := randAlpha 9 }}\n"+dbSecret, manifest("Pod", "web", "  annotations: {sum: {{ sha256sum $password | quote }} }"),
 		manifest("Secret", "app", `stringData:
   salt: {{ quote $salt }}
   sum: {{ sha256sum $password | quote }}
@@ -242,7 +242,7 @@ func TestAShortStringThatAHashContainsByChance(t *testing.T) {
 func TestAHashOfAKeptPasswordAndChangedText(t *testing.T) {
 	const app, pod = "Secret/app", "Pod/web"
 	const salted = "{{ print .Values.user $password | sha256sum | trunc 20 | quote }}"
-	s := newSite(t, templates(drawOnce+dbSecret, manifest("Pod", "web", "data: {sum: "+salted+" }"),
+	s := newSite(t, templates(drawOnce+dbSecret, manifest("Pod", "web", "  annotations: {sum: "+salted+" }"),
 		manifest("Secret", "app", "stringData: {sum: "+salted+", own: {{ print .Values.user $password (randAlpha 9) | sha256sum | quote }} }")))
 	first := s.values("user: a").apply()
 	s.Expect(s.render().lines).To(Equal(first.lines))

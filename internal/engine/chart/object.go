@@ -55,8 +55,6 @@ func (f fields) name() string { return f.text("metadata", "name") }
 
 func (f fields) isSecret() bool { return f.text("apiVersion") == "v1" && f.text("kind") == "Secret" }
 
-func (f fields) holdsSettings() bool { return f.isSecret() || f.text("kind") == "ConfigMap" }
-
 func (f fields) isCRD() bool {
 	id := f.identity()
 	return id.group == "apiextensions.k8s.io" && id.kind == "CustomResourceDefinition"

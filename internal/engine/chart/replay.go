@@ -72,11 +72,10 @@ func (r replayer) deriveFromKept() {
 	}
 }
 
-// supersedeHashes marks the hashes in Secrets and ConfigMaps that were made from a superseded or renewed string.
-// Elsewhere a hash is a checksum, and a new one would only restart pods.
+// supersedeHashes marks the hashes that were made from a superseded or renewed string, except checksums.
 func (r replayer) supersedeHashes(madeFromRenewed map[*token]bool) {
 	supersede := func(field *randomField, t *token) {
-		if field.object.holdsSettings() {
+		if !field.holdsChecksum() {
 			field.superseded = append(field.superseded, t)
 		}
 	}
