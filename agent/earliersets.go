@@ -22,6 +22,8 @@ type setsLag struct {
 	labels *map[string]string
 	// possible stays set while the work is held, although its record has the new generation by then.
 	possible bool
+	// lowersTier says that the change can take objects from other works, even if it makes no new revision.
+	lowersTier bool
 	// err is the first of the failures to list them since failedAt.
 	err      error
 	failedAt time.Time
@@ -37,12 +39,13 @@ func (s *syncPass) awaitEarlierSets(ctx context.Context, previous *inventory.App
 	// While the hub refuses, the planner holds the works that the sets patched. A list would then only delay the others.
 	lag.possible = previous == nil || (lag.possible || relabelled || !isRecorded(s.work, previous)) && !refused(unread)
 	if s.dryRun || !lag.possible || !s.plan.Writes() {
-		lag.err = nil
+		lag.lowersTier, lag.err = false, nil
 		return true
 	}
+	lag.lowersTier = lag.lowersTier || previous != nil && s.plan.Rendered.Settings.Tier < previous.Record.Tier
 	done, err := s.catchUpSets(ctx, unread)
 	if done {
-		lag.possible, lag.err = false, nil
+		lag.possible, lag.lowersTier, lag.err = false, false, nil
 		return true
 	}
 	retry := setsRecheck
@@ -68,7 +71,7 @@ func (s *syncPass) catchUpSets(ctx context.Context, unread error) (done bool, er
 // setsGate returns nil unless the hub's sets can't be listed for the work's last change.
 func (s *syncPass) setsGate() *health.Wait {
 	if err := s.state().setsLag.err; err != nil {
-		return &health.Wait{Message: "Waiting for the hub: " + err.Error()}
+		return &health.Wait{Paused: true, Message: "Waiting for the hub: " + err.Error()}
 	}
 	return nil
 }

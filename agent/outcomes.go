@@ -60,7 +60,7 @@ func outcomeOf(plan *planner.Plan, pending *inventory.PendingUpdate, report appl
 	result.fails = verdict.Failure != "" && !result.healthy && (verdict.Overdue || wait != nil && wait.Failed ||
 		slices.ContainsFunc(report.Assessments, isDegraded) || slices.ContainsFunc(slices.Collect(maps.Values(verdict.Objects)), isDegraded))
 	if wait != nil {
-		result.wait, result.awaitsWindow = wait.Message, wait.Paused
+		result.wait, result.awaitsWindow = wait.Message, wait.ForAnyWindow()
 	}
 	if plan.RolledBack() {
 		result.assessments = assessRolledBack(plan, pending.Record.Rollback)

@@ -64,6 +64,8 @@ func (s *syncPass) openSequence(ctx context.Context, dependencies dependencies) 
 		// The window comes first, since a dependency may be waiting for the same one.
 		seq.gate, err = s.awaitWindow(ctx)
 		seq.gate = cmp.Or(seq.gate, dependencies.wait, s.setsGate())
+	} else if s.state().setsLag.lowersTier {
+		seq.gate = s.setsGate()
 	}
 	switch {
 	case seq.gate != nil || err != nil:

@@ -178,6 +178,11 @@ type Assessment struct {
 // forWindow reports whether the wait is for a window, so that nothing of the revision is applied.
 func (w *Wait) forWindow() bool { return w != nil && w.Reason == v1alpha1.ReasonWaitingForWindow }
 
+// ForAnyWindow reports whether the wait is for the work's own window, or for a dependency that waits for one.
+func (w *Wait) ForAnyWindow() bool {
+	return w.forWindow() || w != nil && w.Paused && w.Reason == v1alpha1.ReasonWaitingForDependency
+}
+
 // Verdict is the judgement of one work.
 type Verdict struct {
 	Status workv1.ManifestWorkStatus

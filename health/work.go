@@ -60,7 +60,7 @@ func (w *workWriter) workApplied() []metav1.Condition {
 	case w.Wait.forWindow():
 		// An OCM hub runs no deadline for a work that isn't applied.
 		applied.Reason, applied.Message = v1alpha1.ReasonWaitingForWindow, w.Wait.Message
-	case w.Wait != nil && w.Wait.Paused:
+	case w.Wait.ForAnyWindow():
 		// The reason tells the standalone hub that the dependency's window, and not this work, takes the time.
 		applied.Status, applied.Reason, applied.Message = metav1.ConditionTrue, v1alpha1.ReasonWaitingForWindow, "A dependency waits for a window"
 	case w.rolledBack():

@@ -2,6 +2,7 @@ package hubclient
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 
@@ -19,6 +20,8 @@ type arrivals struct {
 	// listed is the last arrival that the latest list came after, and listing says that another list is under way.
 	listed  uint64
 	listing bool
+	// failure is why the latest list that has ended got no answer.
+	failure error
 }
 
 type arrival struct {
@@ -43,23 +46,26 @@ func (a *arrivals) see(name string, work *workv1.ManifestWork) {
 }
 
 // beginList returns a nil end if no list is to be sent: the latest one came after the work, or another is under way.
-func (a *arrivals) beginList(work *workv1.ManifestWork) (caughtUp bool, end func(answered bool)) {
+// In the second case it returns the failure of the one before that.
+func (a *arrivals) beginList(work *workv1.ManifestWork) (caughtUp bool, end func(failure error), err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	known, covers := a.byName[work.Name], a.last
-	caughtUp = known.uid == work.UID && known.generation >= work.Generation && maps.Equal(known.labels, work.Labels) && known.number <= a.listed
-	if caughtUp || a.listing {
-		return caughtUp, nil
+	if known.uid == work.UID && known.generation >= work.Generation && maps.Equal(known.labels, work.Labels) && known.number <= a.listed {
+		return true, nil, nil
+	}
+	if a.listing {
+		return false, nil, a.failure
 	}
 	a.listing = true
-	return false, func(answered bool) {
+	return false, func(failure error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.listing = false
-		if answered {
+		a.listing, a.failure = false, failure
+		if failure == nil {
 			a.listed = covers
 		}
-	}
+	}, nil
 }
 
 // Arrivals counts the works that have arrived or changed. It grows during a list too.
@@ -70,13 +76,15 @@ func (h *Hub) Arrivals() uint64 {
 }
 
 // CatchUpSets makes Sets at least as new as a work's generation and labels, which arrive on another watch. One list serves all that
-// have arrived by then. It returns false while another caller's is under way.
+// have arrived by then. While another caller's is under way it returns false, with the error of the last list if that failed.
 func (h *Hub) CatchUpSets(ctx context.Context, work *workv1.ManifestWork) (done bool, err error) {
-	caughtUp, end := h.arrivals.beginList(work)
+	caughtUp, end, err := h.arrivals.beginList(work)
 	if end == nil {
-		return caughtUp, nil
+		return caughtUp, err
 	}
-	defer func() { end(done) }()
+	// The next list must be possible after a panic too.
+	failure := errors.New("the list of the hub's OverrideSets was cut short")
+	defer func() { end(failure) }()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	switch err := h.sets.Refresh(ctx); {
@@ -84,7 +92,9 @@ func (h *Hub) CatchUpSets(ctx context.Context, work *workv1.ManifestWork) (done 
 		// If the watch was refused, the right has been granted since.
 		h.sets.Recheck()
 	case !mirror.Refused(err):
-		return false, &UnreadableError{What: "the hub's OverrideSets", Err: err}
+		failure = &UnreadableError{What: "the hub's OverrideSets", Err: err}
+		return false, failure
 	}
+	failure = nil
 	return true, nil
 }

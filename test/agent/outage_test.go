@@ -27,71 +27,6 @@ func (s *scene) outageSpecs() {
 	cm := configMap("a", "v: base")
 	patching := overrideSet("set", "", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}")))
 
-	stallWatchOnSets := func() {
-		s.allowHubSets()
-		s.viaProxy().Intercept(func(call *fleet.Call) {
-			if call.Resource != "overridesets" || call.Verb != "watch" {
-				call.Pass()
-				return
-			}
-			_ = http.NewResponseController(call.Writer).Flush() // if this fails, no work is applied
-			call.Hang()
-		})
-		s.restart()
-	}
-
-	It("patches a change of a work with a set that was created just ahead of it", func() {
-		stallWatchOnSets()
-		work := s.applied("w", configMap("other", ""))
-		Expect(s.hub.Client.Create(s.ctx, s.object(patching))).To(Succeed())
-		s.revise(work, cm)
-		s.succeeds(work)
-		Expect(s.field(cm, data)()).To(Equal(`{"v":"patched"}`))
-	})
-
-	It("patches a change that was held at first with a set that was created just ahead of it", func() {
-		stallWatchOnSets()
-		work := s.applied("w", configMap("other", ""))
-		Expect(s.hub.Client.Create(s.ctx, s.object(patching))).To(Succeed())
-		s.revise(work, cm, overrideSet("own", readsSite, rule("r", "configmaps/a", mergePatch(`{metadata: {labels: {site: "${{ values.site.domain }}"}}}`))))
-		s.reports(work, "Degraded", "True", "does not exist")
-		s.create(configMap("site", "domain: one"))
-		s.succeeds(work)
-		Expect(s.field(cm, data)()).To(Equal(`{"v":"patched"}`))
-	})
-
-	It("patches a relabelled work with a set that was created just ahead of that", func() {
-		stallWatchOnSets()
-		work := s.applied("w", cm)
-		selecting := overrideSet("set", "works: {matchLabels: {size: large}}", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}")))
-		Expect(s.hub.Client.Create(s.ctx, s.object(selecting))).To(Succeed())
-		s.amend(work, label("size", "large"))
-		s.becomes(cm, data, `{"v":"patched"}`)
-	})
-
-	DescribeTable("patches a new work with a set that was created just ahead of it", func(prepare func()) {
-		prepare()
-		s.catchUp()
-		Expect(s.hubUser.Grant(s.ctx, fleet.OverrideSetRights(s.ns))).To(Succeed())
-		Expect(s.hub.Client.Create(s.ctx, s.object(overrideSet("set", "", rule("r", "configmaps/a", mergePatch("{data: {v: patched}}")))))).To(Succeed())
-		cm := configMap("a", "v: plain")
-		s.applied("w", cm)
-		Expect(s.field(cm, data)()).To(Equal(`{"v":"patched"}`))
-	},
-		Entry("while its watch on sets lags", stallWatchOnSets),
-		Entry("when it has only just got the right to read sets", func() {
-			proxy, refusals := s.viaProxy(), new(atomic.Int32)
-			proxy.Intercept(func(call *fleet.Call) {
-				if call.Resource == "overridesets" {
-					refusals.Add(1)
-				}
-				call.Pass()
-			})
-			// By then the agent asks only every few seconds.
-			Eventually(refusals.Load).Should(BeNumerically(">=", 4))
-		}),
-	)
-
 	It("deletes and reverts nothing through a timeout, a 403 and restarts", func() {
 		s.allowHubSets()
 		s.config.EvictionGrace = 0
@@ -199,56 +134,6 @@ func (s *scene) outageSpecs() {
 		proxy.Pass()
 		s.becomes(cm, data, `{"v":"patched"}`)
 		Expect(only("update", "configmaps")(writes())).To(BeEmpty())
-	})
-
-	It("says why a change waits if the sets can't be listed, although the watch on them goes on", func() {
-		s.allowHubSets()
-		var broken atomic.Bool
-		s.viaProxy().Intercept(func(call *fleet.Call) {
-			if broken.Load() && call.Resource == "overridesets" && call.Verb == "list" {
-				call.Fail(http.StatusInternalServerError)
-			} else {
-				call.Pass()
-			}
-		})
-		s.restart()
-		s.putOnHub(patching)
-		work := s.applied("w", cm)
-		s.becomes(cm, data, `{"v":"patched"}`)
-		s.isStored(work)
-		broken.Store(true)
-		s.revise(work, configMap("a", "v: base, more: x"))
-		s.reports(work, "Progressing", "True Applying", "cannot read the hub's OverrideSets")
-		s.delete(cm)
-		s.becomes(cm, data, `{"v":"patched"}`)
-		broken.Store(false)
-		s.becomes(cm, data, `{"more":"x","v":"patched"}`)
-	})
-
-	It("starts no change if the hub goes away before the sets are listed for it, and goes on repairing", func() {
-		s.allowHubSets()
-		proxy := s.viaProxy()
-		var changed, asked atomic.Bool
-		proxy.Intercept(func(call *fleet.Call) {
-			if changed.Load() && call.Resource == "overridesets" && call.Verb == "list" {
-				asked.Store(true)
-				call.Hang()
-			} else {
-				call.Pass()
-			}
-		})
-		s.restart()
-		work := s.applied("w", cm)
-		s.isStored(work)
-		changed.Store(true)
-		s.revise(work, configMap("a", "v: base, more: x"))
-		Eventually(asked.Load).Should(BeTrue())
-		proxy.Fail(http.StatusServiceUnavailable)
-		Eventually(s.log).Should(gbytes.Say(`Cannot read from the hub.*overridesets`))
-		s.delete(cm)
-		s.becomes(cm, data, `{"v":"base"}`)
-		proxy.Pass()
-		s.becomes(cm, data, `{"more":"x","v":"base"}`)
 	})
 
 	It("deletes nothing while a claim on it could have gone unseen", func() {

@@ -73,6 +73,7 @@ func (s *scene) specs() {
 	Describe("reporting", s.statusSpecs)
 	Describe("with Jobs", s.jobSpecs)
 	Describe("when the hub misbehaves", s.outageSpecs)
+	Describe("when sets and works arrive apart", s.earlierSetsSpecs)
 	Describe("taking over", s.takeoverSpecs)
 	Describe("with a policy for takeovers", s.takeoverPolicySpecs)
 	Describe("making previews", s.previewSpecs)
