@@ -142,7 +142,7 @@ func soak(ctx context.Context, o options) {
 	releases.clear()
 	await(world.expectConverged, hooks.expectCleared, charts.expectCleared)
 	Eventually(rig.leaderUsage).Should(And(
-		HaveField("Goroutines", BeNumerically("<=", atRest.Goroutines+goroutineSlack)),
+		HaveField("Goroutines", BeNumerically("<=", atRest.Goroutines+executorGoroutines+goroutineSlack)),
 		HaveField("HeapGoal", BeNumerically("<=", atRest.HeapGoal+heapSlack)),
 	))
 	Expect(witness.violations()).To(BeEmpty())

@@ -26,6 +26,8 @@ const (
 	cluster = "edge"
 	// Connections come and go, and CEL's environment is built on first use.
 	goroutineSlack, heapSlack = 15, 12 << 20
+	// From the first executor on, the agent watches four kinds of roles and bindings.
+	executorGoroutines = 4 * 4
 )
 
 // rig is two replicas of the agent, with a proxy on the way to the hub and one on the way to the spoke.
@@ -83,6 +85,7 @@ func (r *rig) shuffledFaults(hitProcesses bool, reboot fault) []fault {
 			faults = append(faults, r.onLink(link, fmt.Sprint("answer ", code), 3, func(call *fleet.Call) { call.Fail(code) }))
 		}
 	}
+	faults = append(faults, r.hangLists())
 	r.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	if !hitProcesses {
 		return faults
@@ -116,6 +119,22 @@ func (r *rig) onLink(link, name string, oneIn int, spoil func(*fleet.Call)) faul
 		})
 		r.busy(change)
 		r.links[link].Pass()
+	}}
+}
+
+// hangLists lasts until a list has timed out, and the agent's patience with the hub has run out after that.
+func (r *rig) hangLists() fault {
+	return fault{"hub: hang lists for 30 s", func(change func()) {
+		r.links["hub"].Intercept(func(call *fleet.Call) {
+			if call.Verb == "list" {
+				call.Hang()
+			}
+			call.Pass()
+		})
+		r.busy(change)
+		time.Sleep(28 * time.Second)
+		r.busy(change)
+		r.links["hub"].Pass()
 	}}
 }
 

@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,6 +35,8 @@ const (
 	carrier  = "carrier"
 	badImage = "unpullable:1"
 	slots    = 5
+	// The work in the last slot has so many ServiceAccounts more, which is enough for the agent to pace its passes.
+	accounts = 50
 )
 
 // app is one work. Its own objects have names that are never used again, so each has one UID for life.
@@ -44,6 +47,7 @@ type app struct {
 	revision, tier   int
 	image            string
 	serverSide, held bool
+	accounts         int
 	// patched says that the hub's set is known to have patched the work. Until then the work requires it:
 	// an agent that is forbidden to read sets applies a new work without them.
 	patched bool
@@ -67,6 +71,11 @@ type world struct {
 func newWorld(ctx context.Context, f *fleet.Fleet, random *rand.Rand) *world {
 	w := &world{ctx: ctx, hub: f.Hub.Client, spoke: f.Spokes[0].Client, random: random, apps: map[int]*app{}, released: map[string]bool{}}
 	Expect(w.spoke.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
+	Expect(w.spoke.Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "executor"},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: "executor"}},
+	})).To(Succeed())
 	w.putSet()
 	w.putCarrier()
 	for slot := range slots {
@@ -171,9 +180,20 @@ func (w *world) revise(slot int) {
 	if a.serverSide {
 		strategy = "{type: ServerSideApply, serverSideApply: {force: true}}"
 	}
+	executor := ""
+	if slot%2 == 1 {
+		executor = "executor: {subject: {type: ServiceAccount, serviceAccount: {namespace: " + namespace + ", name: executor}}},"
+	}
+	if slot == slots-1 {
+		a.accounts = accounts
+	}
+	var more strings.Builder
+	for i := range a.accounts {
+		fmt.Fprintf(&more, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s-%d, namespace: %s}}, ", a.name, i, namespace)
+	}
 	w.put(fmt.Sprintf(`{apiVersion: work.open-cluster-management.io/v1, kind: ManifestWork,
  metadata: {name: %[1]s, namespace: %[2]s, labels: {bespoke.dev/tier: "%[4]d"}, annotations: {bespoke.dev/requires: %[9]q, revision: "%[5]d", image: %[6]q}},
- spec: {manifestConfigs: [{resourceIdentifier: {resource: configmaps, namespace: %[3]s, name: "*"}, updateStrategy: %[8]s}], workload: {manifests: [
+ spec: {%[10]s manifestConfigs: [{resourceIdentifier: {resource: configmaps, namespace: %[3]s, name: "*"}, updateStrategy: %[8]s}], workload: {manifests: [%[11]s
   {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: %[3]s}, data: {revision: "%[5]d"}},
   {apiVersion: v1, kind: ConfigMap, metadata: {name: %[7]s, namespace: %[3]s}},
   {apiVersion: v1, kind: ConfigMap, metadata: {name: shared, namespace: %[3]s}, data: {holder: %[1]s, %[1]s: x}},
@@ -183,7 +203,7 @@ func (w *world) revise(slot int) {
   {apiVersion: bespoke.dev/v1alpha1, kind: OverrideSet, metadata: {name: region}, spec: {overrides: [
    {name: all, resources: [{resource: configmaps, namespace: %[3]s, name: "*"}],
     patches: [{type: JSONMergePatch, patch: '{data: {region: "${{ cluster.labels.region }}"}}'}]}]}}]}}}`,
-		a.name, cluster, namespace, a.tier, a.revision, a.image, a.extra, strategy, requires))
+		a.name, cluster, namespace, a.tier, a.revision, a.image, a.extra, strategy, requires, executor, more.String()))
 }
 
 func (w *world) remove(slot int) {
@@ -215,18 +235,23 @@ func (w *world) expectConverged(g Gomega) {
 		want["configmap "+a.extra] = patched(map[string]string{})
 		want["configmap "+shared] = patched(map[string]string{"holder": a.name, a.name: "x"})
 		want["deployment "+a.name] = a.image
+		for i := range a.accounts {
+			want[fmt.Sprintf("account %s-%d", a.name, i)] = "present"
+		}
 		want["configmap "+common] = patched(map[string]string{})
 		want["work "+carrier], want["appliedWork "+carrier] = "applied true, healthy true", "0 objects"
 		want["work "+a.name] = fmt.Sprint("applied true, healthy ", a.image != badImage)
 	}
 	var (
-		configMaps   corev1.ConfigMapList
-		deployments  appsv1.DeploymentList
-		appliedWorks workv1.AppliedManifestWorkList
-		works        workv1.ManifestWorkList
+		configMaps      corev1.ConfigMapList
+		deployments     appsv1.DeploymentList
+		serviceAccounts corev1.ServiceAccountList
+		appliedWorks    workv1.AppliedManifestWorkList
+		works           workv1.ManifestWorkList
 	)
 	g.Expect(w.spoke.List(w.ctx, &configMaps, client.InNamespace(namespace))).To(Succeed())
 	g.Expect(w.spoke.List(w.ctx, &deployments, client.InNamespace(namespace))).To(Succeed())
+	g.Expect(w.spoke.List(w.ctx, &serviceAccounts, client.InNamespace(namespace))).To(Succeed())
 	g.Expect(w.spoke.List(w.ctx, &appliedWorks)).To(Succeed())
 	g.Expect(w.hub.List(w.ctx, &works)).To(Succeed())
 	for _, cm := range configMaps.Items {
@@ -235,6 +260,10 @@ func (w *world) expectConverged(g Gomega) {
 	for _, deployment := range deployments.Items {
 		got["deployment "+deployment.Name] = deployment.Spec.Template.Spec.Containers[0].Image
 	}
+	for _, account := range serviceAccounts.Items {
+		got["account "+account.Name] = "present"
+	}
+	delete(got, "account default")
 	for _, appliedWork := range appliedWorks.Items {
 		got["appliedWork "+appliedWork.Spec.ManifestWorkName] = fmt.Sprint(len(appliedWork.Status.AppliedResources), " objects")
 	}
@@ -247,7 +276,7 @@ func (w *world) expectConverged(g Gomega) {
 		for _, name := range kept {
 			delete(got, "configmap "+name)
 		}
-		want["appliedWork "+a.name] = fmt.Sprint(5+len(kept), " objects")
+		want["appliedWork "+a.name] = fmt.Sprint(5+a.accounts+len(kept), " objects")
 	}
 	// These works have checks of their own.
 	for _, prefix := range []string{stackPrefix, guarded, hooked, charted, requestPrefix} {
