@@ -162,7 +162,7 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil {
-		unfinishedRecreation{s.pass}.noteMarks(t.Key, t.Live)
+		unfinishedRecreation(s).noteMarks(t.Key, t.Live)
 		t.wait("it is terminating%s, and is restored once it is gone", prune.Finalizers(t.Live))
 		return nil
 	}

@@ -21,7 +21,8 @@ type list struct {
 func (p *pattern) listsIn(old string) []list {
 	var lists []list
 	isConstant, marked := p.constantTest(), "\x00\n"+old
-	for from, to := 0, 0; from < len(p.tokens); from = to {
+	var to int
+	for from := 0; from < len(p.tokens); from = to {
 		for to = from + 1; to < len(p.tokens) && p.continuesList(to); {
 			to++
 		}
@@ -57,7 +58,7 @@ func (p *pattern) readItems(l *list, old string, isConstant func(string) bool) {
 	t := p.tokens[l.from]
 	for at := max(l.start, 0); ; {
 		end := at + t.lengthAt(old[at:])
-		isWhole := end == len(old) || t.isBlock() || strings.Contains(listPunctuation+"]", old[end:end+1])
+		isWhole := end == len(old) || t.isBlock() || strings.ContainsRune(listPunctuation+"]", rune(old[end]))
 		if end == at || !isWhole || isConstant(old[at:end]) {
 			return
 		}
