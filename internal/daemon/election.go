@@ -135,11 +135,14 @@ type watchedLock struct {
 	lost     func()
 	deadline time.Duration
 	renewed  atomic.Pointer[time.Time]
+	// taken says that a read since the last renewal found that this replica no longer holds the lease.
+	taken atomic.Bool
 }
 
 func (l *watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
 	if err == nil && l.renewed.Load() != nil && record.HolderIdentity != l.Identity() {
+		l.taken.Store(true)
 		l.lost()
 	}
 	return record, raw, err
@@ -156,11 +159,16 @@ func (l *watchedLock) Update(ctx context.Context, record resourcelock.LeaderElec
 func (l *watchedLock) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	if record.HolderIdentity != l.Identity() {
 		l.lost()
+		// The elector reads the lease before it gives it up, and doesn't look at who holds it by then.
+		if l.taken.Load() {
+			return nil
+		}
 	}
 	sent := time.Now()
 	err := write(ctx, record)
 	if err == nil && record.HolderIdentity == l.Identity() {
 		l.renewed.Store(&sent)
+		l.taken.Store(false)
 	}
 	return err
 }
