@@ -68,7 +68,8 @@ func (d *derivedTokens) origins(isNew map[*token]bool) map[*token]origin {
 // holdsChecksum reports whether the field is an annotation, a label or part of a selector. A new hash there would only restart pods.
 func (f *randomField) holdsChecksum() bool {
 	table := strings.ToLower(f.pointer[:strings.LastIndex(f.pointer, "/")])
-	return strings.HasSuffix(table, "annotations") || strings.HasSuffix(table, "labels") || strings.HasSuffix(table, "selector")
+	return strings.HasSuffix(table, "annotations") || strings.HasSuffix(table, "labels") || strings.HasSuffix(table, "selector") ||
+		strings.Contains(table, "/matchexpressions/")
 }
 
 // oldHashes returns those in the work's own objects, except checksums. Only the salted ones can be checked without another render.

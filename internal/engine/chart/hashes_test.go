@@ -101,4 +101,8 @@ func TestAChecksumInAnAnnotationOrLabelStaysWhenItsPasswordComes(t *testing.T) {
 	for _, table := range []string{"annotations", "podAnnotations", "matchLabels", "selector"} {
 		eachHash(t, place{"Pod", "spec: {" + table + ": {hash: %s}}", []string{"spec", table, "hash"}}, test)
 	}
+	eachHash(t, place{
+		"Pod", "spec: {selector: {matchExpressions: [{key: hash, operator: In, values: [%s]}]}}",
+		[]string{"spec", "selector", "matchExpressions", "0", "values", "0"},
+	}, test)
 }
