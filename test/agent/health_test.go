@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,16 +26,20 @@ func (s *scene) soakStart(work *workv1.ManifestWork) time.Time {
 func (s *scene) history(work *workv1.ManifestWork, kind string) func() []string {
 	watcher := must.Get(s.hub.Client.Watch(s.ctx, &workv1.ManifestWorkList{}, client.InNamespace(s.ns), client.MatchingFields{"metadata.name": work.Name}, fromCache()))
 	DeferCleanup(watcher.Stop)
-	var states []string
+	var (
+		states []string
+		seen   = &workv1.ManifestWork{}
+	)
 	return func() []string {
-		for {
-			select {
-			case event := <-watcher.ResultChan():
-				states = append(states, show(meta.FindStatusCondition(event.Object.(*workv1.ManifestWork).Status.Conditions, kind)))
-			default:
-				return states
-			}
+		latest := &workv1.ManifestWork{}
+		Expect(s.hub.Client.Get(s.ctx, client.ObjectKeyFromObject(work), latest)).To(Succeed())
+		for seen.ResourceVersion != latest.ResourceVersion {
+			var event watch.Event
+			Eventually(watcher.ResultChan()).Should(Receive(&event))
+			seen = event.Object.(*workv1.ManifestWork)
+			states = append(states, show(meta.FindStatusCondition(seen.Status.Conditions, kind)))
 		}
+		return states
 	}
 }
 
