@@ -66,6 +66,10 @@ func (a authorizer) authorize(ctx context.Context, t *target) error {
 	if a.work.Spec.Executor == nil {
 		return nil
 	}
+	// The pass has gone on without the object, so a better verdict must wait for the next one.
+	if t.unauthorized != nil {
+		return t.unauthorized
+	}
 	err := a.checkVerbs(ctx, t)
 	if err == nil {
 		err = a.checkGrants(ctx, t)
@@ -82,7 +86,7 @@ func (a authorizer) record(t *target, err error) error {
 		return nil
 	}
 	// Rules would show the executor an object that it may not be allowed to read.
-	t.claimed, t.FeedbackRules, t.ConditionRules = false, nil, nil
+	t.unauthorized, t.claimed, t.FeedbackRules, t.ConditionRules = err, false, nil, nil
 	if executor.Denied(err) {
 		a.Claims.SetAccess(a.work.Name, t.Key, tier.Denied)
 		a.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Standing = "" })

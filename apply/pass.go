@@ -65,6 +65,8 @@ type target struct {
 	memory *memory
 	// claimed is false for an object that is ReadOnly or a hook, or that the executor may not apply.
 	claimed bool
+	// unauthorized is the executor's check that was refused or has failed in this pass.
+	unauthorized error
 	// mayExist is false once the object is known to be absent, with no write of ours on its way.
 	mayExist bool
 	// settlement is empty until the ledger has been asked.

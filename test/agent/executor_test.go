@@ -2,12 +2,13 @@ package agent_test
 
 import (
 	"net/http"
+	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/test/fleet"
-	"github.com/bespoke-agent/bespoke/test/must"
 )
 
 const rbac = "rbac.authorization.k8s.io/v1"
@@ -28,6 +29,19 @@ func (s *scene) empower(rules string) {
 	s.create(role("robot", rules))
 	s.create(manifest(rbac, "RoleBinding", "robot",
 		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: robot}, subjects: [{kind: ServiceAccount, name: robot, namespace: $ns}]"))
+}
+
+// interceptReviews restarts the agent with a proxy that gives its access reviews to the hook.
+func (s *scene) interceptReviews(hook func(*fleet.Call)) *fleet.Proxy {
+	proxy := s.spokeViaProxy()
+	proxy.Intercept(func(call *fleet.Call) {
+		if call.Resource == "subjectaccessreviews" {
+			hook(call)
+		} else {
+			call.Pass()
+		}
+	})
+	return proxy
 }
 
 const (
@@ -113,20 +127,51 @@ func (s *scene) executorSpecs() {
 		pin := s.applied("pin", pinned, tier(1), asRobot())
 		s.applied("fleet", configMap("a", "v: fleet"))
 		untouched := s.unmoved(version, pinned)
-		proxy := must.Get(s.spokeUser.StartProxy())
-		DeferCleanup(proxy.Stop)
-		proxy.Intercept(func(call *fleet.Call) {
-			if call.Resource == "subjectaccessreviews" {
-				call.Fail(http.StatusInternalServerError)
-			} else {
-				call.Pass()
-			}
-		})
-		s.config.Spoke = proxy.Config
+		proxy := s.interceptReviews(func(call *fleet.Call) { call.Fail(http.StatusInternalServerError) })
 		s.restart()
 		s.reports(pin, "Applied", "False", "review the executor's access")
 		untouched()
 		proxy.Pass()
 		s.succeeds(pin)
+	})
+
+	It("reports no success for an object whose review fails and then succeeds within one pass", func() {
+		s.empower(mayManageConfig)
+		var reviews atomic.Int32
+		s.interceptReviews(func(call *fleet.Call) {
+			switch reviews.Add(1) {
+			case 1:
+				call.Fail(http.StatusInternalServerError)
+				return
+			case 2:
+				// This outlasts the delay before the first review is repeated.
+				time.Sleep(time.Second)
+			}
+			call.Pass()
+		})
+		a := configMap("a", "v: one")
+		s.create(configMap("a", "v: old"))
+		s.edit("by-hand", a, "{immutable: true}")
+		work := s.submit("w", a, configMap("b", ""), asRobot())
+		history := s.history(work, "Applied")
+		s.reports(work, "Applied", "False", "immutable")
+		Expect(history()).NotTo(ContainElement(HavePrefix("True")))
+	})
+
+	It("runs no install hook over a workload that it couldn't look at since a review failed", func() {
+		s.empower(`{apiGroups: [apps, batch], resources: ["*"], verbs: ["*"]}`)
+		web := deployment("web", "app:1", 1)
+		s.create(web)
+		jobs := s.jobsRun()
+		var reviews atomic.Int32
+		s.interceptReviews(func(call *fleet.Call) {
+			if reviews.Add(1) == 1 {
+				call.Fail(http.StatusInternalServerError)
+			} else {
+				call.Pass()
+			}
+		})
+		s.succeeds(s.submit("w", helmHook("pre-install", "", quickJob("install")), web, asRobot()))
+		Expect(jobs()).To(BeEmpty())
 	})
 }

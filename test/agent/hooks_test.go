@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/internal/render"
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 // helmHook takes the hook's events, and further annotations.
@@ -269,6 +271,26 @@ func (s *scene) hookSpecs() {
 			Expect(jobs()).To(HaveExactElements(want))
 			Eventually(s.events).Should(ContainElement(And(HavePrefix("HookSkipped"), ContainSubstring(s.ns+"/install"))))
 		}, Entry("of the same content", "app:1"), Entry("of other content", "app:2", "upgrade"))
+
+		// An API server that is starting refuses everything for a moment.
+		It("runs no install hook while it is forbidden to read the workload", func() {
+			web := deployment("web", "app:1", 1)
+			s.create(web)
+			jobs := s.jobsRun()
+			proxy := s.spokeViaProxy()
+			proxy.Intercept(func(call *fleet.Call) {
+				if call.Resource == "deployments" {
+					call.Fail(http.StatusForbidden)
+				} else {
+					call.Pass()
+				}
+			})
+			work := s.submit("w", append(hooks, web)...)
+			s.reports(work, "Progressing", "True", "Waiting to find out what is installed", "/web")
+			proxy.Pass()
+			s.succeeds(work)
+			Expect(jobs()).To(BeEmpty())
+		})
 
 		It("runs none again that an earlier release applied as an ordinary object, and waits for one that still runs", func() {
 			ordinary := []string{heldJob("install"), quickJob("upgrade"), inWave(0, settings("one"))}
