@@ -43,7 +43,7 @@ type outcome struct {
 	failure string
 	// assessments are, by carrier, about the objects that it patches or stopped patching.
 	assessments map[string][]health.Assessment
-	// permitted are the objects that the work's executor may apply, if it has one.
+	// permitted are the objects that the work's executor may apply, if it has one, or may turn out to.
 	permitted []manifest.Key
 }
 

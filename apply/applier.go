@@ -101,7 +101,7 @@ type Report struct {
 	// Writes are the times that writing objects took. Repairs undid drift, and Failures did not succeed.
 	Writes            []time.Duration
 	Repairs, Failures int
-	// Permitted are the objects that the work's executor may apply, if it has one.
+	// Permitted are the objects that the work's executor may apply, if it has one, and those whose check got no answer.
 	Permitted []manifest.Key
 	Requeue   requeue.Schedule
 }

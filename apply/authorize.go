@@ -20,6 +20,8 @@ type access struct {
 	verbs, grants review
 }
 
+func (a *access) failures() int { return a.verbs.retry.Failures + a.grants.retry.Failures }
+
 // review is one remembered check.
 type review struct {
 	// subject stands for all that the verdict depends on.
@@ -90,6 +92,8 @@ func (a authorizer) record(t *target, err error) error {
 	if executor.Denied(err) {
 		a.Claims.SetAccess(a.work.Name, t.Key, tier.Denied)
 		a.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Standing = "" })
+	} else if !a.Claims.Denied(a.work.Name, t.Key) {
+		a.Permitted = append(a.Permitted, t.Key)
 	}
 	return err
 }

@@ -59,6 +59,20 @@ func (t *target) fail(err error) {
 	}
 }
 
+// quietRetries is how often a server's passing trouble is retried before it fails the work.
+const quietRetries = 3
+
+// failIfLasting is for a request that is going to be repeated, and has failed so many times in a row.
+func (t *target) failIfLasting(err error, failures int) {
+	if passing(t, err) && failures <= quietRetries {
+		t.wait("retrying: %s", explain(t, err))
+	} else {
+		t.fail(err)
+	}
+}
+
+func (t *target) failUnread() { t.failIfLasting(t.ReadErr, t.memory.unreadable.Failures) }
+
 // passing reports whether an error says more about the moment than about the manifest. What is awaited has a time
 // limit instead of a few retries, which health keeps.
 func passing(t *target, err error) bool {

@@ -75,7 +75,7 @@ func (h hookRunner) rest(t *target) {
 // converge does a hook's part of the present step.
 func (h hookRunner) converge(ctx context.Context, t *target) error {
 	if !h.read(ctx, t) {
-		t.fail(t.ReadErr)
+		t.failUnread()
 		return nil
 	}
 	if t.role == order.Remove {

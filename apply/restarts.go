@@ -176,7 +176,7 @@ func (r restarter) lastWritten(ctx context.Context, source *target) restart.Cont
 // postpone keeps a source that is uncompared as it is, since writing it would hide that pods need a restart.
 func (r restarter) postpone(ctx context.Context, source *target) {
 	if !r.read(ctx, source) {
-		source.fail(source.ReadErr)
+		source.failUnread()
 		return
 	}
 	r.Requeue.Within(time.Second)

@@ -42,7 +42,7 @@ func (s syncer) sync(ctx context.Context, t *target) error {
 	}
 	unserved := s.awaitKind(ctx, t)
 	if err := s.authorizer().authorize(ctx, t); err != nil {
-		t.fail(err)
+		t.failIfLasting(err, t.memory.access.failures())
 		s.authorizer().readRefused(ctx, t)
 		return nil
 	}
@@ -126,7 +126,7 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 	guessed := mayGuess && s.likelyNew(ctx, t)
 	if !guessed && !s.read(ctx, t) {
 		if !t.memory.inPlace(s.revisionOf(t)) {
-			t.fail(t.ReadErr)
+			t.failUnread()
 		}
 		return nil
 	}

@@ -25,8 +25,6 @@ import (
 const (
 	shortestBackoff = 250 * time.Millisecond
 	longestBackoff  = time.Minute
-	// quietRetries is how often a server's passing trouble is retried before it fails the work.
-	quietRetries = 3
 )
 
 // writer sends the changes that strategies plan, and paces those that fail or are undone.
@@ -246,13 +244,10 @@ func (w writer) failed(ctx context.Context, t *target, err error) {
 func (w writer) reportFailure(t *target) {
 	f := t.memory.failure
 	w.Requeue.Within(f.Due.Sub(w.Clock.Now()))
-	switch {
-	case apierrors.HasStatusCause(f.err, corev1.NamespaceTerminatingCause):
+	if apierrors.HasStatusCause(f.err, corev1.NamespaceTerminatingCause) {
 		t.wait("its namespace is terminating")
-	case passing(t, f.err) && f.Failures <= quietRetries:
-		t.wait("retrying: %s", explain(t, f.err))
-	default:
-		t.fail(f.err)
+	} else {
+		t.failIfLasting(f.err, f.Failures)
 	}
 }
 

@@ -1,10 +1,13 @@
 package agent_test
 
 import (
+	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 func (s *scene) carrierSpecs() {
@@ -100,6 +103,20 @@ func (s *scene) carrierSpecs() {
 		s.applied("peer", configMap("b", "v: base"), target, asRobot())
 		s.applied("carrier", overrideSet("set", selecting, rule("r", "configmaps/*", mergePatch("{data: {v: patched}}"))), asRobot())
 		Expect(s.field(cm, data)() + s.field(configMap("b", ""), data)()).To(Equal(`{"v":"base"}{"v":"patched"}`))
+	})
+
+	It("lets no carrier succeed while the review of a target's executor fails", func() {
+		s.empower(mayManageConfig)
+		work := s.applied("target", cm, target, asRobot())
+		proxy := s.interceptReviews(func(call *fleet.Call) { call.Fail(http.StatusInternalServerError) })
+		s.restart()
+		carrier := s.submit("carrier", patching)
+		Eventually(s.condition(carrier, "Progressing")).ShouldNot(BeEmpty())
+		Consistently(s.condition(carrier, "Progressing")).Should(HavePrefix("True"))
+		s.reports(carrier, "Progressing", "True", work.Name, "review the executor's access")
+		proxy.Pass()
+		s.succeeds(carrier)
+		Expect(s.field(cm, data)()).To(Equal(`{"v":"patched"}`))
 	})
 
 	It("fails a carrier whose patch makes another set fail", func() {

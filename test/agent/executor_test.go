@@ -158,6 +158,32 @@ func (s *scene) executorSpecs() {
 		Expect(history()).NotTo(ContainElement(HavePrefix("True")))
 	})
 
+	DescribeTable("isn't Degraded by one request that the server turns away", func(verb, resource string) {
+		s.empower(mayManageConfig)
+		cm := configMap("a", "v: one")
+		proxy := s.spokeViaProxy()
+		work := s.applied("w", cm, asRobot())
+		degraded := s.history(work, "Degraded")
+		var failed atomic.Bool
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Verb == verb && call.Resource == resource && !failed.Swap(true) {
+				call.Fail(http.StatusServiceUnavailable)
+			} else {
+				call.Pass()
+			}
+		})
+		// Only an edit that comes as an event has the object read, and not one that a list brings.
+		value := "v"
+		Eventually(func(g Gomega) {
+			value += "v"
+			s.edit("kubectl-edit", cm, "{data: {edit: "+value+"}}")
+			s.revise(work, configMap("a", "v: "+value), asRobot())
+			s.succeeds(work)
+			g.Expect(failed.Load()).To(BeTrue())
+		}).Should(Succeed())
+		Expect(degraded()).To(HaveEach(BeEmpty()))
+	}, Entry("a review", "create", "subjectaccessreviews"), Entry("a read", "get", "configmaps"))
+
 	It("runs no install hook over a workload that it couldn't look at since a review failed", func() {
 		s.empower(`{apiGroups: [apps, batch], resources: ["*"], verbs: ["*"]}`)
 		web := deployment("web", "app:1", 1)
