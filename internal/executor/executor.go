@@ -14,9 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/transport"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/bespoke-agent/bespoke/internal/kube"
@@ -40,7 +38,6 @@ func (e *DeniedError) Error() string { return e.Message }
 
 // Checker asks the spoke what executors may do.
 type Checker struct {
-	reviews authorizationclient.SubjectAccessReviewInterface
 	client  *kube.Client
 	changed func(executor string)
 	// needed closes at the first check. A cluster without executors gets no watch on its RBAC.
@@ -55,18 +52,11 @@ type Checker struct {
 
 // New returns a Checker that calls changed with each executor, as "namespace/name", that a change of roles or bindings can affect.
 func New(config *rest.Config, changed func(executor string)) (*Checker, error) {
-	reviews, err := authorizationclient.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("authorization client: %w", err)
-	}
-	client, err := kube.NewClient(config, requestTimeout)
+	client, err := kube.NewConfirmingClient(config, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("RBAC client: %w", err)
 	}
-	return &Checker{
-		reviews: reviews.SubjectAccessReviews(), client: client, changed: changed,
-		needed: make(chan struct{}), epochs: newEpochs(),
-	}, nil
+	return &Checker{client: client, changed: changed, needed: make(chan struct{}), epochs: newEpochs()}, nil
 }
 
 // Epoch changes whenever the executor's rights in the namespace may have.
@@ -107,23 +97,33 @@ func (c *Checker) May(ctx context.Context, executor *workv1.ManifestWorkExecutor
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for _, verb := range verbs {
-		review, err := c.reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		allowed, err := c.review(ctx, authorizationv1.SubjectAccessReviewSpec{
 			User: user, Groups: groups,
 			ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Verb: verb, Group: ref.Group, Version: ref.Version, Resource: ref.Resource, Namespace: ref.Namespace, Name: ref.Name,
 			},
-		}}, metav1.CreateOptions{})
+		})
 		if apierrors.IsForbidden(err) {
 			c.withAccount(executor, ref.Namespace, func(a *account) { a.reviewForbidden = true })
 		}
 		if err != nil {
 			return fmt.Errorf("review the executor's access: %w", err)
 		}
-		if !review.Status.Allowed {
+		if !allowed {
 			return &DeniedError{fmt.Sprintf("the executor %s is not allowed to apply the resource: it may not %s it", user, verb)}
 		}
 	}
 	return nil
+}
+
+func (c *Checker) review(ctx context.Context, spec authorizationv1.SubjectAccessReviewSpec) (allowed bool, err error) {
+	version := authorizationv1.SchemeGroupVersion
+	review := authorizationv1.SubjectAccessReview{TypeMeta: metav1.TypeMeta{APIVersion: version.String(), Kind: "SubjectAccessReview"}, Spec: spec}
+	raw, err := c.client.Collection(version.WithResource("subjectaccessreviews"), "").Create(&review).Do(ctx)
+	if err == nil {
+		err = json.Unmarshal(raw, &review)
+	}
+	return review.Status.Allowed, err
 }
 
 // MayGrant returns a *DeniedError if a role or binding would give out rights that the executor lacks.
@@ -139,7 +139,7 @@ func (c *Checker) MayGrant(ctx context.Context, executor *workv1.ManifestWorkExe
 	user := userOf(name)
 	// The server gives an impersonated service account its groups; naming them would take more rights.
 	_, err = c.client.Collection(ref.GroupResource().WithVersion(ref.Version), ref.Namespace).
-		Create(json.RawMessage(object)).DryRun().Header(transport.ImpersonateUserHeader, user).Do(ctx)
+		Create(json.RawMessage(object)).DryRun().As(user).Do(ctx)
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err):
 		return nil

@@ -83,7 +83,7 @@ type Reads struct {
 
 // New returns a Fetcher. It sends no request.
 func New(config Config) (*Fetcher, error) {
-	client, err := kube.NewClient(config.Spoke, requestTimeout)
+	client, err := kube.NewConfirmingClient(config.Spoke, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("client for charts: %w", err)
 	}

@@ -70,7 +70,7 @@ type Store struct {
 
 // NewStore returns a Store that calls changed for the work of each AppliedManifestWork that another writer changes.
 func NewStore(log logr.Logger, clock clock.PassiveClock, config *rest.Config, identity Identity, changed func(work string)) (*Store, error) {
-	client, err := kube.NewClient(config, requestTimeout)
+	client, err := kube.NewConfirmingClient(config, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("spoke client: %w", err)
 	}

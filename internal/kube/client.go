@@ -2,15 +2,16 @@
 package kube
 
 import (
-	"encoding/json"
 	"net/http"
 	"path"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -20,6 +21,8 @@ type Client struct {
 	// REST has no timeout, and is for watches.
 	REST    rest.Interface
 	timeout time.Duration
+	// denials has the rights that the client is known to lack. It is nil unless the client confirms refusals.
+	denials *cache.LRUExpireCache
 }
 
 // NewClient returns a client whose requests each end after the timeout.
@@ -69,33 +72,33 @@ func (c Collection) Path() string {
 
 // Get reads an object.
 func (c Collection) Get(name string) Request {
-	return Request{rest: c.request(http.MethodGet).Name(name)}
+	return c.request(http.MethodGet, "get").named(name)
 }
 
 // Create creates an object.
 func (c Collection) Create(object any) Request {
-	return withBody(c.request(http.MethodPost), runtime.ContentTypeJSON, object)
+	return c.request(http.MethodPost, "create").withBody(runtime.ContentTypeJSON, object)
 }
 
 // CreateSubresource posts to one of an object's subresources.
 func (c Collection) CreateSubresource(name, subresource string, object any) Request {
-	return withBody(c.request(http.MethodPost).Name(name).SubResource(subresource), runtime.ContentTypeJSON, object)
+	return c.request(http.MethodPost, "create").named(name, subresource).withBody(runtime.ContentTypeJSON, object)
 }
 
 // Update replaces an object.
 func (c Collection) Update(name string, object any) Request {
-	return withBody(c.request(http.MethodPut).Name(name), runtime.ContentTypeJSON, object)
+	return c.request(http.MethodPut, "update").named(name).withBody(runtime.ContentTypeJSON, object)
 }
 
 // Patch patches an object, or one of its subresources.
 func (c Collection) Patch(name string, patchType types.PatchType, patch any, subresource ...string) Request {
-	return withBody(c.request(http.MethodPatch).Name(name).SubResource(subresource...), string(patchType), patch)
+	return c.request(http.MethodPatch, "patch").named(name, subresource...).withBody(string(patchType), patch)
 }
 
 // Delete fails with a conflict unless the object still has the UID and resource version that were read.
 // A nil policy is the resource's default.
 func (c Collection) Delete(name string, read metav1.Object, policy *metav1.DeletionPropagation) Request {
-	return withBody(c.request(http.MethodDelete).Name(name), runtime.ContentTypeJSON, metav1.DeleteOptions{
+	return c.request(http.MethodDelete, "delete").named(name).withBody(runtime.ContentTypeJSON, metav1.DeleteOptions{
 		PropagationPolicy: policy,
 		Preconditions:     &metav1.Preconditions{UID: new(read.GetUID()), ResourceVersion: new(read.GetResourceVersion())},
 	})
@@ -103,17 +106,18 @@ func (c Collection) Delete(name string, read metav1.Object, policy *metav1.Delet
 
 // DeleteByName deletes whichever object has the name.
 func (c Collection) DeleteByName(name string) Request {
-	return Request{rest: c.request(http.MethodDelete).Name(name)}
+	return c.request(http.MethodDelete, "delete").named(name)
 }
 
-func (c Collection) request(method string) *rest.Request {
-	return c.client.REST.Verb(method).AbsPath(prefix(c.resource.GroupVersion())).
-		NamespaceIfScoped(c.namespace, c.namespace != "").Resource(c.resource.Resource).Timeout(c.client.timeout)
-}
-
-func withBody(request *rest.Request, contentType string, body any) Request {
-	raw, err := json.Marshal(body)
-	return Request{rest: request.SetHeader("Content-Type", contentType).Body(raw), err: err}
+func (c Collection) request(method, verb string) Request {
+	return Request{
+		rest: c.client.REST.Verb(method).AbsPath(prefix(c.resource.GroupVersion())).
+			NamespaceIfScoped(c.namespace, c.namespace != "").Resource(c.resource.Resource).Timeout(c.client.timeout),
+		client: c.client,
+		needs: authorizationv1.ResourceAttributes{
+			Verb: verb, Group: c.resource.Group, Version: c.resource.Version, Resource: c.resource.Resource, Namespace: c.namespace,
+		},
+	}
 }
 
 // Metadata is the metadata of a merge patch. The server refuses the patch if the object has another UID

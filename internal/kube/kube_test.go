@@ -24,6 +24,10 @@ type reply struct {
 
 // serve returns a namespace's pods on a server that gives the replies in turn, and the requests that it gets.
 func serve(t *testing.T, namespace string, replies ...reply) (kube.Collection, <-chan string) {
+	return serveTo(t, kube.NewClient, namespace, replies...)
+}
+
+func serveTo(t *testing.T, newClient func(*rest.Config, time.Duration) (*kube.Client, error), namespace string, replies ...reply) (kube.Collection, <-chan string) {
 	requests := make(chan string, len(replies)+1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -34,7 +38,7 @@ func serve(t *testing.T, namespace string, replies ...reply) (kube.Collection, <
 		_, _ = io.WriteString(w, next.body)
 	}))
 	t.Cleanup(server.Close)
-	client, err := kube.NewClient(&rest.Config{Host: server.URL}, time.Minute)
+	client, err := newClient(&rest.Config{Host: server.URL}, time.Minute)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return client.Collection(corev1.SchemeGroupVersion.WithResource("pods"), namespace), requests
 }

@@ -22,7 +22,10 @@ type readOnly struct{ next http.RoundTripper }
 
 func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 	review := request.Method == http.MethodPost && slices.ContainsFunc(
-		[]string{"/apis/authorization.k8s.io/v1/subjectaccessreviews", "/apis/authentication.k8s.io/v1/selfsubjectreviews"},
+		[]string{
+			"/apis/authorization.k8s.io/v1/subjectaccessreviews", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+			"/apis/authentication.k8s.io/v1/selfsubjectreviews",
+		},
 		func(path string) bool { return strings.HasSuffix(request.URL.Path, path) })
 	// The server ignores the parameter of a deletion that has a body.
 	dryRun := request.URL.Query().Get("dryRun") == metav1.DryRunAll && (request.Method != http.MethodDelete || request.ContentLength == 0)

@@ -26,6 +26,7 @@ func TestReadOnly(t *testing.T) {
 		{"PUT", "/api/v1/pods/a?dryRun=All", "{}", true},
 		{"DELETE", "/api/v1/pods/a?dryRun=All", "", true},
 		{"POST", "/prefix/apis/authorization.k8s.io/v1/subjectaccessreviews", "{}", true},
+		{"POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", "{}", true},
 		{"POST", "/api/v1/pods", "{}", false},
 		{"PATCH", "/api/v1/pods/a?dryRun=", "{}", false},
 		{"DELETE", "/api/v1/pods/a?dryRun=All", "{}", false},

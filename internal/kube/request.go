@@ -3,16 +3,20 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"net/http"
+	"path"
 	"strconv"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
@@ -21,14 +25,41 @@ import (
 type Request struct {
 	rest *rest.Request
 	err  error
+	// client is nil if a refusal needn't be confirmed, and needs is the right that the request takes.
+	client *Client
+	needs  authorizationv1.ResourceAttributes
+}
+
+func (r Request) named(name string, subresource ...string) Request {
+	r.rest, r.needs.Name, r.needs.Subresource = r.rest.Name(name).SubResource(subresource...), name, path.Join(subresource...)
+	// The authorizer takes a Namespace to be inside itself.
+	if r.needs.Group == "" && r.needs.Resource == "namespaces" {
+		r.needs.Namespace = name
+	}
+	return r
+}
+
+func (r Request) withBody(contentType string, body any) Request {
+	raw, err := json.Marshal(body)
+	r.rest, r.err = r.rest.SetHeader("Content-Type", contentType).Body(raw), err
+	return r
 }
 
 // Param adds a query parameter.
-func (r Request) Param(name, value string) Request { return Request{r.rest.Param(name, value), r.err} }
+func (r Request) Param(name, value string) Request {
+	r.rest = r.rest.Param(name, value)
+	return r
+}
 
 // Header sets a header.
 func (r Request) Header(name, value string) Request {
-	return Request{r.rest.SetHeader(name, value), r.err}
+	r.rest = r.rest.SetHeader(name, value)
+	return r
+}
+
+// As impersonates a user. A refusal is then returned as it is, since it may be about either user's rights.
+func (r Request) As(user string) Request {
+	return r.Header(transport.ImpersonateUserHeader, user).unconfirmed()
 }
 
 // DryRun has the server check a write without storing it.
@@ -51,7 +82,7 @@ func (r Request) Do(ctx context.Context) ([]byte, error) {
 	result := r.rest.Do(ctx)
 	// Raw's error lacks the Status that the server sent.
 	raw, _ := result.Raw()
-	return raw, result.Error()
+	return raw, r.confirm(ctx, result.Error())
 }
 
 // Warnings sends a write with the server's check for unknown fields, and returns its warnings. Those come
@@ -64,7 +95,7 @@ func (r Request) Warnings(ctx context.Context) (warnings []string, err error) {
 	for _, warning := range result.Warnings() {
 		warnings = append(warnings, warning.Text)
 	}
-	return warnings, result.Error()
+	return warnings, r.confirm(ctx, result.Error())
 }
 
 // Observe sends a request and stores the reply in the mirror, so that no later read is older.
@@ -133,14 +164,14 @@ func List[T any](ctx context.Context, c Collection, options ListOptions) (items 
 }
 
 func (c Collection) page(options ListOptions, from string) Request {
-	request := c.request(http.MethodGet).Param("limit", strconv.Itoa(cmp.Or(options.PageSize, 500)))
+	request := c.request(http.MethodGet, "list").Param("limit", strconv.Itoa(cmp.Or(options.PageSize, 500)))
 	for name, value := range map[string]string{"labelSelector": options.LabelSelector, "fieldSelector": options.FieldSelector, "continue": from} {
 		if value != "" {
-			request.Param(name, value)
+			request = request.Param(name, value)
 		}
 	}
 	if options.MetadataOnly {
-		request.SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,"+runtime.ContentTypeJSON)
+		request = request.Header("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,"+runtime.ContentTypeJSON)
 	}
-	return Request{rest: request}
+	return request
 }

@@ -86,7 +86,7 @@ type tracked struct {
 // NewObjects returns Objects that wake the works which follow an object when it changes.
 // Objects that can't be watched are read again every pollInterval.
 func NewObjects(log logr.Logger, config *rest.Config, pollInterval time.Duration, dependents *wake.Index) (*Objects, error) {
-	client, err := kube.NewClient(config, requestTimeout)
+	client, err := kube.NewConfirmingClient(config, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("spoke client: %w", err)
 	}

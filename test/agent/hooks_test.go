@@ -3,7 +3,6 @@ package agent_test
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/bespoke-agent/bespoke/internal/render"
-	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 // helmHook takes the hook's events, and further annotations.
@@ -272,19 +270,12 @@ func (s *scene) hookSpecs() {
 			Eventually(s.events).Should(ContainElement(And(HavePrefix("HookSkipped"), ContainSubstring(s.ns+"/install"))))
 		}, Entry("of the same content", "app:1"), Entry("of other content", "app:2", "upgrade"))
 
-		// An API server that is starting refuses everything for a moment.
 		It("runs no install hook while it is forbidden to read the workload", func() {
 			web := deployment("web", "app:1", 1)
 			s.create(web)
 			jobs := s.jobsRun()
 			proxy := s.spokeViaProxy()
-			proxy.Intercept(func(call *fleet.Call) {
-				if call.Resource == "deployments" {
-					call.Fail(http.StatusForbidden)
-				} else {
-					call.Pass()
-				}
-			})
+			proxy.Intercept(denying("deployments"))
 			work := s.submit("w", append(hooks, web)...)
 			s.reports(work, "Progressing", "True", "Waiting to find out what is installed", "/web")
 			proxy.Pass()

@@ -1,7 +1,6 @@
 package agent_test
 
 import (
-	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -11,7 +10,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 // provision does what a storage driver would to claims.
@@ -178,13 +176,7 @@ func (s *scene) keepPodsSpecs() {
 		})
 
 		It("deletes them with the work if the agent may not list ControllerRevisions", func() {
-			s.spokeViaProxy().Intercept(func(call *fleet.Call) {
-				if call.Resource == "controllerrevisions" {
-					call.Fail(http.StatusForbidden)
-				} else {
-					call.Pass()
-				}
-			})
+			s.spokeViaProxy().Intercept(denying("controllerrevisions"))
 			work, release := interrupt()
 			s.withdraw(work)
 			s.reports(work, "Deleting", "True", "example.com/linger")

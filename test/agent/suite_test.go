@@ -70,6 +70,7 @@ func (s *scene) specs() {
 	Describe("evicting", s.evictionSpecs)
 	Describe("with an executor", s.executorSpecs)
 	Describe("when rights change", s.rightsSpecs)
+	Describe("when a request is refused for a moment", s.refusalSpecs)
 	Describe("reporting", s.statusSpecs)
 	Describe("with Jobs", s.jobSpecs)
 	Describe("when the hub misbehaves", s.outageSpecs)

@@ -72,7 +72,7 @@ type Store struct {
 
 // New returns a Store that writes nothing until it is Run.
 func New(config Config) (*Store, error) {
-	client, err := kube.NewClient(config.Spoke, requestTimeout)
+	client, err := kube.NewConfirmingClient(config.Spoke, requestTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("client for the store of revisions: %w", err)
 	}
