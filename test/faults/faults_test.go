@@ -41,6 +41,12 @@ func TestFaults(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(3 * time.Minute)
 	SetDefaultEventuallyPollingInterval(polling)
+	// The cause would otherwise be lost among the agents' logs.
+	ReportAfterEach(func(report SpecReport) {
+		if report.Failed() {
+			t.Log(report.FailureMessage())
+		}
+	})
 	RunSpecs(t, "Faults")
 }
 
@@ -58,6 +64,11 @@ func soak(ctx context.Context, o options) {
 	}
 	random := rand.New(rand.NewPCG(o.seed, 0))
 	rig := newRig(ctx, f, o.binary, random)
+	DeferCleanup(func() {
+		if CurrentSpecReport().Failed() {
+			GinkgoWriter.Print(rig.logs())
+		}
+	})
 	var atRest usage
 	Eventually(func() (err error) { atRest, err = rig.leaderUsage(); return err }).Should(Succeed())
 	world := newWorld(ctx, f, random)
@@ -76,7 +87,7 @@ func soak(ctx context.Context, o options) {
 			for _, check := range checks {
 				check(g)
 			}
-		}).WithPolling(3*polling).Should(Succeed(), rig.logs)
+		}).WithPolling(3*polling).Should(Succeed())
 	}
 	settle := func() {
 		GinkgoHelper()
