@@ -63,6 +63,11 @@ func (a authorizer) checkAll(ctx context.Context) {
 	}
 }
 
+// unanswered reports whether the pass has failed to find out if the executor may apply the object.
+func (a authorizer) unanswered(t *target) bool {
+	return t.unauthorized != nil && !executor.Denied(t.unauthorized) && !a.Claims.Denied(a.work.Name, t.Key)
+}
+
 // authorize returns an error unless the executor may apply the object, as patched.
 func (a authorizer) authorize(ctx context.Context, t *target) error {
 	if a.work.Spec.Executor == nil {
@@ -92,7 +97,7 @@ func (a authorizer) record(t *target, err error) error {
 	if executor.Denied(err) {
 		a.Claims.SetAccess(a.work.Name, t.Key, tier.Denied)
 		a.pending.Update(t.Key, func(state *inventory.ObjectState) { state.Standing = "" })
-	} else if !a.Claims.Denied(a.work.Name, t.Key) {
+	} else if a.unanswered(t) {
 		a.Permitted = append(a.Permitted, t.Key)
 	}
 	return err
@@ -146,6 +151,12 @@ func (a authorizer) review(r *review, content string, epoch uint64, check func()
 		a.Requeue.Within(r.expires.Sub(now))
 	}
 	return err
+}
+
+// reportRefused is for an object that has its turn, and whose check was refused or has failed.
+func (a authorizer) reportRefused(ctx context.Context, t *target) {
+	t.failIfLasting(t.unauthorized, t.memory.access.failures())
+	a.readRefused(ctx, t)
 }
 
 // readRefused shows a refused object only if the work's own inventory lists it. Any other reads as absent.

@@ -65,7 +65,7 @@ func (h hookRunner) rest(t *target) {
 	}
 	digest, _ := annotation(t.Live, digestAnnotation)
 	if t.role != order.Watch || !t.Key.RunsToCompletion() || digest != t.rendered.Digest {
-		h.report(t, order.Result{Done: t.ReadErr == nil || spoke.Inaccessible(t.ReadErr)})
+		h.report(t, order.Result{Done: !h.authorizer().unanswered(t) && (t.ReadErr == nil || spoke.Inaccessible(t.ReadErr))})
 		return
 	}
 	t.Outcome, t.Message = health.Applied, ""

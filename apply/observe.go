@@ -80,6 +80,48 @@ func (o observer) observe(ctx context.Context, t *target, rendered bool) {
 	}
 }
 
+// awaitReviews takes the place of a pass in which an access review got no answer. It only reads, since restarts, moves
+// between pools and hooks are each decided from several objects.
+func (o observer) awaitReviews(ctx context.Context) {
+	check := o.authorizer()
+	for _, t := range o.targets {
+		switch {
+		case check.unanswered(t):
+			check.reportRefused(ctx, t)
+		case t.role != order.Apply && t.role != order.Create:
+			syncer(o).look(ctx, t)
+		case t.rendered.Err != nil:
+			t.fail(t.rendered.Err)
+		// What a role grants may depend on writes that this pass doesn't make, so only a known refusal is checked again.
+		case (t.unauthorized != nil || o.Claims.Denied(o.work.Name, t.Key)) && check.authorize(ctx, t) != nil:
+			check.reportRefused(ctx, t)
+		default:
+			o.readPermitted(ctx, t)
+		}
+		hookRunner(o).reportDropped(t)
+	}
+	// No hook is done, so the step doesn't end.
+	o.Hooks = nil
+}
+
+// readPermitted reports an object that waits for the review of another.
+func (o observer) readPermitted(ctx context.Context, t *target) {
+	const waits = "it waits until the agent can review the executor's access to another object"
+	o.Permitted = append(o.Permitted, t.Key)
+	switch read := o.read(ctx, t); {
+	case !read || t.rendered.Hook != nil:
+		t.wait(waits)
+	case !t.claimed, o.jobs.restore(t):
+	case t.Live == nil || !t.memory.inPlace(o.revisionOf(t)):
+		t.wait(waits)
+	default:
+		generatedCheck(o).report(t)
+		fieldCheck(o).report(t)
+		// It may have yet to restart or shrink, so it lets no wave or carrier succeed.
+		o.attribute(t.Key, health.Assessment{State: health.Progressing, Message: t.Key.String() + ": " + waits})
+	}
+}
+
 // withRecordedKinds finds in the inventory the objects whose kind has gone since they were applied.
 func withRecordedKinds(rendered *render.Result, pending *inventory.PendingUpdate) *render.Result {
 	if rendered == nil {

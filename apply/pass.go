@@ -95,6 +95,11 @@ func (p *pass) waitsForRender(ctx context.Context, key manifest.Key, live *unstr
 func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.PendingUpdate) (Report, error) {
 	p := a.begin(work, pending)
 	p.authorizer().checkAll(ctx)
+	if slices.ContainsFunc(p.targets, p.authorizer().unanswered) {
+		p.recordClaims()
+		observer{p}.awaitReviews(ctx)
+		return p.end(), ctx.Err()
+	}
 	p.recordNew(ctx)
 	p.recordClaims()
 	if (generatedCheck{p}).checkAll(ctx) {

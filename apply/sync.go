@@ -41,9 +41,8 @@ func (s syncer) sync(ctx context.Context, t *target) error {
 		return nil
 	}
 	unserved := s.awaitKind(ctx, t)
-	if err := s.authorizer().authorize(ctx, t); err != nil {
-		t.failIfLasting(err, t.memory.access.failures())
-		s.authorizer().readRefused(ctx, t)
+	if s.authorizer().authorize(ctx, t) != nil {
+		s.authorizer().reportRefused(ctx, t)
 		return nil
 	}
 	if unserved != nil {

@@ -1,6 +1,8 @@
 package agent_test
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -44,7 +46,59 @@ func (s *scene) interceptReviews(hook func(*fleet.Call)) *fleet.Proxy {
 	return proxy
 }
 
+// isReviewOf reports whether a call is an access review that has the text, such as a verb, a resource or a name.
+func isReviewOf(call *fleet.Call, text string) bool {
+	return call.Resource == "subjectaccessreviews" && bodyHas(call, text)
+}
+
+func bodyHas(call *fleet.Call, text string) bool {
+	body, err := io.ReadAll(call.HTTP.Body)
+	call.HTTP.Body = io.NopCloser(bytes.NewReader(body))
+	return err == nil && bytes.Contains(body, []byte(text))
+}
+
+// failReviewsOf restarts the agent with a proxy that fails the access reviews that have the text, but for the first few.
+func (s *scene) failReviewsOf(text string, answered int32) *fleet.Proxy {
+	var reviews atomic.Int32
+	return s.interceptReviews(func(call *fleet.Call) {
+		if isReviewOf(call, text) && reviews.Add(1) > answered {
+			call.Fail(http.StatusInternalServerError)
+		} else {
+			call.Pass()
+		}
+	})
+}
+
+// failOnce has the proxy fail the first call that matches, and returns whether it has.
+func failOnce(proxy *fleet.Proxy, matches func(*fleet.Call) bool) (failed func() bool) {
+	var done atomic.Bool
+	proxy.Intercept(func(call *fleet.Call) {
+		if matches(call) && !done.Swap(true) {
+			call.Fail(http.StatusInternalServerError)
+		} else {
+			call.Pass()
+		}
+	})
+	return done.Load
+}
+
+// failFirstRead has the proxy fail the first read of an object, and returns whether it has. Until then the resource can't
+// be listed, so that an agent which has no watch on it yet must ask.
+func failFirstRead(proxy *fleet.Proxy, resource, name string) (failed func() bool) {
+	var done atomic.Bool
+	proxy.Intercept(func(call *fleet.Call) {
+		lists := (call.Verb == "list" || call.Verb == "watch") && !done.Load()
+		if call.Resource == resource && (lists || call.Verb == "get" && call.Name == name && !done.Swap(true)) {
+			call.Fail(http.StatusInternalServerError)
+		} else {
+			call.Pass()
+		}
+	})
+	return done.Load
+}
+
 const (
+	mayManageApps   = `{apiGroups: [apps, batch], resources: ["*"], verbs: ["*"]}`
 	mayManageConfig = `{apiGroups: [""], resources: [configmaps], verbs: [get, create, update, patch, delete]}`
 	mayWriteConfig  = `{apiGroups: [""], resources: [configmaps], verbs: [get, create, update, patch]}`
 )
@@ -185,7 +239,7 @@ func (s *scene) executorSpecs() {
 	}, Entry("a review", "create", "subjectaccessreviews"), Entry("a read", "get", "configmaps"))
 
 	It("runs no install hook over a workload that it couldn't look at since a review failed", func() {
-		s.empower(`{apiGroups: [apps, batch], resources: ["*"], verbs: ["*"]}`)
+		s.empower(mayManageApps)
 		web := deployment("web", "app:1", 1)
 		s.create(web)
 		jobs := s.jobsRun()
@@ -199,5 +253,54 @@ func (s *scene) executorSpecs() {
 		})
 		s.succeeds(s.submit("w", helmHook("pre-install", "", quickJob("install")), web, asRobot()))
 		Expect(jobs()).To(BeEmpty())
+	})
+
+	const unanswered = "review the executor's access"
+
+	It("loses no restart while the workload's review fails", func() {
+		s.empower(mayManageConfig + ", " + mayManageApps)
+		app := podSpec("envFrom: [{configMapRef: {name: settings}}]", "")
+		work := s.applied("w", configMap("settings", "v: one"), app, asRobot())
+		proxy := s.failReviewsOf("deployments", 0)
+		s.revise(work, configMap("settings", "v: two"), app, asRobot())
+		s.reports(work, "Degraded", "True", "$ns/web", unanswered)
+		Expect(s.manifestCondition(work, "settings", "Available")()).To(HavePrefix("True"))
+		proxy.Pass()
+		s.succeeds(work)
+		Expect(s.field(app, `{.metadata.annotations.deployment\.kubernetes\.io/revision}`)()).To(Equal("2"))
+	})
+
+	It("shrinks no pool while the review of one that grows fails", func() {
+		s.empower(mayManageApps)
+		app, blue := deployment("web", "app:1", 2), deployment("web-blue", "", 0)
+		pools := func(list string) string {
+			return overrideSet("pools", "", rule("r", "deployments.apps/web", "nodePools: ["+list+"]"))
+		}
+		work := s.applied("w", app, pools("{name: blue, replicas: 2}"), asRobot())
+		proxy := s.failReviewsOf("web-green", 0)
+		s.revise(work, app, pools("{name: blue, replicas: 1}, {name: green, replicas: 1}"), asRobot())
+		s.reports(work, "Applied", "False", unanswered)
+		s.stays(blue, replicas, "2")
+		proxy.Pass()
+		s.succeeds(work)
+		Expect(s.field(blue, replicas)()).To(Equal("1"))
+	})
+
+	It("waits for a running hook that it takes over, also if the hook's review fails", func() {
+		s.empower(mayManageApps)
+		parts := []string{deployment("web", "app:1", 1), helmHook("post-install", "", heldJob("seed")), asRobot()}
+		first := s.submit("first", append(parts, orphaning())...)
+		s.becomes(heldJob("seed"), "{.spec.suspend}", "true")
+		s.becomes(parts[0], "{.status.availableReplicas}", "1")
+		s.remove(first)
+		// The agent reviews five verbs to find out what is installed, and then again to apply.
+		proxy := s.failReviewsOf("jobs", 5)
+		work := s.submit("second", parts...)
+		Eventually(s.condition(work, "Progressing")).Should(Or(HavePrefix("False"), ContainSubstring(unanswered)))
+		Consistently(s.condition(work, "Progressing")).Should(HavePrefix("True"))
+		proxy.Pass()
+		s.reports(work, "Progressing", "True", "hook jobs.batch $ns/seed")
+		s.release("seed")
+		s.succeeds(work)
 	})
 }
