@@ -72,7 +72,8 @@ type target struct {
 	// settlement is empty until the ledger has been asked.
 	settlement tier.Settlement
 	restart    *pendingRestart
-	// uncompared says that a failed read has left open whether writing the ConfigMap or Secret calls for a restart.
+	// uncompared says that a failed read has left open what writing the object would do: call for a restart, shrink a
+	// pool, or add what a rollback must delete.
 	uncompared bool
 	// revised says that the pass has written a new revision of the object.
 	revised bool
@@ -246,7 +247,11 @@ func (p *pass) recordNew(ctx context.Context) {
 		if _, listed := p.pending.Items[key]; listed || !t.claimed || p.pending.State(key).New {
 			continue
 		}
-		if live, err := p.Spoke.Get(ctx, t.ref); live == nil && (err == nil || errors.Is(err, spoke.ErrNotServed)) {
+		switch live, err := p.Spoke.Get(ctx, t.ref); {
+		case err != nil && !errors.Is(err, spoke.ErrNotServed):
+			// The object stays out of the inventory unless it is found, so that the next pass asks again.
+			t.uncompared, t.mayExist = true, false
+		case live == nil:
 			p.pending.Update(key, func(state *inventory.ObjectState) { state.New = true })
 		}
 	}

@@ -82,7 +82,10 @@ func findPoolMoves(ctx context.Context, p *pass) poolMoves {
 			continue
 		}
 		for _, t := range f.members {
-			p.read(ctx, t)
+			if !p.read(ctx, t) {
+				t.uncompared = true
+				continue
+			}
 			trend := trendOf(t)
 			if trend < 0 || trend == 0 && isStatefulSet(t.Key) && exceedsManifest(t) {
 				f.shrinking = append(f.shrinking, t)
@@ -114,7 +117,7 @@ func exceedsManifest(t *target) bool {
 // trendOf is positive for a pool that is new or growing, and negative for one that shrinks.
 func trendOf(t *target) int64 {
 	want, err := parse(t.rendered)
-	if err != nil || t.ReadErr != nil || t.Live == nil {
+	if err != nil || t.Live == nil {
 		return 1
 	}
 	replicas, stated, _ := unstructured.NestedInt64(want.Object, "spec", "replicas")
@@ -142,7 +145,7 @@ func (m *poolMoves) shrinks(t *target) bool {
 }
 
 // awaitedBy says, as a clause, which pools of an object's family have yet to be healthy: those that
-// grow and, since a StatefulSet's quorum spans its pools, all of its pools that don't shrink.
+// grow or may do so and, since a StatefulSet's quorum spans its pools, all of its pools that don't shrink.
 func (m *poolMoves) awaitedBy(key manifest.Key) string {
 	f := m.familyOf(key)
 	if f == nil {
@@ -150,7 +153,7 @@ func (m *poolMoves) awaitedBy(key manifest.Key) string {
 	}
 	var names []string
 	for _, t := range f.members {
-		awaited := m.pending.State(t.Key).Growing || isStatefulSet(key) && t.Key != key && !m.shrinks(t) && t.Outcome != health.Outranked
+		awaited := m.pending.State(t.Key).Growing || t.uncompared || isStatefulSet(key) && t.Key != key && !m.shrinks(t) && t.Outcome != health.Outranked
 		if awaited && (t.Outcome != health.Applied || !t.Unproven && !health.RolledOut(t.Live)) {
 			names = append(names, t.Key.String())
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -171,16 +170,6 @@ func (r restarter) lastWritten(ctx context.Context, source *target) restart.Cont
 		return restart.ContentOf(live.Object, fields.ForeignKeys(live)...)
 	}
 	return r.useOf(source).content
-}
-
-// postpone keeps a source that is uncompared as it is, since writing it would hide that pods need a restart.
-func (r restarter) postpone(ctx context.Context, source *target) {
-	if !r.read(ctx, source) {
-		source.failUnread()
-		return
-	}
-	r.Requeue.Within(time.Second)
-	source.wait("a read has failed that tells whether pods must restart for it; retrying")
 }
 
 // writtenByWork is false for an object that is being adopted: from an installer, from OCM's agent, or after it was left.

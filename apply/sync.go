@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -116,7 +117,7 @@ func raced(t *target, err error) bool {
 func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 	t.Outcome, t.Message, t.Drift = health.Applied, "", nil
 	if t.uncompared {
-		restarter(s).postpone(ctx, t)
+		s.postpone(ctx, t)
 		return nil
 	}
 	if t.rendered.Hook != nil {
@@ -170,6 +171,16 @@ func (s syncer) converge(ctx context.Context, t *target, mayGuess bool) error {
 		return nil
 	}
 	return s.write(ctx, t, guessed)
+}
+
+// postpone keeps an object that is uncompared as it is, since after a write nothing would tell what it was before.
+func (s syncer) postpone(ctx context.Context, t *target) {
+	if !s.read(ctx, t) {
+		t.failUnread()
+		return
+	}
+	s.Requeue.Within(time.Second)
+	t.wait("a read has failed that must come before it is written; retrying")
 }
 
 // write does the part of a work that hasn't lost an object, and then checks what the server has stored.

@@ -158,4 +158,17 @@ func (s *scene) rollbackScopeSpecs() {
 		s.becomes(configMap("own", ""), value, "one")
 		s.stays(cm, value, "two")
 	})
+
+	It("deletes a new object in a rollback also if it couldn't be read at first", func() {
+		account, proxy := manifest("v1", "ServiceAccount", "new", ""), s.spokeViaProxy()
+		work := s.applied("w", rollsBack(), configMap("cm", "v: one"))
+		failed := failFirstRead(proxy, "serviceaccounts", "new")
+		s.revise(work, rollsBack(), configMap("cm", "v: two"), account, balancer("lb"))
+		s.becomes(account, "{.metadata.name}", "new")
+		Expect(failed()).To(BeTrue())
+		s.amend(work, deadline("1s"))
+		s.reports(work, "RolledBack", "True")
+		Expect(s.condition(work, "RolledBack")()).NotTo(ContainSubstring("adopted"))
+		s.goes(account)
+	})
 }

@@ -186,4 +186,19 @@ func (s *scene) shrinkSpecs() {
 		s.applied("w", db, pools("{name: default, replicas: 1}, {name: green, replicas: 1}"))
 		Expect(s.field(db, replicas+"{.spec.minReadySeconds}")()).To(Equal("1"))
 	})
+
+	It("removes one pod at a time from a pool that it couldn't read at first", func() {
+		proxy := s.spokeViaProxy()
+		work := s.applied("w", db, both(3, 0))
+		release := s.linger(pod("db-blue-2"))
+		s.stop()
+		failed := failFirstRead(proxy, "statefulsets", "db-blue")
+		s.revise(work, db, both(1, 1))
+		s.start()
+		Eventually(s.field(blue, replicas)).ShouldNot(Equal("3"))
+		Expect(failed()).To(BeTrue())
+		s.stays(blue, replicas, "2")
+		release()
+		s.succeeds(work)
+	})
 }
