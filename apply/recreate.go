@@ -36,7 +36,9 @@ func recreate(ctx context.Context, p *pass, t *target, update *change, cause err
 		return cause
 	}
 	r, err := newRecreator(ctx, p, t, cause)
-	if err != nil {
+	if inconclusive(t, err) {
+		return err
+	} else if err != nil {
 		return cause
 	}
 	if err := r.checkPolicy(repair); err != nil {
@@ -123,15 +125,22 @@ func (r *recreator) checkDeletion(ctx context.Context) error {
 		}
 	}
 	if executor := r.work.Spec.Executor; executor != nil {
-		if err := r.Executors.May(ctx, executor, t.ref, "delete"); err != nil {
+		if err := r.Executors.May(ctx, executor, t.ref, "delete"); inconclusive(t, err) {
+			return err
+		} else if err != nil {
 			return annotate(r.cause, "it is not recreated: "+err.Error())
 		}
 	}
-	if err := r.Spoke.Validate(ctx, t.ref, r.want); err != nil {
+	if err := r.Spoke.Validate(ctx, t.ref, r.want); inconclusive(t, err) {
+		return err
+	} else if err != nil {
 		return annotate(r.cause, "it is not recreated, since a new one would fail too: "+explain(t, err))
 	}
 	return nil
 }
+
+// inconclusive reports whether a check has failed for a cause that may pass, and so says nothing against the recreation.
+func inconclusive(t *target, err error) bool { return passing(t, err) || awaited(err) != "" }
 
 // fate asks prune whether the object may be deleted.
 func (r *recreator) fate(ctx context.Context) (prune.Fate, error) {

@@ -170,8 +170,8 @@ func (w writer) write(ctx context.Context, t *target, change *change, repair boo
 		t.mayExist = err == nil || t.memory.unconfirmed
 	}
 	if apierrors.IsInvalid(err) && before != nil {
-		if w.findConflicting(ctx, t, change) {
-			return errStale
+		if err := w.findConflicting(ctx, t, change); err != nil {
+			return err
 		}
 		return recreate(ctx, w.pass, t, change, err, repair)
 	}
@@ -200,20 +200,27 @@ func (w writer) write(ctx context.Context, t *target, change *change, repair boo
 
 // findConflicting looks for the other side of an either-or field in a custom resource that the server has found
 // invalid. Only the server knows those, so it is asked about the object without one field after another.
-func (w writer) findConflicting(ctx context.Context, t *target, change *change) bool {
+// It returns errStale once it has found the field, and nil if there is none.
+func (w writer) findConflicting(ctx context.Context, t *target, change *change) error {
 	const maxTries = 8
 	if change.stated == nil || t.conflicting != nil || fields.BuiltIn(t.Key.Group) {
-		return false
+		return nil
 	}
 	siblings := fields.Siblings(change.stated, t.Live)
 	for _, path := range siblings[:min(len(siblings), maxTries)] {
 		without, _, err := fields.Update(change.stated, t.Live, fields.History{Adopted: true, Conflicting: path})
-		if err == nil && w.Spoke.ValidateUpdate(ctx, t.ref, without) == nil {
+		if err != nil {
+			continue
+		}
+		switch err := w.Spoke.ValidateUpdate(ctx, t.ref, without); {
+		case err == nil:
 			t.conflicting = path
-			return true
+			return errStale
+		case !spoke.Rejected(err):
+			return err
 		}
 	}
-	return false
+	return nil
 }
 
 // beginFailure starts a record of failure for the revision, which failed completes.

@@ -303,4 +303,22 @@ func (s *scene) executorSpecs() {
 		s.release("seed")
 		s.succeeds(work)
 	})
+
+	DescribeTable("isn't Degraded by one failed check before a recreation", func(isCheck func(*fleet.Call) bool) {
+		s.empower(mayManageConfig)
+		frozen := func(value string) string {
+			return with(manifest("v1", "ConfigMap", "a", "immutable: true, data: {v: "+value+"}"), "annotations: {bespoke.dev/on-immutable: recreate}")
+		}
+		proxy := s.spokeViaProxy()
+		// Under orphaning, only a recreation has the right to delete reviewed.
+		work := s.applied("w", frozen("one"), asRobot(), orphaning())
+		degraded, failed := s.history(work, "Degraded"), failOnce(proxy, isCheck)
+		s.revise(work, frozen("two"), asRobot(), orphaning())
+		s.succeeds(work)
+		Expect(failed()).To(BeTrue())
+		Expect(degraded()).To(HaveEach(BeEmpty()))
+	},
+		Entry("of the right to delete", func(call *fleet.Call) bool { return isReviewOf(call, "delete") }),
+		Entry("of the new object", func(call *fleet.Call) bool { return call.Verb == "create" && call.HTTP.URL.Query().Has("dryRun") }),
+	)
 }

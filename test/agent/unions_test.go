@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
 
 func (s *scene) unionSpecs(strategy string) {
@@ -54,9 +56,10 @@ func (s *scene) unionSpecs(strategy string) {
 			"{.spec.template.spec.containers[0].livenessProbe}", ""),
 	)
 
-	It("finds the other side in a custom resource, and keeps what else a controller wrote", func() {
-		crd := widgetCRDWith(`properties: {address: {type: string}, inline: {type: string}, url: {type: string}},
+	crd := widgetCRDWith(`properties: {address: {type: string}, inline: {type: string}, url: {type: string}},
  x-kubernetes-validations: [{rule: "has(self.inline) != has(self.url)"}]`)
+
+	It("finds the other side in a custom resource, and keeps what else a controller wrote", func() {
 		w := widget("inline: stated")
 		work := s.applied("w", crd, w, strategy)
 		s.edit("operator", w, "{spec: {address: allocated}}")
@@ -64,5 +67,24 @@ func (s *scene) unionSpecs(strategy string) {
 		s.becomes(w, "{.spec}", `{"address":"allocated","inline":"stated"}`)
 		s.succeeds(work)
 		Expect(strings.Join(s.events(), "\n")).NotTo(ContainSubstring("WorkFailed"))
+	})
+
+	It("recreates no custom resource because one question about the other side has failed", func() {
+		stating := func(text string) string {
+			return with(widget("inline: "+text), "annotations: {bespoke.dev/on-immutable: recreate}")
+		}
+		w, proxy := stating("one"), s.spokeViaProxy()
+		work := s.applied("w", crd, w, strategy)
+		s.stop()
+		s.edit("operator", w, "{spec: {address: allocated}}")
+		s.edit("console", w, "{spec: {inline: null, url: elsewhere}}")
+		failed := failOnce(proxy, func(call *fleet.Call) bool {
+			return call.Verb == "update" && call.HTTP.URL.Query().Has("dryRun") && !bodyHas(call, "elsewhere")
+		})
+		s.revise(work, crd, stating("two"), strategy)
+		s.start()
+		s.succeeds(work)
+		Expect(failed()).To(BeTrue())
+		Expect(s.field(w, "{.spec}")()).To(Equal(`{"address":"allocated","inline":"two"}`))
 	})
 }
