@@ -133,7 +133,9 @@ func (o *Objects) UnknownFields(ctx context.Context, ref Ref, want, live *unstru
 			paths = append(paths, strings.TrimSuffix(path, `"`))
 		}
 	}
-	if len(paths) > 0 || apierrors.IsConflict(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || o.overlay != nil && o.overlay.written(ref.Key) {
+	// A reply without a Status comes from something in front of the server, which has decoded nothing.
+	answered := (apierrors.IsConflict(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) && !apierrors.IsUnexpectedServerError(err)
+	if len(paths) > 0 || answered || o.overlay != nil && o.overlay.written(ref.Key) {
 		return paths, nil
 	}
 	return nil, err

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -131,5 +132,20 @@ func (s *scene) droppedFieldSpecs() {
 		s.restart()
 		s.catchUp()
 		Expect(writes()).NotTo(ContainElement(HaveField("Name", "a")))
+	})
+
+	It("takes a gateway's bare conflict for no answer about unknown fields", func() {
+		var failed atomic.Bool
+		s.spokeViaProxy().Intercept(func(call *fleet.Call) {
+			if call.HTTP.URL.Query().Has("dryRun") && !failed.Swap(true) {
+				http.Error(call.Writer, "busy", http.StatusConflict)
+			} else {
+				call.Pass()
+			}
+		})
+		work := s.submit("w", podSpec("securityContext: {runAsNonroot: true}", ""))
+		Eventually(s.condition(work, "Progressing")).Should(Or(HavePrefix("False"), HavePrefix("True Failed")))
+		Expect(failed.Load()).To(BeTrue())
+		Expect(s.condition(work, "Degraded")()).To(ContainSubstring("runAsNonroot"))
 	})
 }
