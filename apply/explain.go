@@ -18,6 +18,7 @@ import (
 	"github.com/bespoke-agent/bespoke/apply/ignore"
 	"github.com/bespoke-agent/bespoke/health"
 	"github.com/bespoke-agent/bespoke/internal/executor"
+	"github.com/bespoke-agent/bespoke/internal/kube"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/render"
 	"github.com/bespoke-agent/bespoke/internal/spoke"
@@ -151,8 +152,7 @@ func describeWith(paths pathFilter, key manifest.Key, err error, versions []*uns
 // server's other refusals, such as a quota's or Pod Security's, are Forbidden too, and may quote the object.
 func plainFailure(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	byRights := apierrors.IsForbidden(err) && strings.Contains(err.Error(), " is forbidden: User ")
-	return network || byRights || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || errors.Is(err, spoke.ErrNotServed)
+	return network || kube.RefusedByRights(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || errors.Is(err, spoke.ErrNotServed)
 }
 
 func describeCauses(causes []metav1.StatusCause, secret bool, paths pathFilter) string {
