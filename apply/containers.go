@@ -46,7 +46,8 @@ func (r *releaser) neededInside(ctx context.Context, container manifest.Key) (st
 		return fmt.Sprintf("%s, which work %s claims", inside, work), nil
 	}
 	for _, t := range r.targets {
-		if container.Contains(t.Key) && t.Live != nil {
+		mayExist := t.Live != nil || t.ReadErr != nil && !errors.Is(t.ReadErr, spoke.ErrNotServed)
+		if container.Contains(t.Key) && mayExist {
 			return fmt.Sprintf("%s, which this work lists", t.Key), nil
 		}
 	}

@@ -9,15 +9,16 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
+	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
-// dependents keeps what a released object needs for as long as it exists: the claims that a left workload
-// mounts, and what serves a webhook, without which the API server would refuse every request that it matches.
+// dependents keeps what a released object needs for as long as it exists: the claims and volumes of a workload that
+// is left or may yet be, and what serves a webhook, without which the API server would refuse every request that it matches.
 type dependents struct {
 	*releaser
 	// released and listed are nil until a webhook needs them.
 	released, listed prune.Objects
-	// unread is set if one of the released objects could not be read, so that any of them may be a server.
+	// unread is set if one of the candidates could not be read, so that any of them may be a server.
 	unread bool
 	// staying are the released objects that stay for good, with what they need.
 	staying map[manifest.Key][]manifest.Key
@@ -30,7 +31,13 @@ func newDependents(r *releaser) *dependents {
 // protectListed keeps a dropped Service that a webhook of the new revision still calls.
 func (w *dependents) protectListed(ctx context.Context) {
 	for _, t := range w.targets {
-		if !prune.CallsServices(t.Key) || t.Live == nil {
+		if !prune.CallsServices(t.Key) {
+			continue
+		}
+		if t.readFailed() {
+			w.sequence.Serve(t.Key, prune.Wait, w.candidates())
+		}
+		if t.Live == nil {
 			continue
 		}
 		for _, service := range prune.Services(t.Live) {
@@ -41,20 +48,26 @@ func (w *dependents) protectListed(ctx context.Context) {
 	}
 }
 
+// readFailed reports whether a later read may yet find the object.
+func (t *target) readFailed() bool { return t.ReadErr != nil && !spoke.Inaccessible(t.ReadErr) }
+
 // protect ties the fate of what an object needs to its own, and reports whether the object must stay in the
 // inventory for that. Live is nil if the object is gone or can't be read.
 func (w *dependents) protect(ctx context.Context, key manifest.Key, live *unstructured.Unstructured, fate prune.Fate) bool {
 	switch {
-	case live == nil && key.IsWebhook() && fate.Action == prune.Wait && !fate.Idle:
+	case live == nil && prune.CallsServices(key) && fate.Action == prune.Wait && !fate.Idle:
 		w.sequence.Serve(key, prune.Wait, w.candidates())
 	case fate.Action == prune.Wait && unfinishedRecreation{w.pass}.recorded(key):
 		// The StatefulSet may yet be left, and which claims it mounts is known only once it is restored.
-		w.sequence.Serve(key, prune.Wait, slices.DeleteFunc(slices.Collect(maps.Keys(w.pending.Items)), func(claim manifest.Key) bool {
-			return !claim.Is("persistentvolumeclaims") || claim.Namespace != key.Namespace
-		}))
+		w.sequence.Serve(key, prune.Wait, prune.PossibleStorage(key, maps.Keys(w.pending.Items)))
+	case live == nil && fate.Action == prune.Wait && !fate.Idle:
+		w.sequence.Serve(key, prune.Wait, prune.PossibleStorage(key, maps.Keys(w.pending.Items)))
 	case live == nil || fate.Action == prune.Delete:
 	case prune.CallsServices(key):
 		w.protectServers(ctx, key, live, fate.Action)
+	case fate.Action == prune.Wait && !fate.Terminating:
+		// The object may yet be left, and its storage with it.
+		w.sequence.Serve(key, prune.Wait, prune.Storage(key, live))
 	case fate.Action == prune.Leave || fate.Action == prune.Forget && prune.WasLeft(live.GetLabels()):
 		w.staying[key] = prune.MountedClaims(key, live)
 		w.sequence.Serve(key, prune.Leave, w.staying[key])
@@ -122,6 +135,7 @@ func (w *dependents) read(ctx context.Context) {
 			if t.Live != nil {
 				w.listed[key] = t.Live
 			}
+			w.unread = w.unread || t.readFailed()
 			continue
 		}
 		_, live, err := w.find(ctx, key)

@@ -97,7 +97,7 @@ type Siblings struct {
 	PendingInside string
 	// LaterWave names an object of a later wave that is neither gone nor left.
 	LaterWave string
-	// Serves is set for an object that a webhook or a left workload depends on.
+	// Serves is set for an object that a webhook, a workload or a claim depends on.
 	Serves Dependent
 }
 

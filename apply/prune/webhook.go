@@ -2,6 +2,7 @@ package prune
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -35,6 +36,30 @@ func MountedClaims(key manifest.Key, live *unstructured.Unstructured) []manifest
 	}
 	references := referencesOf(templateOf(key, live).Spec, key.Namespace)
 	return slices.DeleteFunc(references, func(reference manifest.Key) bool { return !reference.Is("persistentvolumeclaims") })
+}
+
+// Storage returns the claims that a workload mounts, or the volume that a claim is bound to.
+func Storage(key manifest.Key, live *unstructured.Unstructured) []manifest.Key {
+	if key.Is("persistentvolumeclaims") {
+		return []manifest.Key{volumeOf(live)}
+	}
+	return MountedClaims(key, live)
+}
+
+// PossibleStorage returns the candidates that could be the Storage of an object whose content isn't known.
+func PossibleStorage(key manifest.Key, candidates iter.Seq[manifest.Key]) []manifest.Key {
+	var storage []manifest.Key
+	for candidate := range candidates {
+		if candidate.Is("persistentvolumeclaims") && candidate.Namespace == key.Namespace && isWorkload(key) ||
+			candidate.Is("persistentvolumes") && key.Is("persistentvolumeclaims") {
+			storage = append(storage, candidate)
+		}
+	}
+	return storage
+}
+
+func volumeOf(claim *unstructured.Unstructured) manifest.Key {
+	return manifest.Key{Resource: "persistentvolumes", Name: text(claim.Object, "spec", "volumeName")}
 }
 
 // Services returns the Services behind a webhook configuration, a CRD's conversion or an APIService.
@@ -77,7 +102,7 @@ func Servers(service manifest.Key, released, listed Objects) []manifest.Key {
 				needed[key], needed[role] = true, true
 			}
 			if key.Is("persistentvolumeclaims") && needed[key] {
-				needed[manifest.Key{Resource: "persistentvolumes", Name: text(live.Object, "spec", "volumeName")}] = true
+				needed[volumeOf(live)] = true
 			}
 		}
 	}

@@ -2,12 +2,33 @@ package agent_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
+
+// failReads fails the watch on a resource and the reads of single objects, and counts the latter. A Namespace can still be looked into.
+func failReads(proxy *fleet.Proxy, resource string) func() int32 {
+	var failures atomic.Int32
+	proxy.Intercept(func(call *fleet.Call) {
+		switch {
+		case call.Resource == resource && call.Verb == "get":
+			failures.Add(1)
+			call.Fail(http.StatusInternalServerError)
+		case call.Resource == resource && call.Namespace == "" && (call.Verb == "list" || call.Verb == "watch"):
+			call.Fail(http.StatusInternalServerError)
+		default:
+			call.Pass()
+		}
+	})
+	return failures.Load
+}
 
 // containerSpecs are about what keeps a Namespace or a CRD, other than the data in it.
 func (s *scene) containerSpecs() {
@@ -102,6 +123,21 @@ func (s *scene) containerSpecs() {
 		same := s.unmoved(uid, space, inside)
 		s.revise(work, inside, spec(`manifestConfigs: [{resourceIdentifier: {resource: configmaps, namespace: $ns-data, name: a}, updateStrategy: {type: ReadOnly}}]`))
 		s.reports(work, "Progressing", "False", "which this work lists")
+		same()
+	})
+
+	It("keeps a dropped one while a request fails to read such an object", func() {
+		proxy := s.spokeViaProxy()
+		work := s.applied("w", space)
+		s.create(inside)
+		same := s.unmoved(uid, space, inside)
+		s.revise(work, inside, spec(`manifestConfigs: [{resourceIdentifier: {resource: configmaps, namespace: $ns-data, name: a}, updateStrategy: {type: ReadOnly}}]`))
+		s.reports(work, "Progressing", "False", "which this work lists")
+		s.stop()
+		s.config.DataGrace = 0
+		failures := failReads(proxy, "configmaps")
+		s.start()
+		Eventually(failures).Should(BeNumerically(">", 8))
 		same()
 	})
 

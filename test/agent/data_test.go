@@ -262,6 +262,35 @@ func (s *scene) markSpecs() {
 		s.wasLeft(claim("data"), "it serves deployments.apps $ns/db")
 	})
 
+	DescribeTable("keeps the claim of a marked workload, and its volume, while a request fails", func(resource string, verbs ...string) {
+		s.allowAll()
+		database := strings.Replace(deployment("db", "db:1", 0), "containers:", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers:", 1)
+		volume := dataHolders()[5]
+		work := s.installed("w", with(database, keep("true")), claim("data"), volume)
+		s.edit("binder", volume, "{spec: {claimRef: {namespace: $ns, name: data}}}")
+		s.edit("binder", claim("data"), "{spec: {volumeName: "+s.live(volume).GetName()+"}}")
+		same, proxy := s.unmoved(uid, claim("data"), volume), s.spokeViaProxy()
+		s.stop()
+		s.withdraw(work)
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Resource == resource && slices.Contains(verbs, call.Verb) {
+				call.Fail(http.StatusInternalServerError)
+			} else {
+				call.Pass()
+			}
+		})
+		s.start()
+		s.deletionWaits(work, "can't be released")
+		same()
+		proxy.Pass()
+		s.wasLeft(claim("data"), "it serves deployments.apps $ns/db")
+		s.wasLeft(volume, "it is bound to persistentvolumeclaims $ns/data")
+	},
+		Entry("to leave the workload", "deployments", "patch", "update"),
+		Entry("to read the workload", "deployments", "get", "list", "watch"),
+		Entry("to leave the claim", "persistentvolumeclaims", "patch", "update"),
+	)
+
 	It("takes the work's other objects off the owners of one that it leaves", func() {
 		operator, kept := deployment("operator", "app:1", 0), with(cm, keep("true"))
 		work := s.applied("w", operator, kept)

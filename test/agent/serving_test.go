@@ -155,6 +155,19 @@ func (s *scene) servingSpecs() {
 		allGo(append(server(), servedWebhook, cm)...)
 	})
 
+	It("keeps a dropped Service while a listed webhook can't be read", func() {
+		s.allowAll()
+		proxy := s.spokeViaProxy()
+		work := s.applied("w", append(server(), servedWebhook)...)
+		same := s.unmoved(uid, server()...)
+		s.revise(work, servedWebhook)
+		s.reports(work, "Progressing", "", "services $ns/server is kept because it serves")
+		Eventually(failReads(proxy, "validatingwebhookconfigurations")).Should(BeNumerically(">", 4))
+		same()
+		proxy.Pass()
+		s.remove(work)
+	})
+
 	DescribeTable("leaves the server of a webhook that stays", func(parts ...string) {
 		work := s.applied("w", slices.Concat(server(), parts, []string{cm})...)
 		DeferCleanup(s.delete, servedWebhook)
