@@ -10,8 +10,12 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/order"
+	"github.com/bespoke-agent/bespoke/internal/planner"
 	"github.com/bespoke-agent/bespoke/internal/render"
 )
+
+// renderRetry is how soon a deleted work that is held is rendered again, which the planner doesn't do by itself.
+const renderRetry = 3 * time.Second
 
 func isDeleteHook(object render.Object) bool {
 	return object.Hook.RunsAt(manifest.PreDelete, manifest.PostDelete)
@@ -63,13 +67,17 @@ func (d *deleteHooks) run(ctx context.Context) (blockers []string, err error) {
 	if d.subject.OrphanAll {
 		return nil, d.skip(ctx, "the cluster leaves its hub and keeps its workloads")
 	}
-	d.subject.Rendered, err = d.renderDeleted(ctx)
+	plan, err := d.planDeleted(ctx)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if err != nil {
 		return nil, d.skip(ctx, "the work can't be rendered: "+err.Error())
 	}
+	if plan.Hold != nil {
+		return d.awaitRender(ctx, plan)
+	}
+	d.subject.Rendered, state = plan.Rendered, stateIn(d.pending)
 	d.Sequence = order.Of(d.subject.Rendered, state)
 	for state.Step < len(d.Steps) && len(blockers) == 0 && state.Mode == order.Delete && err == nil && d.pending.Saved != nil {
 		if d.Steps[state.Step].Action == order.Release {
@@ -82,23 +90,51 @@ func (d *deleteHooks) run(ctx context.Context) (blockers []string, err error) {
 	return blockers, err
 }
 
-// renderDeleted prefers the last plan, since the sets that patched the hooks may have gone with the work.
-func (d *deleteHooks) renderDeleted(ctx context.Context) (*render.Result, error) {
-	state := d.state()
-	if last := state.withDeleteHooks; last != nil {
+// planDeleted prefers the last plan, since the sets that patched the hooks may have gone with the work.
+func (d *deleteHooks) planDeleted(ctx context.Context) (*planner.Plan, error) {
+	last := d.state().withDeleteHooks
+	wasHeld := last != nil && last.Hold != nil
+	if last != nil && !wasHeld {
 		// The deletion itself has moved the generation on.
 		work := *d.subject.ManifestWork
 		work.Generation, work.DeletionTimestamp = last.Work.Generation, last.Work.DeletionTimestamp
 		if manifest.SameInputs(last.Work, &work) {
-			return last.Rendered, nil
+			return last, nil
 		}
 	}
 	plan, err := d.planner.PlanDeleted(ctx, d.subject.ManifestWork, d.pending.Record.Sets)
 	if err != nil {
 		return nil, err
 	}
-	state.withDeleteHooks = plan
-	return plan.Rendered, nil
+	d.state().withDeleteHooks = plan
+	if held := plan.Hold != nil; held != wasHeld {
+		// The wait for the render gets a progress deadline of its own, and uses up none of a hook's time.
+		state := stateIn(d.pending)
+		state.Since = d.clock.Now().Unix()
+		store(d.pending, state)
+	}
+	return plan, nil
+}
+
+// awaitRender keeps the deletion waiting for a hold that is expected to end, until the work's progress deadline.
+func (d *deleteHooks) awaitRender(ctx context.Context, plan *planner.Plan) (blockers []string, err error) {
+	settings, _ := render.ReadSettings(plan.Work) // a malformed deadline is zero, and such a work never renders
+	why, deadline := "the work can't be rendered: "+plan.Hold.Error(), d.deadline(settings)
+	if !d.clock.Now().Before(deadline) {
+		return nil, d.skip(ctx, why)
+	}
+	// The fetcher tries a failed source again only when it is asked about it.
+	d.fetcher.Outdated(ctx, plan.Work, plan.Reads, true, d.next)
+	d.next.Within(min(renderRetry, deadline.Sub(d.clock.Now())))
+	return []string{why + "; the deletion goes on without its hooks at " + deadline.UTC().Format(time.RFC3339)}, nil
+}
+
+// deadline returns when the present step's time is up, and starts that time if it isn't running.
+func (d *deleteHooks) deadline(settings render.Settings) time.Time {
+	state, now := stateIn(d.pending), d.clock.Now().Unix()
+	state.Since = min(cmp.Or(state.Since, now), now)
+	store(d.pending, state)
+	return time.Unix(state.Since+1, 0).Add(settings.ProgressDeadline)
 }
 
 // skip gives up the hooks that are still to run.
@@ -136,10 +172,8 @@ func (d *deleteHooks) runStep(ctx context.Context, state order.State) (blockers 
 			return []string{forecast.Undecided + ", and the pre-delete hooks wait for that"}, nil
 		}
 	}
-	now := d.clock.Now()
-	state.Since = min(cmp.Or(state.Since, now.Unix()), now.Unix())
-	store(d.pending, state)
-	deadline := time.Unix(state.Since+1, 0).Add(d.subject.Rendered.Settings.ProgressDeadline)
+	now, deadline := d.clock.Now(), d.deadline(d.subject.Rendered.Settings)
+	state = stateIn(d.pending)
 	if !now.Before(deadline) {
 		d.abandon(state, "it is deleted without "+d.Describe(step)+", which is past the progress deadline")
 		return nil, nil
@@ -194,8 +228,13 @@ func (d *deleteHooks) release(ctx context.Context, state order.State) (blockers 
 			return nil, err
 		}
 		if d.pending.Saved.DeletionTimestamp == nil {
-			if forecast := d.applier.Forecast(ctx, d.subject, d.pending); forecast.Stays != "" {
+			forecast := d.applier.Forecast(ctx, d.subject, d.pending)
+			d.next.Merge(forecast.Requeue)
+			if forecast.Stays != "" {
 				return nil, d.skip(ctx, forecast.Stays)
+			}
+			if forecast.Undecided != "" {
+				return []string{forecast.Undecided + ", and whether the post-delete hooks run depends on that"}, nil
 			}
 		}
 		report, err := d.releaseWith(ctx, d.subject, d.pending, d.applier.ReleaseBeforeHooks)

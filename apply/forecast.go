@@ -45,11 +45,16 @@ func (a *Applier) Forecast(ctx context.Context, work Work, pending *inventory.Pe
 		if err == nil && live != nil {
 			_, fate, err = r.decide(ctx, key, live, &prune.Object{})
 		}
+		byChart := false
+		if err == nil {
+			byChart, err = r.keptByChart(ctx, key, live, fate)
+		}
 		switch {
 		case err != nil:
-			forecast.Undecided = key.String() + " can't be read: " + describe(key, err, live)
+			// The forecast ends here, since the object's Namespace or CRD could seem to stay for its sake.
 			r.Requeue.Within(releaseRetry)
-		case live != nil && (fate.Action == prune.Delete || r.keptByChart(ctx, key, live, fate)):
+			return Forecast{Undecided: key.String() + " can't be read: " + describe(key, err, live), Report: r.Report}
+		case fate.Action == prune.Delete || byChart:
 			r.inspector.Disregarded.Insert(live.GetUID())
 		case live != nil && r.stays(key, fate):
 			return Forecast{Stays: key.String() + " is not deleted with the work"}
@@ -72,14 +77,17 @@ func (r *releaser) stays(key manifest.Key, fate prune.Fate) bool {
 
 // keptByChart reports whether an object is left only for Helm's mark in its own manifest, and holds no data. The
 // chart's hooks were written with that in mind, and may be all that keeps its uninstallation from doing harm.
-func (r *releaser) keptByChart(ctx context.Context, key manifest.Key, live *unstructured.Unstructured, fate prune.Fate) bool {
+func (r *releaser) keptByChart(ctx context.Context, key manifest.Key, live *unstructured.Unstructured, fate prune.Fate) (bool, error) {
 	if fate.Action != prune.Leave || !fields.WrittenByWorks(live, manifest.HelmPolicyKey) {
-		return false
+		return false, nil
 	}
 	unmarked := live.DeepCopy()
 	unstructured.RemoveNestedField(unmarked.Object, "metadata", "annotations", manifest.HelmPolicyKey)
 	data, err := r.inspector.Data(ctx, key, live)
+	if err != nil {
+		return false, err
+	}
 	// With this cause, all that holds data is left.
 	object := prune.Object{Key: key, Live: unmarked, Owned: true, Cause: prune.SetWorkDeleted, Data: &data, Marks: &prune.Marks{}}
-	return err == nil && prune.Decide(object, r.Clock.Now()).Action == prune.Delete
+	return prune.Decide(object, r.Clock.Now()).Action == prune.Delete, nil
 }

@@ -133,9 +133,6 @@ func (r *releaser) releaseAll(ctx context.Context, chosen func(manifest.Key) boo
 	for _, key := range keys {
 		fate, live := r.release(ctx, key)
 		r.sequence.Record(key, fate)
-		if r.beforeHooks && live != nil && r.stays(key, fate) && !r.keptByChart(ctx, key, live, fate) {
-			r.Kept = key.String()
-		}
 		stays := dependents.protect(ctx, key, live, fate)
 		switch {
 		case fate.Action == prune.Wait:
@@ -229,10 +226,18 @@ func (r *releaser) decideAndAct(ctx context.Context, ref spoke.Ref, live *unstru
 	var read prune.Object
 	for {
 		object, fate, err := r.decide(ctx, ref.Key, live, &read)
+		byChart := false
+		if err == nil && r.beforeHooks {
+			// This comes first, since no later pass sees an object that was left.
+			byChart, err = r.keptByChart(ctx, ref.Key, live, fate)
+		}
 		if err != nil {
 			return prune.Fate{}, err
 		}
 		fate, err = r.act(ctx, ref, object, fate)
+		if err == nil && r.beforeHooks && live != nil && r.stays(ref.Key, fate) && !byChart {
+			r.Kept = ref.Key.String()
+		}
 		read.Undeletable = fate.Action == prune.Delete && ref.IsWebhook() && apierrors.IsForbidden(err)
 		if !read.Undeletable {
 			return fate, err
@@ -249,6 +254,10 @@ func (r *releaser) decide(ctx context.Context, key manifest.Key, live *unstructu
 			return object, prune.Fate{}, err
 		}
 		object.Data, object.Marks, object.Undeletable = read.Data, read.Marks, read.Undeletable
+		if r.forecasting && r.pending.Saved.DeletionTimestamp == nil {
+			// The AppliedManifestWork is deleted only after the forecast, so a wait that counted from then would never end.
+			object.GraceEnds = r.work.DeletionTimestamp.Add(min(r.DataGrace, deletionsArrive))
+		}
 		fate := prune.Decide(object, r.Clock.Now())
 		switch fate.Action {
 		case prune.ReadData:

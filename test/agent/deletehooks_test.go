@@ -1,12 +1,30 @@
 package agent_test
 
 import (
+	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/bespoke-agent/bespoke/test/fleet"
 )
+
+// deletionWaits waits until a deleted work gives the reason for staying, and fails at once if the work goes instead.
+func (s *scene) deletionWaits(work *workv1.ManifestWork, reason string) {
+	GinkgoHelper()
+	Eventually(func() string {
+		latest := s.latest(work)
+		if latest == nil {
+			StopTrying("the work is gone").Now()
+		}
+		return show(meta.FindStatusCondition(latest.Status.Conditions, workv1.WorkDeleting))
+	}).Should(ContainSubstring(s.expand(reason)))
+}
 
 func (s *scene) deleteHookSpecs() {
 	cm := configMap("app", "")
@@ -80,6 +98,108 @@ func (s *scene) deleteHookSpecs() {
 		s.edit("kubectl-annotate", cm, pausedUntil(time.Now()))
 		s.goes(cm)
 		Expect(jobs()).To(Equal([]string{"before"}))
+	})
+
+	It("runs no post-delete hook for a Namespace that holds data, though a request fails to look into it", func() {
+		proxy := s.spokeViaProxy()
+		work := s.applied("w", namespace("$ns-data"), hooks[1], ofSet("shop"))
+		s.create(in("$ns-data", claim("data")))
+		jobs := s.jobsRun()
+		proxy.Intercept(failing("persistentvolumeclaims", http.StatusInternalServerError))
+		s.withdraw(work)
+		s.deletionWaits(work, "list persistentvolumeclaims")
+		proxy.Pass()
+		Eventually(s.latest).WithArguments(work).Should(BeNil())
+		Expect(jobs()).To(BeEmpty())
+		s.wasLeft(namespace("$ns-data"), "persistentvolumeclaims $ns-data/data")
+	})
+
+	It("waits only a moment for another work that has an instance of its CRD, and then runs none", func() {
+		s.allowAll()
+		s.config.DataGrace = time.Second
+		s.restart()
+		work := s.applied("w", widgetCRD, helmHook("pre-delete", "", quickJob("before")), hooks[1], ofSet("operator"))
+		s.installed("tenant", widget(""))
+		jobs := s.jobsRun()
+		s.remove(work)
+		Expect(jobs()).To(BeEmpty())
+		s.wasLeft(widgetCRD, "claims")
+	})
+
+	DescribeTable("runs them though a request fails to look for data in what the chart keeps", func(fromStart bool) {
+		proxy := s.spokeViaProxy()
+		kept := with(workload("StatefulSet", "db", "db:1", "replicas: 0"), "annotations: {helm.sh/resource-policy: keep}")
+		work := s.applied("w", kept, helmHook("pre-delete", "", quickJob("before")), hooks[1])
+		jobs := s.jobsRun()
+		var releasing atomic.Bool
+		proxy.Intercept(func(call *fleet.Call) {
+			if call.Resource == "appliedmanifestworks" && call.Verb == "delete" {
+				releasing.Store(true)
+			}
+			if call.Resource == "persistentvolumeclaims" && (fromStart || releasing.Load()) {
+				call.Fail(http.StatusInternalServerError)
+			} else {
+				call.Pass()
+			}
+		})
+		s.withdraw(work)
+		s.deletionWaits(work, "list persistentvolumeclaims")
+		proxy.Pass()
+		Eventually(s.latest).WithArguments(work).Should(BeNil())
+		Expect(jobs()).To(Equal([]string{"before", "after"}))
+	},
+		Entry("before the pre-delete hooks", true),
+		Entry("during the release", false),
+	)
+
+	Describe("when a request fails to render the work after a restart", func() {
+		before := helmHook("pre-delete", "", quickJob("before"))
+		usesSite := overrideSet("s", readsSite, rule("host", "configmaps/app", mergePatch(`{data: {host: "${{ values.site.domain }}"}}`)))
+		// deleted returns a work that was deleted while the agent was down. The agent is back, and its requests for the resource fail.
+		deleted := func(proxy *fleet.Proxy, resource string, parts ...string) *workv1.ManifestWork {
+			GinkgoHelper()
+			s.create(configMap("site", "domain: one.example"))
+			work := s.applied("w", append(parts, cm, before)...)
+			s.stop()
+			s.withdraw(work)
+			proxy.Intercept(failing(resource, http.StatusInternalServerError))
+			s.start()
+			return work
+		}
+		runsLater := func(proxy *fleet.Proxy, work *workv1.ManifestWork) {
+			GinkgoHelper()
+			jobs := s.jobsRun()
+			s.deletionWaits(work, "True")
+			proxy.Pass()
+			Eventually(s.latest).WithArguments(work).Should(BeNil())
+			Expect(jobs()).To(Equal([]string{"before"}))
+		}
+
+		It("waits for a value", func() {
+			proxy := s.spokeViaProxy()
+			runsLater(proxy, deleted(proxy, "configmaps", usesSite))
+		})
+
+		It("waits for the store of a chart", func() {
+			proxy := s.spokeViaProxy()
+			runsLater(proxy, deleted(proxy, "secrets", helmBundle(chartFiles(greeter()), values("greeting: a"))))
+		})
+
+		It("waits for the hub's sets", func() {
+			s.allowHubSets()
+			s.putOnHub(overrideSet("set", "", rule("r", "jobs.batch/*", "images: [{from: app, to: mirrored}]")))
+			proxy := s.viaProxy()
+			runsLater(proxy, deleted(proxy, "overridesets"))
+		})
+
+		It("goes on without them at the deadline", func() {
+			proxy := s.spokeViaProxy()
+			work := deleted(proxy, "configmaps", usesSite)
+			s.amend(work, deadline("1s"))
+			Eventually(s.events).Should(ContainElement(And(HavePrefix("HookSkipped"), ContainSubstring("can't be rendered"))))
+			proxy.Pass()
+			Eventually(s.latest).WithArguments(work).Should(BeNil())
+		})
 	})
 
 	It("runs none on eviction, or for a work that never started", func() {
