@@ -236,7 +236,7 @@ func (r *releaser) decideAndAct(ctx context.Context, ref spoke.Ref, live *unstru
 		}
 		fate, err = r.act(ctx, ref, object, fate)
 		if err == nil && r.beforeHooks && live != nil && r.stays(ref.Key, fate) && !byChart {
-			r.Kept = ref.Key.String()
+			r.Kept = ref.String()
 		}
 		read.Undeletable = fate.Action == prune.Delete && ref.IsWebhook() && apierrors.IsForbidden(err)
 		if !read.Undeletable {

@@ -19,7 +19,7 @@ import (
 func (p *Planner) PlanDeleted(ctx context.Context, work *workv1.ManifestWork, lastSets []inventory.Set) (*Plan, error) {
 	snapshot := p.Snapshot()
 	if hold := p.whySetsAreUnknown(snapshot, lastSets); hold != nil {
-		return &Plan{Work: work, Hold: hold}, nil
+		return &Plan{Work: work, Hold: hold}, nil //nolint:nilerr // the plan has it
 	}
 	in := render.Input{Work: work, Kinds: p.config.Kinds, Cluster: render.Cluster{Name: p.config.ClusterName}}
 	in.Cluster.Managed, in.Cluster.Err = p.config.Hub.Cluster()

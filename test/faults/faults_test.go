@@ -87,7 +87,7 @@ func soak(ctx context.Context, o options) {
 			for _, check := range checks {
 				check(g)
 			}
-		}).WithPolling(3*polling).Should(Succeed())
+		}).WithPolling(3 * polling).Should(Succeed())
 	}
 	settle := func() {
 		GinkgoHelper()

@@ -178,7 +178,7 @@ func (c *Call) Fail(code int) {
 	status := apierrors.NewGenericServerResponse(code, c.HTTP.Method, resource, c.Name, "refused by the proxy", 0, false).Status()
 	if code == http.StatusForbidden {
 		// This is how the server's authorizer words it, unlike admission.
-		status = apierrors.NewForbidden(resource, c.Name, fmt.Errorf("User %q cannot %s it: refused by the proxy", "unknown", c.Verb)).Status() //nolint:staticcheck // the server's capital
+		status = apierrors.NewForbidden(resource, c.Name, fmt.Errorf("User %q cannot %s it: refused by the proxy", "unknown", c.Verb)).Status()
 	}
 	status.APIVersion, status.Kind = "v1", "Status"
 	c.Writer.Header().Set("Content-Type", "application/json")
