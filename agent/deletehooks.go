@@ -155,21 +155,39 @@ func (d *deleteHooks) skip(ctx context.Context, why string) error {
 	return nil
 }
 
+// forecast returns why the hooks must be skipped, or why that isn't known yet. Reads may fail only until the progress
+// deadline, since what makes them fail, such as a broken aggregated API, may be the very thing that is to be deleted.
+func (d *deleteHooks) forecast(ctx context.Context) (skipFor, undecided string) {
+	forecast, since := d.applier.Forecast(ctx, d.subject, d.pending), &d.state().unforecastSince
+	d.next.Merge(forecast.Requeue)
+	if !forecast.Unread {
+		*since = time.Time{}
+		return forecast.Stays, forecast.Undecided
+	}
+	d.unanswered = forecast.Undecided
+	if since.IsZero() {
+		*since = d.clock.Now()
+	}
+	if d.clock.Since(*since) >= d.subject.Rendered.Settings.ProgressDeadline {
+		return forecast.Undecided, ""
+	}
+	return "", forecast.Undecided
+}
+
 // runStep runs a hook, or deletes its object, until the work's progress deadline. A pre-delete hook that fails
 // holds the deletion for that long, which leaves time to orphan the objects.
 func (d *deleteHooks) runStep(ctx context.Context, state order.State) (blockers []string, err error) {
 	step := d.Steps[state.Step]
 	if step.Event == manifest.PreDelete {
-		forecast := d.applier.Forecast(ctx, d.subject, d.pending)
-		d.next.Merge(forecast.Requeue)
-		if forecast.Stays != "" {
-			return nil, d.skip(ctx, forecast.Stays)
+		skipFor, undecided := d.forecast(ctx)
+		if skipFor != "" {
+			return nil, d.skip(ctx, skipFor)
 		}
-		if forecast.Undecided != "" {
+		if undecided != "" {
 			// That holds up the deletion anyway, and uses up none of the hook's time.
 			state.Since = 0
 			store(d.pending, state)
-			return []string{forecast.Undecided + ", and the pre-delete hooks wait for that"}, nil
+			return []string{undecided + ", and the pre-delete hooks wait for that"}, nil
 		}
 	}
 	now, deadline := d.clock.Now(), d.deadline(d.subject.Rendered.Settings)
@@ -228,13 +246,12 @@ func (d *deleteHooks) release(ctx context.Context, state order.State) (blockers 
 			return nil, err
 		}
 		if d.pending.Saved.DeletionTimestamp == nil {
-			forecast := d.applier.Forecast(ctx, d.subject, d.pending)
-			d.next.Merge(forecast.Requeue)
-			if forecast.Stays != "" {
-				return nil, d.skip(ctx, forecast.Stays)
+			skipFor, undecided := d.forecast(ctx)
+			if skipFor != "" {
+				return nil, d.skip(ctx, skipFor)
 			}
-			if forecast.Undecided != "" {
-				return []string{forecast.Undecided + ", and whether the post-delete hooks run depends on that"}, nil
+			if undecided != "" {
+				return []string{undecided + ", and whether the post-delete hooks run depends on that"}, nil
 			}
 		}
 		report, err := d.releaseWith(ctx, d.subject, d.pending, d.applier.ReleaseBeforeHooks)

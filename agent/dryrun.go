@@ -126,7 +126,11 @@ func (d *dryRun) settle(ctx context.Context) error {
 func (d *dryRun) pass(ctx context.Context, name string) bool {
 	d.plans.Settle(ctx)
 	work, appliedWorks, writes := d.hub.Work(name), d.inventory.With(name, true), d.objects.Overlay().Writes()
-	err := panics.Catch(func() error { return d.newPass(name).reconcile(ctx) })
+	pass := d.newPass(name)
+	err := panics.Catch(func() error { return pass.reconcile(ctx) })
+	if err == nil && pass.unanswered != "" {
+		err = errors.New(pass.unanswered)
+	}
 	remaining := d.inventory.With(name, true)
 	for _, appliedWork := range appliedWorks {
 		if slices.ContainsFunc(remaining, func(other *inventory.AppliedWork) bool { return other.UID == appliedWork.UID }) {

@@ -108,6 +108,7 @@ func (p *pass) releaseWith(ctx context.Context, work apply.Work, pending *invent
 ) (apply.Report, error) {
 	if pending.Saved.DeletionTimestamp == nil {
 		report := p.applier.Orphan(ctx, work, pending)
+		p.account(report)
 		// Saving also makes the AppliedManifestWork this agent's, with the finalizer that keeps the garbage collector off.
 		p.inventory.Adopt(pending)
 		pending.RestoreFinalizer = true

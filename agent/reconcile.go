@@ -28,6 +28,8 @@ type pass struct {
 	name string
 	// next is when the work needs another pass, even if nothing happens to it.
 	next *requeue.Schedule
+	// unanswered tells of a failed request that is tried again in a later pass, for which a dry run can't wait.
+	unanswered string
 }
 
 func (r *reconciler) newPass(name string) *pass {

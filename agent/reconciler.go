@@ -80,6 +80,8 @@ type workState struct {
 	refusedSince time.Time
 	// deletedSince is when the work was first seen to be deleted.
 	deletedSince time.Time
+	// unforecastSince is when the reads began to fail that tell whether its delete hooks may run.
+	unforecastSince time.Time
 	// awaitsOthers says that the work's deletion waits for other works' objects. Their passes read it.
 	awaitsOthers atomic.Bool
 	// withDeleteHooks is the work's last plan, if that has hooks for its deletion.

@@ -83,6 +83,7 @@ func (s *syncPass) openSequence(ctx context.Context, dependencies dependencies) 
 	}
 	if err != nil {
 		seq.gate = &health.Wait{Message: "Waiting to find out what is installed: " + err.Error()}
+		s.unanswered = err.Error()
 		s.next.Within(surveyRetry)
 	}
 	if seq.gate == nil && seq.restored == nil {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/bespoke-agent/bespoke/apply"
@@ -58,6 +59,7 @@ func (s *syncPass) apply(ctx context.Context, subject apply.Work) (report apply.
 // account counts what was done to a work's objects, and logs those that were left.
 func (p *pass) account(report apply.Report) {
 	p.metrics.applied(report)
+	p.unanswered = cmp.Or(report.Unanswered, p.unanswered)
 	for _, left := range report.Left {
 		p.log.Info("Object left", "work", p.name, "detail", left)
 	}

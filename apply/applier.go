@@ -96,6 +96,8 @@ type Report struct {
 	OtherGenerated map[manifest.Key]string
 	// Blockers say what keeps a release from ending.
 	Blockers []string
+	// Unanswered tells of a request that has failed for a passing cause, so that the pass has left something undecided.
+	Unanswered string
 	// Left has a sentence about each object that was left on the cluster.
 	Left []string
 	// Writes are the times that writing objects took. Repairs undid drift, and Failures did not succeed.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/bespoke-agent/bespoke/apply/prune"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
-	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // dependents keeps what a released object needs for as long as it exists: the claims and volumes of a workload that
@@ -47,9 +46,6 @@ func (w *dependents) protectListed(ctx context.Context) {
 		}
 	}
 }
-
-// readFailed reports whether a later read may yet find the object.
-func (t *target) readFailed() bool { return t.ReadErr != nil && !spoke.Inaccessible(t.ReadErr) }
 
 // protect ties the fate of what an object needs to its own, and reports whether the object must stay in the
 // inventory for that. Live is nil if the object is gone or can't be read.

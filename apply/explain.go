@@ -67,6 +67,7 @@ const quietRetries = 3
 func (t *target) failIfLasting(err error, failures int) {
 	if passing(t, err) && failures <= quietRetries {
 		t.wait("retrying: %s", explain(t, err))
+		t.retrying = true
 	} else {
 		t.fail(err)
 	}
@@ -77,11 +78,13 @@ func (t *target) failUnread() { t.failIfLasting(t.ReadErr, t.memory.unreadable.F
 // passing reports whether an error says more about the moment than about the manifest. What is awaited has a time
 // limit instead of a few retries, which health keeps.
 func passing(t *target, err error) bool {
-	if awaited(err) != "" {
-		return false
-	}
+	return awaited(err) == "" && (raced(t, err) || unavailable(err))
+}
+
+// unavailable reports whether the server couldn't be reached, or couldn't deal with a request.
+func unavailable(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network || raced(t, err) || apierrors.IsTooManyRequests(err) ||
+	return network || apierrors.IsTooManyRequests(err) ||
 		apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
 }
 

@@ -17,6 +17,8 @@ import (
 type Forecast struct {
 	// Stays says why one of them would not be deleted, and Undecided why that isn't known of one yet.
 	Stays, Undecided string
+	// Unread says that it is undecided because a read has failed.
+	Unread bool
 	Report
 }
 
@@ -25,7 +27,7 @@ func (a *Applier) Forecast(ctx context.Context, work Work, pending *inventory.Pe
 	switch foreign, err := a.foreignWorkload(ctx, work, pending); {
 	case err != nil:
 		forecast.Requeue.Within(releaseRetry)
-		forecast.Undecided = err.Error()
+		forecast.Undecided, forecast.Unread = err.Error(), true
 		return forecast
 	case foreign != "":
 		return Forecast{Stays: foreign + " was never taken over"}
@@ -53,7 +55,7 @@ func (a *Applier) Forecast(ctx context.Context, work Work, pending *inventory.Pe
 		case err != nil:
 			// The forecast ends here, since the object's Namespace or CRD could seem to stay for its sake.
 			r.Requeue.Within(releaseRetry)
-			return Forecast{Undecided: key.String() + " can't be read: " + describe(key, err, live), Report: r.Report}
+			return Forecast{Undecided: key.String() + " can't be read: " + describe(key, err, live), Unread: true, Report: r.Report}
 		case fate.Action == prune.Delete || byChart:
 			r.inspector.Disregarded.Insert(live.GetUID())
 		case live != nil && r.stays(key, fate):

@@ -65,7 +65,8 @@ func (h hookRunner) rest(t *target) {
 	}
 	digest, _ := annotation(t.Live, digestAnnotation)
 	if t.role != order.Watch || !t.Key.RunsToCompletion() || digest != t.rendered.Digest {
-		h.report(t, order.Result{Done: !h.authorizer().unanswered(t) && (t.ReadErr == nil || spoke.Inaccessible(t.ReadErr))})
+		mayBeRunning := t.Key.RunsToCompletion() && h.authorizer().unanswered(t) || t.readFailed()
+		h.report(t, order.Result{Done: !mayBeRunning})
 		return
 	}
 	t.Outcome, t.Message = health.Applied, ""

@@ -75,6 +75,8 @@ type target struct {
 	// uncompared says that a failed read has left open what writing the object would do: call for a restart, shrink a
 	// pool, or add what a rollback must delete.
 	uncompared bool
+	// retrying says that the object waits for another try of a request.
+	retrying bool
 	// revised says that the pass has written a new revision of the object.
 	revised bool
 	// conflicting is a field of a custom resource that the server refuses beside the manifest's, once found.
@@ -283,6 +285,9 @@ func (p *pass) end() Report {
 	for _, t := range p.targets {
 		p.Objects = append(p.Objects, t.Object)
 		memories[t.Key] = t.memory
+		if t.retrying {
+			p.Unanswered = t.Message
+		}
 	}
 	maps.Copy(memories, p.unrendered)
 	p.mu.Lock()
@@ -308,6 +313,9 @@ func (p *pass) read(ctx context.Context, t *target) bool {
 	t.mayExist = live != nil || t.memory.unconfirmed
 	return true
 }
+
+// readFailed reports whether a later read may yet find the object.
+func (t *target) readFailed() bool { return t.ReadErr != nil && !spoke.Inaccessible(t.ReadErr) }
 
 // complete reports whether the hub shows the object's manifest as Complete, which freezes it.
 func (p *pass) complete(t *target) bool {

@@ -196,6 +196,9 @@ func (r *releaser) release(ctx context.Context, key manifest.Key) (prune.Fate, *
 		}
 		if try == raceRetries || !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			reason := "can't be released: " + describe(key, err, live)
+			if unavailable(err) {
+				r.Unanswered = key.String() + " " + reason
+			}
 			return prune.Fate{Action: prune.Wait, Reason: reason, State: health.Progressing, Retry: releaseRetry}, live
 		}
 	}

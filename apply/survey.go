@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -15,14 +14,12 @@ import (
 	"github.com/bespoke-agent/bespoke/internal/inventory"
 	"github.com/bespoke-agent/bespoke/internal/manifest"
 	"github.com/bespoke-agent/bespoke/internal/order"
-	"github.com/bespoke-agent/bespoke/internal/spoke"
 )
 
 // surveyor reads what the cluster has of a work, before its sequence starts. It writes nothing.
 type surveyor struct{ *pass }
 
-// look reads the chosen objects that the work would write. One that is beyond its rights counts as absent,
-// except a workload that the agent itself may not read, over which no install hook must run.
+// look reads the chosen objects that the work would write. One that is beyond its rights counts as absent.
 func (s surveyor) look(ctx context.Context, chosen func(manifest.Key) bool) (targets []*target, err error) {
 	for _, t := range s.targets {
 		if !chosen(t.Key) || t.rendered.Err != nil || t.options.Strategy == workv1.UpdateStrategyTypeReadOnly {
@@ -33,7 +30,7 @@ func (s surveyor) look(ctx context.Context, chosen func(manifest.Key) bool) (tar
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.Key, err)
 		}
-		if !s.read(ctx, t) && (!spoke.Inaccessible(t.ReadErr) || prune.RollsPods(t.Key) && apierrors.IsForbidden(t.ReadErr)) {
+		if !s.read(ctx, t) && t.readFailed() {
 			return nil, fmt.Errorf("read %s: %s", t.Key, explain(t, t.ReadErr))
 		}
 		targets = append(targets, t)

@@ -114,6 +114,21 @@ func (s *scene) deleteHookSpecs() {
 		s.wasLeft(namespace("$ns-data"), "persistentvolumeclaims $ns-data/data")
 	})
 
+	DescribeTable("goes on without them at the deadline if a read keeps failing", func(hook string) {
+		proxy := s.spokeViaProxy()
+		work := s.applied("w", namespace("$ns-data"), cm, hook)
+		jobs := s.jobsRun()
+		proxy.Intercept(failing("persistentvolumeclaims", http.StatusServiceUnavailable))
+		s.withdraw(work)
+		s.deletionWaits(work, "list persistentvolumeclaims")
+		s.amend(work, deadline("1s"))
+		s.goes(cm)
+		Eventually(s.events).Should(ContainElement(And(HavePrefix("HookSkipped"), ContainSubstring("list persistentvolumeclaims"))))
+		proxy.Pass()
+		Eventually(s.latest).WithArguments(work).Should(BeNil())
+		Expect(jobs()).To(BeEmpty())
+	}, Entry("before the deletion", hooks[0]), Entry("after it", hooks[1]))
+
 	It("waits only a moment for another work that has an instance of its CRD, and then runs none", func() {
 		s.allowAll()
 		s.config.DataGrace = time.Second

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -56,6 +57,24 @@ func (s *scene) dryRunSpecs() {
 		Eventually(func() string { output, code = dryRun(); return output }).Should(ContainSubstring("! work %s-broken is Degraded: deployments.apps %[1]s/broken", s.ns))
 		Expect(code).To(BeZero())
 	})
+
+	DescribeTable("exits 1 if a request fails that the result depends on", func(resource string, parts ...string) {
+		s.empower(`{apiGroups: ["", apps], resources: [configmaps, deployments], verbs: ["*"]}`)
+		app := deployment("web", "app:1", 0)
+		stock := s.asStockAgent(s.submit("w", append(parts, app)...))
+		stock.put("work-agent", "deployments", app)
+		stock.put("work-agent", "configmaps", configMap("leftover", ""))
+		proxy := must.Get(s.spokeUser.StartProxy())
+		DeferCleanup(proxy.Stop)
+		proxy.Intercept(failing(resource, http.StatusInternalServerError))
+		output, code := dryRun("--kubeconfig=" + proxy.Kubeconfig)
+		Expect(output).To(And(ContainSubstring("the dry run failed"), ContainSubstring(resource)))
+		Expect(code).To(Equal(1))
+	},
+		Entry("for an object that it would prune", "configmaps"),
+		Entry("to find out what is installed", "deployments", rollsBack()),
+		Entry("for an access review", "subjectaccessreviews", asRobot()),
+	)
 
 	It("exits 1 for what it would write, delete or tie, and the swap then does just that", func() {
 		service := func(ports string) string {

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -270,12 +271,20 @@ func (s *scene) hookSpecs() {
 			Eventually(s.events).Should(ContainElement(And(HavePrefix("HookSkipped"), ContainSubstring(s.ns+"/install"))))
 		}, Entry("of the same content", "app:1"), Entry("of other content", "app:2", "upgrade"))
 
-		It("runs no install hook while it is forbidden to read the workload", func() {
+		It("doesn't wait for a hook's binding whose role Helm has deleted", func() {
+			s.empower(`{apiGroups: [apps, rbac.authorization.k8s.io], resources: [deployments, roles, rolebindings], verbs: [get, create, update, patch, delete]}`)
+			web := deployment("web", "app:1", 1)
+			s.create(web)
+			binding := manifest(rbac, "RoleBinding", "setup", "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: setup}")
+			s.applied("w", web, asRobot(), helmHook("pre-install,pre-upgrade", onSuccess, role("setup", "")), helmHook("pre-install,pre-upgrade", onSuccess, binding))
+		})
+
+		It("runs no install hook while its reads of the workload are refused for no cause", func() {
 			web := deployment("web", "app:1", 1)
 			s.create(web)
 			jobs := s.jobsRun()
 			proxy := s.spokeViaProxy()
-			proxy.Intercept(denying("deployments"))
+			proxy.Intercept(failing("deployments", http.StatusForbidden))
 			work := s.submit("w", append(hooks, web)...)
 			s.reports(work, "Progressing", "True", "Waiting to find out what is installed", "/web")
 			proxy.Pass()
