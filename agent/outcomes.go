@@ -72,7 +72,11 @@ func outcomeOf(plan *planner.Plan, pending *inventory.PendingUpdate, report appl
 		object := &plan.Rendered.Objects[i]
 		carriers, assessment := pending.State(object.Key).Carriers, verdict.Objects[object.Key]
 		if object.Err != nil && report.Objects[i].Outcome.Blocks() {
-			carriers, assessment = object.Carriers(plan.Work.Name), health.Assessment{State: health.Degraded, Message: object.Key.Name + ": " + object.Err.Error()}
+			carriers = object.Carriers(plan.Work.Name)
+			// A kind that may yet arrive gets the same time as in the work's own status.
+			if report.Objects[i].Awaits == "" || assessment.State == health.Healthy {
+				assessment = health.Assessment{State: health.Degraded, Message: object.Key.Name + ": " + object.Err.Error()}
+			}
 		}
 		if len(carriers) == 0 || plan.Work.Spec.Executor != nil && !isPermitted(object, report.Permitted, pending) {
 			continue

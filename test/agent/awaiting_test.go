@@ -115,7 +115,7 @@ func (s *scene) awaitingSpecs() {
 		s.reports(work, "Progressing", "True Applying", "waiting for its kind")
 		carrier := s.submit("carrier", overrideSet("set", "works: {matchLabels: {role: target}}", rule("r", "widgets.$ns.example.com/w", mergePatch("{spec: {size: 2}}"))))
 		degraded := s.history(carrier, "Degraded")
-		s.reports(carrier, "Applied", "True")
+		s.reports(carrier, "Progressing", "True", work.Name, "serves no kind Widget")
 		s.create(widgetCRD)
 		s.succeeds(work)
 		s.becomes(widget(""), "{.spec.size}", "2")
