@@ -137,9 +137,8 @@ func (c *Checker) MayGrant(ctx context.Context, executor *workv1.ManifestWorkExe
 		return err
 	}
 	user := userOf(name)
-	// The server gives an impersonated service account its groups; naming them would take more rights.
 	_, err = c.client.Collection(ref.GroupResource().WithVersion(ref.Version), ref.Namespace).
-		Create(json.RawMessage(object)).DryRun().As(user).Do(ctx)
+		Create(json.RawMessage(object)).DryRun().As(name).Do(ctx)
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err):
 		return nil

@@ -35,14 +35,21 @@ func RefusedByRights(err error) bool {
 
 // confirm returns a request's error as its caller may rely on it.
 func (r Request) confirm(ctx context.Context, err error) error {
-	if !apierrors.IsForbidden(err) || r.client == nil || r.client.denials == nil {
-		return err
-	}
-	// A read passes no admission.
-	if r.needs.Verb != "get" && r.needs.Verb != "list" && !RefusedByRights(err) || r.client.lacks(ctx, r.needs) {
+	if !apierrors.IsForbidden(err) || r.client == nil || r.client.denials == nil || !r.deniesNeeded(err) || r.client.lacks(ctx, r.needs) {
 		return err
 	}
 	return apierrors.NewServiceUnavailable(err.Error() + " (no access review confirms that)")
+}
+
+// deniesNeeded reports whether a refusal is about the client's own right, and not about admission or an impersonated user.
+func (r Request) deniesNeeded(err error) bool {
+	switch r.needs.Verb {
+	case "get", "list":
+		return true
+	case "impersonate":
+		return RefusedByRights(err) && strings.Contains(err.Error(), " cannot impersonate ")
+	}
+	return RefusedByRights(err)
 }
 
 // lacks is false in doubt.
@@ -55,15 +62,11 @@ func (c *Client) lacks(ctx context.Context, right authorizationv1.ResourceAttrib
 		Spec:     authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right},
 	}
 	request := c.Collection(authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews"), "").Create(&review)
-	raw, err := request.unconfirmed().Do(ctx)
+	request.client = nil
+	raw, err := request.Do(ctx)
 	if err != nil || json.Unmarshal(raw, &review) != nil || review.Status.Allowed {
 		return false
 	}
 	c.denials.Add(right, struct{}{}, denialLife)
 	return true
-}
-
-func (r Request) unconfirmed() Request {
-	r.client = nil
-	return r
 }

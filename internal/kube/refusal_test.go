@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bespoke-agent/bespoke/internal/kube"
 )
@@ -23,18 +24,24 @@ func TestARefusalCountsOnlyIfAReviewConfirmsIt(t *testing.T) {
 	byRights, byQuota := forbidden(`User "agent" cannot`), forbidden("exceeded quota")
 	get := func(c kube.Collection) kube.Request { return c.Get("a") }
 	create := func(c kube.Collection) kube.Request { return c.Create(struct{}{}) }
+	asRobot := func(c kube.Collection) kube.Request {
+		return create(c).As(types.NamespacedName{Namespace: "shop", Name: "robot"})
+	}
+	noImpersonation := forbidden(`User "agent" cannot impersonate resource "serviceaccounts"`)
 	for name, c := range map[string]struct {
 		request func(kube.Collection) kube.Request
 		replies []reply
 		stands  bool
 	}{
-		"the right is missing":       {get, []reply{byRights, verdict(false)}, true},
-		"the right is there":         {get, []reply{byRights, verdict(true)}, false},
-		"the review is refused too":  {get, []reply{byRights, byRights}, false},
-		"a read in other words":      {get, []reply{byQuota, verdict(true)}, false},
-		"a write that has the right": {create, []reply{byRights, verdict(true)}, false},
-		"a write fails admission":    {create, []reply{byQuota}, true},
-		"a write as another user":    {func(c kube.Collection) kube.Request { return create(c).As("robot") }, []reply{byRights}, true},
+		"the right is missing":         {get, []reply{byRights, verdict(false)}, true},
+		"the right is there":           {get, []reply{byRights, verdict(true)}, false},
+		"the review is refused too":    {get, []reply{byRights, byRights}, false},
+		"a read in other words":        {get, []reply{byQuota, verdict(true)}, false},
+		"a write that has the right":   {create, []reply{byRights, verdict(true)}, false},
+		"a write fails admission":      {create, []reply{byQuota}, true},
+		"another user lacks the right": {asRobot, []reply{byRights}, true},
+		"it may not impersonate":       {asRobot, []reply{noImpersonation, verdict(false)}, true},
+		"it may impersonate":           {asRobot, []reply{noImpersonation, verdict(true)}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -15,6 +15,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
@@ -57,9 +59,10 @@ func (r Request) Header(name, value string) Request {
 	return r
 }
 
-// As impersonates a user. A refusal is then returned as it is, since it may be about either user's rights.
-func (r Request) As(user string) Request {
-	return r.Header(transport.ImpersonateUserHeader, user).unconfirmed()
+// As impersonates a service account. The server adds its groups; naming them would take more rights.
+func (r Request) As(account types.NamespacedName) Request {
+	r.needs = authorizationv1.ResourceAttributes{Verb: "impersonate", Resource: "serviceaccounts", Namespace: account.Namespace, Name: account.Name}
+	return r.Header(transport.ImpersonateUserHeader, serviceaccount.MakeUsername(account.Namespace, account.Name))
 }
 
 // DryRun has the server check a write without storing it.
