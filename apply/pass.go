@@ -100,6 +100,9 @@ func (a *Applier) Apply(ctx context.Context, work Work, pending *inventory.Pendi
 	p.authorizer().checkAll(ctx)
 	if slices.ContainsFunc(p.targets, p.authorizer().unanswered) {
 		p.recordClaims()
+		if err := pending.Save(ctx); err != nil {
+			return Report{}, err
+		}
 		observer{p}.awaitReviews(ctx)
 		return p.end(), ctx.Err()
 	}

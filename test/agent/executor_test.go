@@ -238,6 +238,17 @@ func (s *scene) executorSpecs() {
 		Expect(degraded()).To(HaveEach(BeEmpty()))
 	}, Entry("a review", "create", "subjectaccessreviews"), Entry("a read", "get", "configmaps"))
 
+	It("says why a new work waits if one of its objects exists and the review of another fails", func() {
+		s.empower(mayManageConfig)
+		s.create(configMap("existing", "v: old"))
+		proxy := s.failReviewsOf("unreviewed", 0)
+		work := s.submit("w", configMap("existing", "v: one"), configMap("unreviewed", ""), asRobot())
+		Eventually(s.condition(work, "Applied")).ShouldNot(BeEmpty())
+		Expect(s.condition(work, "Applied")()).To(ContainSubstring("review the executor's access"))
+		proxy.Pass()
+		s.succeeds(work)
+	})
+
 	It("runs no install hook over a workload that it couldn't look at since a review failed", func() {
 		s.empower(mayManageApps)
 		web := deployment("web", "app:1", 1)
