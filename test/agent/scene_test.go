@@ -82,6 +82,12 @@ func (s *scene) end() {
 	// CRDs go first, or the garbage collector would delete them during the next spec.
 	s.purge(schema.FromAPIVersionAndKind("apiextensions.k8s.io/v1", "CustomResourceDefinitionList"), s.ns)
 	s.purge(schema.GroupVersion(workv1.GroupVersion).WithKind("AppliedManifestWorkList"), "")
+	// The agent recovers from a panic, and a spec could pass all the same. Only those about isolation cause one.
+	for line := range strings.Lines(string(s.log.Contents())) {
+		if strings.Contains(line, "Recovered from a panic") {
+			Expect(line).To(ContainSubstring("isolation_test.go"))
+		}
+	}
 }
 
 // purge deletes the spoke's objects whose names contain the text, without waiting for finalizers.

@@ -96,6 +96,7 @@ func soak(ctx context.Context, o options) {
 		charts.mend()
 		await(previews.expectAnswered, hooks.expectSettled, charts.expectSettled, world.expectConverged, slips.expectAdopted, releases.expectSettled)
 		previews.collect()
+		Expect(rig.crashes()).To(BeEmpty())
 	}
 	change := func() {
 		world.change()
@@ -157,7 +158,7 @@ func soak(ctx context.Context, o options) {
 		HaveField("HeapGoal", BeNumerically("<=", atRest.HeapGoal+heapSlack)),
 	))
 	Expect(witness.violations()).To(BeEmpty())
-	Expect(rig.logs()).NotTo(Or(ContainSubstring("panic"), ContainSubstring("DATA RACE")))
+	Expect(rig.crashes()).To(BeEmpty())
 	AddReportEntry("faults", injected)
 	AddReportEntry("time per fault", perFault.Round(10*time.Millisecond).String())
 	AddReportEntry("hooks", hooks.summary())

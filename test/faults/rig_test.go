@@ -228,6 +228,16 @@ func (r *rig) leaderUsage() (usage, error) {
 	return usage{int(series["go_goroutines"]), int(series["go_memstats_next_gc_bytes"])}, err
 }
 
+// crashes returns the lines of the logs that tell of a panic or a data race.
+func (r *rig) crashes() (lines []string) {
+	for line := range strings.Lines(r.logs()) {
+		if strings.Contains(line, "panic") || strings.Contains(line, "DATA RACE") {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
 func (r *rig) logs() string {
 	GinkgoHelper()
 	return r.agents[0].Log() + r.agents[1].Log()
