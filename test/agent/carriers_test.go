@@ -49,6 +49,8 @@ func (s *scene) carrierSpecs() {
 	})
 
 	It("fails a carrier that patches an object into one that can't be applied", func() {
+		s.config.Health.Patience = aWhile
+		s.restart()
 		s.applied("target", cm, target)
 		carrier := s.submit("carrier", overrideSet("set", selecting, rule("r", "configmaps/a", mergePatch("{apiVersion: v9}"))))
 		s.reports(carrier, "Degraded", "True", "v9")
