@@ -2,7 +2,6 @@ package hubclient
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -57,10 +56,7 @@ func (h *Hub) RequestToken(ctx context.Context, lifetime time.Duration) (credent
 		TypeMeta: metav1.TypeMeta{APIVersion: authenticationv1.SchemeGroupVersion.String(), Kind: "TokenRequest"},
 		Spec:     authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))},
 	}
-	raw, err := h.accountsAPI.CreateSubresource(v1alpha1.AgentAccount, "token", &request).Do(ctx)
-	if err == nil {
-		err = json.Unmarshal(raw, &request)
-	}
+	err := h.accountsAPI.CreateSubresource(v1alpha1.AgentAccount, "token", &request).Into(ctx, &request)
 	token := credential.ParseToken(request.Status.Token)
 	if err == nil && !token.FromJoin(h.clusterName) {
 		err = errors.New("the reply has no token of the cluster's service account")

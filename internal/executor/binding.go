@@ -8,30 +8,25 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/bespoke-agent/bespoke/internal/mirror"
 )
 
-// The names by which RBAC knows service accounts. No such user is named like such a group.
-const (
-	userPrefix    = "system:serviceaccount:"
-	allAccounts   = "system:serviceaccounts"
-	authenticated = "system:authenticated"
-)
-
 func userOf(account types.NamespacedName) string {
-	return userPrefix + account.Namespace + ":" + account.Name
+	return serviceaccount.MakeUsername(account.Namespace, account.Name)
 }
 
 func groupsOf(account types.NamespacedName) []string {
-	return []string{allAccounts, allAccounts + ":" + account.Namespace, authenticated}
+	return append(serviceaccount.MakeGroupNames(account.Namespace), user.AllAuthenticated)
 }
 
 // binding is what a RoleBinding or ClusterRoleBinding says about service accounts.
 type binding struct {
 	// role has no namespace if it is a ClusterRole.
 	role types.NamespacedName
-	// subjects are the users and groups that can stand for a service account, sorted.
+	// subjects are the users and groups that can stand for a service account, sorted. No such user is named like such a group.
 	subjects []string
 }
 
@@ -56,8 +51,8 @@ func parseBinding(raw []byte, namespace string) (binding, error) {
 		switch name := subject.Name; {
 		case subject.Kind == rbacv1.ServiceAccountKind:
 			b.subjects = append(b.subjects, userOf(types.NamespacedName{Namespace: cmp.Or(subject.Namespace, namespace), Name: name}))
-		case subject.Kind == rbacv1.UserKind && strings.HasPrefix(name, userPrefix),
-			subject.Kind == rbacv1.GroupKind && (name == authenticated || strings.HasPrefix(name, allAccounts)):
+		case subject.Kind == rbacv1.UserKind && strings.HasPrefix(name, serviceaccount.ServiceAccountUsernamePrefix),
+			subject.Kind == rbacv1.GroupKind && (name == user.AllAuthenticated || strings.HasPrefix(name, serviceaccount.AllServiceAccountsGroup)):
 			b.subjects = append(b.subjects, name)
 		}
 	}

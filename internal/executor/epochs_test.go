@@ -38,7 +38,7 @@ func TestAChangeCountsOnlyWhereItCanAffectTheExecutor(t *testing.T) {
 		e := newEpochs()
 		bind(local, local, userOf(robot))(&e)
 		bind(named("lab", "edit"), named("", "edit"), userOf(robot))(&e)
-		bind(global, global, authenticated)(&e)
+		bind(global, global, "system:authenticated")(&e)
 		e.publish()
 		e.of(robot, "shop")
 		a := e.of(robot, "lab")

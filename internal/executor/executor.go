@@ -119,10 +119,7 @@ func (c *Checker) May(ctx context.Context, executor *workv1.ManifestWorkExecutor
 func (c *Checker) review(ctx context.Context, spec authorizationv1.SubjectAccessReviewSpec) (allowed bool, err error) {
 	version := authorizationv1.SchemeGroupVersion
 	review := authorizationv1.SubjectAccessReview{TypeMeta: metav1.TypeMeta{APIVersion: version.String(), Kind: "SubjectAccessReview"}, Spec: spec}
-	raw, err := c.client.Collection(version.WithResource("subjectaccessreviews"), "").Create(&review).Do(ctx)
-	if err == nil {
-		err = json.Unmarshal(raw, &review)
-	}
+	err = c.client.Collection(version.WithResource("subjectaccessreviews"), "").Create(&review).Into(ctx, &review)
 	return review.Status.Allowed, err
 }
 

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -98,10 +97,7 @@ func (g *guard) missingAPIs(ctx context.Context) (string, error) {
 	for _, source := range unused.sources() {
 		api := source.API()
 		var served metav1.APIResourceList
-		raw, err := g.client.Discover(api.GroupVersion()).Do(ctx)
-		if err == nil {
-			err = json.Unmarshal(raw, &served)
-		}
+		err := g.client.Discover(api.GroupVersion()).Into(ctx, &served)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return "", fmt.Errorf("cannot tell whether OCM's CRDs are installed: %w", err)
 		}

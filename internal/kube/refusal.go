@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -63,8 +62,7 @@ func (c *Client) lacks(ctx context.Context, right authorizationv1.ResourceAttrib
 	}
 	request := c.Collection(authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews"), "").Create(&review)
 	request.client = nil
-	raw, err := request.Do(ctx)
-	if err != nil || json.Unmarshal(raw, &review) != nil || review.Status.Allowed {
+	if err := request.Into(ctx, &review); err != nil || review.Status.Allowed {
 		return false
 	}
 	c.denials.Add(right, struct{}{}, denialLife)

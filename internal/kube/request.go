@@ -88,6 +88,15 @@ func (r Request) Do(ctx context.Context) ([]byte, error) {
 	return raw, r.confirm(ctx, result.Error())
 }
 
+// Into sends the request, and decodes the reply.
+func (r Request) Into(ctx context.Context, reply runtime.Object) error {
+	raw, err := r.Do(ctx)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(raw, reply)
+}
+
 // Warnings sends a write with the server's check for unknown fields, and returns its warnings. Those come
 // with a refusal too.
 func (r Request) Warnings(ctx context.Context) (warnings []string, err error) {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/util/workqueue"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -124,8 +125,8 @@ func agentIdentities(cluster string) []agentIdentity {
 		{groups: []string{ocm + cluster, ocm + "managed-clusters", everyone}, note: refusedToOCM},
 		{groups: []string{"open-cluster-management:" + cluster, everyone}, note: refusedToOCM},
 		{
-			user:   "system:serviceaccount:" + cluster + ":" + identity,
-			groups: []string{"system:serviceaccounts:" + cluster, "system:serviceaccounts", everyone}, note: refusedToJoined,
+			user:   serviceaccount.MakeUsername(cluster, identity),
+			groups: append(serviceaccount.MakeGroupNames(cluster), everyone), note: refusedToJoined,
 		},
 	}
 }

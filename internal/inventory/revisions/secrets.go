@@ -30,10 +30,7 @@ type secrets struct {
 // accountNamespace returns the namespace of the service account that the client acts as, or "" if it is none.
 func accountNamespace(ctx context.Context, client *kube.Client) (string, error) {
 	review := authenticationv1.SelfSubjectReview{TypeMeta: metav1.TypeMeta{APIVersion: authenticationv1.SchemeGroupVersion.String(), Kind: "SelfSubjectReview"}}
-	raw, err := client.Collection(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews"), "").Create(&review).Do(ctx)
-	if err == nil {
-		err = json.Unmarshal(raw, &review)
-	}
+	err := client.Collection(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews"), "").Create(&review).Into(ctx, &review)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return "", fmt.Errorf("ask the cluster who the agent is: %w", err)
 	}

@@ -4,7 +4,6 @@ package live
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -165,8 +164,7 @@ func (a *Asker) look(ctx context.Context, waiting map[types.NamespacedName]*requ
 			return
 		}
 		var latest workv1.ManifestWork
-		raw, err := source.WorksOn(a.Client, item.Namespace).Get(item.Name).Do(ctx)
-		if err != nil || json.Unmarshal(raw, &latest) != nil {
+		if err := source.WorksOn(a.Client, item.Namespace).Get(item.Name).Into(ctx, &latest); err != nil {
 			return // the next look tries again
 		}
 		if r.seen = latest.ResourceVersion; livediff.Answered(&latest) {
