@@ -160,18 +160,18 @@ func (d *deleteHooks) skip(ctx context.Context, why string) error {
 func (d *deleteHooks) forecast(ctx context.Context) (skipFor, undecided string) {
 	forecast, since := d.applier.Forecast(ctx, d.subject, d.pending), &d.state().unforecastSince
 	d.next.Merge(forecast.Requeue)
-	if !forecast.Unread {
+	if forecast.Unanswered == "" {
 		*since = time.Time{}
 		return forecast.Stays, forecast.Undecided
 	}
-	d.unanswered = forecast.Undecided
+	d.unanswered = forecast.Unanswered
 	if since.IsZero() {
 		*since = d.clock.Now()
 	}
 	if d.clock.Since(*since) >= d.subject.Rendered.Settings.ProgressDeadline {
-		return forecast.Undecided, ""
+		return forecast.Unanswered, ""
 	}
-	return "", forecast.Undecided
+	return "", forecast.Unanswered
 }
 
 // runStep runs a hook, or deletes its object, until the work's progress deadline. A pre-delete hook that fails

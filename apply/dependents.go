@@ -50,13 +50,12 @@ func (w *dependents) protectListed(ctx context.Context) {
 // protect ties the fate of what an object needs to its own, and reports whether the object must stay in the
 // inventory for that. Live is nil if the object is gone or can't be read.
 func (w *dependents) protect(ctx context.Context, key manifest.Key, live *unstructured.Unstructured, fate prune.Fate) bool {
+	unread := live == nil && fate.Action == prune.Wait && !fate.Idle
 	switch {
-	case live == nil && prune.CallsServices(key) && fate.Action == prune.Wait && !fate.Idle:
+	case unread && prune.CallsServices(key):
 		w.sequence.Serve(key, prune.Wait, w.candidates())
-	case fate.Action == prune.Wait && unfinishedRecreation{w.pass}.recorded(key):
-		// The StatefulSet may yet be left, and which claims it mounts is known only once it is restored.
-		w.sequence.Serve(key, prune.Wait, prune.PossibleStorage(key, maps.Keys(w.pending.Items)))
-	case live == nil && fate.Action == prune.Wait && !fate.Idle:
+	case unread, fate.Action == prune.Wait && unfinishedRecreation{w.pass}.recorded(key):
+		// The object may yet be left, and which claims it mounts is known only once it is read or restored.
 		w.sequence.Serve(key, prune.Wait, prune.PossibleStorage(key, maps.Keys(w.pending.Items)))
 	case live == nil || fate.Action == prune.Delete:
 	case prune.CallsServices(key):

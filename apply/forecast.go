@@ -15,10 +15,9 @@ import (
 
 // Forecast is what releasing all objects of a deleted work would do.
 type Forecast struct {
-	// Stays says why one of them would not be deleted, and Undecided why that isn't known of one yet.
+	// Stays says why one of them would not be deleted, and Undecided why that isn't known of one yet. If a read has
+	// failed, the report's Unanswered says so in place of both.
 	Stays, Undecided string
-	// Unread says that it is undecided because a read has failed.
-	Unread bool
 	Report
 }
 
@@ -27,7 +26,7 @@ func (a *Applier) Forecast(ctx context.Context, work Work, pending *inventory.Pe
 	switch foreign, err := a.foreignWorkload(ctx, work, pending); {
 	case err != nil:
 		forecast.Requeue.Within(releaseRetry)
-		forecast.Undecided, forecast.Unread = err.Error(), true
+		forecast.Unanswered = err.Error()
 		return forecast
 	case foreign != "":
 		return Forecast{Stays: foreign + " was never taken over"}
@@ -55,7 +54,8 @@ func (a *Applier) Forecast(ctx context.Context, work Work, pending *inventory.Pe
 		case err != nil:
 			// The forecast ends here, since the object's Namespace or CRD could seem to stay for its sake.
 			r.Requeue.Within(releaseRetry)
-			return Forecast{Undecided: key.String() + " can't be read: " + describe(key, err, live), Unread: true, Report: r.Report}
+			r.Unanswered = key.String() + " can't be read: " + describe(key, err, live)
+			return Forecast{Report: r.Report}
 		case fate.Action == prune.Delete || byChart:
 			r.inspector.Disregarded.Insert(live.GetUID())
 		case live != nil && r.stays(key, fate):
