@@ -70,11 +70,11 @@ func (s *scene) failReviewsOf(text string, answered int32) *fleet.Proxy {
 }
 
 // failOnce has the proxy fail the first call that matches, and returns whether it has.
-func failOnce(proxy *fleet.Proxy, matches func(*fleet.Call) bool) (failed func() bool) {
+func failOnce(proxy *fleet.Proxy, code int, matches func(*fleet.Call) bool) (failed func() bool) {
 	var done atomic.Bool
 	proxy.Intercept(func(call *fleet.Call) {
 		if matches(call) && !done.Swap(true) {
-			call.Fail(http.StatusInternalServerError)
+			call.Fail(code)
 		} else {
 			call.Pass()
 		}
@@ -218,14 +218,7 @@ func (s *scene) executorSpecs() {
 		proxy := s.spokeViaProxy()
 		work := s.applied("w", cm, asRobot())
 		degraded := s.history(work, "Degraded")
-		var failed atomic.Bool
-		proxy.Intercept(func(call *fleet.Call) {
-			if call.Verb == verb && call.Resource == resource && !failed.Swap(true) {
-				call.Fail(http.StatusServiceUnavailable)
-			} else {
-				call.Pass()
-			}
-		})
+		failed := failOnce(proxy, http.StatusServiceUnavailable, func(call *fleet.Call) bool { return call.Verb == verb && call.Resource == resource })
 		// Only an edit that comes as an event has the object read, and not one that a list brings.
 		value := "v"
 		Eventually(func(g Gomega) {
@@ -233,7 +226,7 @@ func (s *scene) executorSpecs() {
 			s.edit("kubectl-edit", cm, "{data: {edit: "+value+"}}")
 			s.revise(work, configMap("a", "v: "+value), asRobot())
 			s.succeeds(work)
-			g.Expect(failed.Load()).To(BeTrue())
+			g.Expect(failed()).To(BeTrue())
 		}).Should(Succeed())
 		Expect(degraded()).To(HaveEach(BeEmpty()))
 	}, Entry("a review", "create", "subjectaccessreviews"), Entry("a read", "get", "configmaps"))
@@ -323,7 +316,7 @@ func (s *scene) executorSpecs() {
 		proxy := s.spokeViaProxy()
 		// Under orphaning, only a recreation has the right to delete reviewed.
 		work := s.applied("w", frozen("one"), asRobot(), orphaning())
-		degraded, failed := s.history(work, "Degraded"), failOnce(proxy, isCheck)
+		degraded, failed := s.history(work, "Degraded"), failOnce(proxy, http.StatusInternalServerError, isCheck)
 		s.revise(work, frozen("two"), asRobot(), orphaning())
 		s.succeeds(work)
 		Expect(failed()).To(BeTrue())

@@ -34,14 +34,9 @@ func (s *scene) refusalSpecs() {
 	// refuse answers the nth matching request with 403, and returns a function that tells whether that has come.
 	refuse := func(nth int32, verb, resource, namespace string) func() bool {
 		var seen atomic.Int32
-		proxy.Intercept(func(call *fleet.Call) {
-			if call.Verb == verb && call.Resource == resource && call.Namespace == namespace && seen.Add(1) == nth {
-				call.Fail(http.StatusForbidden)
-			} else {
-				call.Pass()
-			}
+		return failOnce(proxy, http.StatusForbidden, func(call *fleet.Call) bool {
+			return call.Verb == verb && call.Resource == resource && call.Namespace == namespace && seen.Add(1) == nth
 		})
-		return func() bool { return seen.Load() >= nth }
 	}
 
 	DescribeTable("rolls back although a read of the store is refused", func(nth int32) {

@@ -1,9 +1,7 @@
 package agent_test
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -247,7 +245,5 @@ func isCheckOf(call *fleet.Call, account string) bool {
 	if call.Resource != "subjectaccessreviews" {
 		return strings.HasSuffix(call.HTTP.Header.Get("Impersonate-User"), account)
 	}
-	body, _ := io.ReadAll(call.HTTP.Body) // a body that is cut short fails at the server
-	call.HTTP.Body = io.NopCloser(bytes.NewReader(body))
-	return bytes.Contains(body, []byte(account))
+	return bodyHas(call, account)
 }

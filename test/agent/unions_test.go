@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -78,7 +79,7 @@ func (s *scene) unionSpecs(strategy string) {
 		s.stop()
 		s.edit("operator", w, "{spec: {address: allocated}}")
 		s.edit("console", w, "{spec: {inline: null, url: elsewhere}}")
-		failed := failOnce(proxy, func(call *fleet.Call) bool {
+		failed := failOnce(proxy, http.StatusInternalServerError, func(call *fleet.Call) bool {
 			return call.Verb == "update" && call.HTTP.URL.Query().Has("dryRun") && !bodyHas(call, "elsewhere")
 		})
 		s.revise(work, crd, stating("two"), strategy)
