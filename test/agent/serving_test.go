@@ -96,9 +96,10 @@ func (s *scene) servingSpecs() {
 		allGo(server()...)
 	})
 
+	converted := strings.Replace(widgetCRD, "scope:",
+		"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: $ns, name: server}}}}, scope:", 1)
+
 	It("leaves the server of a left CRD's conversion webhook", func() {
-		converted := strings.Replace(widgetCRD, "scope:",
-			"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: $ns, name: server}}}}, scope:", 1)
 		s.remove(s.applied("w", append(server(), converted, ofSet("operator"))...))
 		for _, object := range server() {
 			s.wasLeft(object, "it serves customresourcedefinitions")
@@ -155,18 +156,21 @@ func (s *scene) servingSpecs() {
 		allGo(append(server(), servedWebhook, cm)...)
 	})
 
-	It("keeps a dropped Service while a listed webhook can't be read", func() {
+	DescribeTable("keeps a dropped Service while its listed caller can't be read", func(caller, resource string) {
 		s.allowAll()
 		proxy := s.spokeViaProxy()
-		work := s.applied("w", append(server(), servedWebhook)...)
+		work := s.applied("w", append(server(), caller)...)
 		same := s.unmoved(uid, server()...)
-		s.revise(work, servedWebhook)
+		s.revise(work, caller)
 		s.reports(work, "Progressing", "", "services $ns/server is kept because it serves")
-		Eventually(failReads(proxy, "validatingwebhookconfigurations")).Should(BeNumerically(">", 4))
+		Eventually(failReads(proxy, resource)).Should(BeNumerically(">", 4))
 		same()
 		proxy.Pass()
 		s.remove(work)
-	})
+	},
+		Entry("a webhook", servedWebhook, "validatingwebhookconfigurations"),
+		Entry("a CRD with a conversion webhook", converted, "customresourcedefinitions"),
+	)
 
 	DescribeTable("leaves the server of a webhook that stays", func(parts ...string) {
 		work := s.applied("w", slices.Concat(server(), parts, []string{cm})...)
